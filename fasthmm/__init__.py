@@ -1,0 +1,69 @@
+"""Fast, exact hidden Markov models, part-of-speech tagging and Markov chains.
+
+Names load on first use, so that importing the package costs neither Numba nor scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fasthmm.errors import ImpossibleSequenceError
+
+if TYPE_CHECKING:
+    from fasthmm import backend, base, distributed, hmm, plot
+    from fasthmm.inference.functions import (
+        backward,
+        expected_counts,
+        forward,
+        log_likelihood,
+        posterior_decode,
+        posteriors,
+        viterbi,
+    )
+    from fasthmm.loading import load
+    from fasthmm.markov import MarkovChain
+    from fasthmm.tagging import Tagger
+    from fasthmm.training.baum_welch import baum_welch
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ImpossibleSequenceError",
+    "MarkovChain",
+    "Tagger",
+    "backend",
+    "backward",
+    "base",
+    "baum_welch",
+    "distributed",
+    "expected_counts",
+    "forward",
+    "hmm",
+    "load",
+    "log_likelihood",
+    "plot",
+    "posterior_decode",
+    "posteriors",
+    "viterbi",
+]
+
+_SUBMODULES = {"backend", "base", "distributed", "hmm", "plot"}
+_HOMES = {
+    "MarkovChain": "markov",
+    "Tagger": "tagging",
+    "baum_welch": "training.baum_welch",
+    "load": "loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'fasthmm' has no attribute {name!r}")
+    if name in _SUBMODULES:
+        return import_module(f"fasthmm.{name}")
+    home = import_module(f"fasthmm.{_HOMES.get(name, 'inference.functions')}")
+    globals()[name] = getattr(home, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
