@@ -1,0 +1,39 @@
+"""The ``fasthmm`` command. Each subcommand has a file, and imports what is heavy only when run."""
+
+import typer
+
+from fasthmm import __version__
+from fasthmm.cli.plumbing import command
+
+app = typer.Typer(
+    name="fasthmm",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"fasthmm {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """Tag text with hidden Markov models, and analyse Markov chains."""
+
+
+for _function in ():
+    app.command()(command(_function))
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="fasthmm")

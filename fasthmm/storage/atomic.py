@@ -1,0 +1,59 @@
+"""Write a file so that a kill, an error or a full disk leaves the old one."""
+
+import contextlib
+import errno
+import os
+import stat
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a draft beside `path`, and move it into place if the block ends without an error.
+
+    A file that is replaced keeps its permissions, and a symbolic link keeps pointing at it. What
+    cannot be replaced (a pipe, a device, this process's own output) is written to directly.
+    """
+    try:
+        old = os.stat(path)
+    except FileNotFoundError:
+        old = None
+    if old is not None and (direct := _open_directly(path, old)) is not None:
+        with direct:
+            yield direct
+        return
+    if old is not None and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:12]}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if old is not None:
+                os.chmod(draft, stat.S_IMODE(old.st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        if error.errno is not None and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def _open_directly(path: StrPath, status: os.stat_result) -> BinaryIO | None:
+    """Open `path` if renaming onto it would be wrong."""
+    for descriptor in (1, 2):
+        # Opening /dev/stdout anew would truncate a file that the shell appends to.
+        with contextlib.suppress(OSError):
+            if os.path.samestat(status, os.fstat(descriptor)):
+                return os.fdopen(os.dup(descriptor), "wb")
+    return None if stat.S_ISREG(status.st_mode) else open(path, "wb")
