@@ -1,0 +1,1 @@
+"""Kernels for Markov chains: banded elimination and random walks."""

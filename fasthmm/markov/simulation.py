@@ -1,0 +1,75 @@
+"""Seeded random walks, run in chunks so that Ctrl-C answers and memory stays flat."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fasthmm.arrays import Bools, Floats, Ints, frozen
+from fasthmm.kernels.chain.walk import tabulate, walk, walk_until
+from fasthmm.markov.matrix import Matrix
+
+_CHUNK = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class PassageSample:
+    """The outcome of simulated walks towards a set of targets.
+
+    Attributes
+    ----------
+    n_walks : int
+        How many walks started.
+    n_arrived : int
+        How many of them arrived within the limit on steps.
+    mean_of_arrived : float
+        The mean steps of those that arrived, NaN if none did. It is below the true mean whenever
+        a walk was cut.
+    times : ndarray of shape (n_arrived,)
+        The steps of each walk that arrived.
+    """
+
+    n_walks: int
+    n_arrived: int
+    mean_of_arrived: float
+    times: Ints = field(repr=False)
+
+
+class Walker:
+    """The sampling tables of one CSR transition matrix."""
+
+    def __init__(self, graph: Matrix) -> None:
+        index = np.uint32 if graph.nnz < 2**32 else np.uint64
+        rows = frozen(graph.indptr, index)
+        cumulative, guide = np.empty(graph.nnz), np.empty(graph.nnz, dtype=index)
+        tabulate(rows, frozen(graph.data, np.float64), cumulative, guide)
+        self._tables = (rows, frozen(graph.indices, index), cumulative, guide)
+
+    def path(self, start: Floats, n_steps: int, rng: np.random.Generator) -> Ints:
+        """Return `n_steps` states, the first drawn from `start`."""
+        path = np.empty(n_steps, dtype=np.int64)
+        path[:1] = rng.choice(len(start), p=start)
+        for done in range(0, n_steps - 1, _CHUNK):
+            stretch = path[done : done + _CHUNK + 1]
+            walk(*self._tables, rng.random(len(stretch) - 1), stretch)
+        return path
+
+    def passages(
+        self,
+        start: Floats,
+        targets: Bools,
+        hopeless: Bools,
+        n_walks: int,
+        max_steps: int,
+        rng: np.random.Generator,
+    ) -> PassageSample:
+        """Walk until a target, a state from which none can be reached, or `max_steps`."""
+        states = rng.choice(len(start), size=n_walks, p=start).astype(np.int64)
+        steps = np.zeros(n_walks, dtype=np.int64)
+        stops = targets | hopeless
+        done = 0
+        while done < n_walks:
+            draws = rng.random(_CHUNK)
+            done += walk_until(*self._tables, draws, stops, max_steps, states[done:], steps[done:])
+        times = steps[targets[states]]
+        mean = float(times.mean()) if len(times) else np.nan
+        return PassageSample(n_walks, len(times), mean, times)
