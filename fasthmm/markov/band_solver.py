@@ -1,13 +1,12 @@
 """Subtraction-free elimination within a band, in numbers that neither overflow nor underflow."""
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse import csgraph
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.kernels.chain.band import eliminate, substitute
 from fasthmm.kernels.chain.wide import LEVEL_BITS
-from fasthmm.markov.matrix import Matrix
+from fasthmm.markov.matrix import Matrix, compressed
 
 _UPDATES_PER_CALL = 2**26
 
@@ -16,7 +15,7 @@ class Band:
     """A matrix of rates, with its states reordered to bring the nonzeros near the diagonal."""
 
     def __init__(self, rates: Matrix) -> None:
-        graph = sparse.csr_array(rates)
+        graph = compressed(rates)
         self._order = csgraph.reverse_cuthill_mckee(graph)
         rank = np.argsort(self._order)
         cells = graph.tocoo()
@@ -46,6 +45,6 @@ class Band:
 
 def _widen(values: Floats) -> Array:
     levels = (np.frexp(values)[1] + LEVEL_BITS // 2) // LEVEL_BITS
-    wide = np.ldexp(values, -LEVEL_BITS * levels).astype(np.complex128)
+    wide: Array = np.ldexp(values, -LEVEL_BITS * levels).astype(np.complex128)
     wide.imag = np.where(values == 0, -np.inf, levels)
     return wide

@@ -142,7 +142,7 @@ class MarkovChain:
 
     @cached_property
     def _walker(self) -> Walker:
-        return Walker(self._structure.graph)
+        return Walker(self._matrix)
 
     def _classes(self, chosen: Array) -> list[list[Hashable]]:
         return self._states.named_groups(self._structure.members(chosen))

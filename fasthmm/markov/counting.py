@@ -23,7 +23,7 @@ def count_transitions(
     for label in labels:
         if (label == label) is not True:
             raise ValueError(f"{label!r} is no label; split the sequence where a value is missing")
-    ordered = list(labels if names is None else names)
+    ordered: list[Any] = list(labels if names is None else names)
     if names is None:
         with contextlib.suppress(TypeError):
             ordered = sorted(ordered)

@@ -25,12 +25,24 @@ def dense(matrix: Matrix) -> Floats:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
+def compressed(matrix: Matrix) -> Matrix:
+    """Return the matrix as a CSR array, which may share its memory."""
+    if sparse.issparse(matrix):
+        return matrix
+    # SciPy's own conversion goes through coordinates, and takes several times as long.
+    linked = matrix != 0
+    columns = np.broadcast_to(np.arange(len(matrix), dtype=np.int32), matrix.shape)[linked]
+    rows = np.append(0, np.cumsum(np.count_nonzero(linked, axis=1)))
+    index = np.int32 if rows[-1] < 2**31 else np.int64
+    return sparse.csr_array((matrix[linked], columns, rows.astype(index)), matrix.shape)
+
+
 def block(matrix: Matrix, rows: Ints, columns: Ints) -> Matrix:
     """Copy the given rows and columns."""
     return matrix[rows][:, columns] if sparse.issparse(matrix) else matrix[np.ix_(rows, columns)]
 
 
-def near_one(sums: Floats) -> Any:
+def near_one(sums: Floats | float) -> Any:
     """Tell which sums pass for 1, with the slack that the estimators allow."""
     return np.isclose(sums, 1)
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from fasthmm.arrays import Bools, Floats, Ints, frozen
 from fasthmm.kernels.chain.walk import tabulate, walk, walk_until
-from fasthmm.markov.matrix import Matrix
+from fasthmm.markov.matrix import Matrix, compressed
 
-_CHUNK = 2**15
+_CHUNK = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +35,24 @@ class PassageSample:
 
 
 class Walker:
-    """The sampling tables of one CSR transition matrix."""
+    """The sampling tables of one transition matrix."""
 
-    def __init__(self, graph: Matrix) -> None:
-        index = np.uint32 if graph.nnz < 2**32 else np.uint64
-        rows = frozen(graph.indptr, index)
-        cumulative, guide = np.empty(graph.nnz), np.empty(graph.nnz, dtype=index)
-        tabulate(rows, frozen(graph.data, np.float64), cumulative, guide)
-        self._tables = (rows, frozen(graph.indices, index), cumulative, guide)
+    def __init__(self, matrix: Matrix) -> None:
+        graph = compressed(matrix)
+        bits = 63 - int(np.diff(graph.indptr).max()).bit_length()
+        rows, cells = graph.indptr.astype(np.uint64), np.empty((graph.nnz, 2), dtype=np.uint64)
+        successors = frozen(graph.indices, np.uint32)
+        tabulate(rows, successors, frozen(graph.data, np.float64), bits, cells)
+        self._tables = (rows, cells, bits)
 
     def path(self, start: Floats, n_steps: int, rng: np.random.Generator) -> Ints:
         """Return `n_steps` states, the first drawn from `start`."""
         path = np.empty(n_steps, dtype=np.int64)
         path[:1] = rng.choice(len(start), p=start)
+        draws = np.empty(min(n_steps, _CHUNK))
         for done in range(0, n_steps - 1, _CHUNK):
             stretch = path[done : done + _CHUNK + 1]
-            walk(*self._tables, rng.random(len(stretch) - 1), stretch)
+            walk(*self._tables, rng.random(out=draws[: len(stretch) - 1]), stretch)
         return path
 
     def passages(
@@ -66,9 +68,9 @@ class Walker:
         states = rng.choice(len(start), size=n_walks, p=start).astype(np.int64)
         steps = np.zeros(n_walks, dtype=np.int64)
         stops = targets | hopeless
-        done = 0
+        draws, done = np.empty(_CHUNK), 0
         while done < n_walks:
-            draws = rng.random(_CHUNK)
+            rng.random(out=draws)
             done += walk_until(*self._tables, draws, stops, max_steps, states[done:], steps[done:])
         times = steps[targets[states]]
         mean = float(times.mean()) if len(times) else np.nan

@@ -5,17 +5,19 @@ import io
 import os
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from fasthmm.markov.chain import MarkovChain
-from fasthmm.markov.matrix import RowError
+from fasthmm.markov.matrix import RowError, near_one
 
 _DELIMITERS = "\t;,| "
 _DECIMAL = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 _NUMBER = re.compile(rf"({_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?", re.IGNORECASE)
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 # What spreadsheets make of a typed 1/3.
-_DATE = re.compile(r"\d+-[^\W\d]{3,}|[^\W\d]{3,}-\d+|\d+([-/.])\d+\1\d+")
+_DATE = re.compile(rf"\d+-{_MONTH}|{_MONTH}-\d+|\d+([-/.])\d+\1\d+")
 
 
 class _Row(NamedTuple):
@@ -54,7 +56,7 @@ def _number(cell: str) -> float | None:
 
 
 def _is_text(cell: str) -> bool:
-    return bool(cell) and _number(cell) is None
+    return bool(cell) and _number(cell) is None and not _DATE.fullmatch(cell)
 
 
 def _split(text: str, delimiter: str) -> list[_Row]:
@@ -64,31 +66,34 @@ def _split(text: str, delimiter: str) -> list[_Row]:
 
 
 def _delimiter(text: str) -> str:
-    """Choose the first delimiter that splits the most lines into cells with a number among them."""
+    """Choose the first delimiter that splits the most lines into mostly numbers."""
 
     def lines_split(delimiter: str) -> int:
-        rows = _split(text, delimiter)
-        return sum(len(cells) > 1 and any(map(_number, cells)) for _, cells in rows)
+        rests = (cells[1:] for _, cells in _split(text, delimiter))
+        return sum(2 * sum(map(_is_text, rest)) < len(rest) for rest in rests)
 
     present = [delimiter for delimiter in _DELIMITERS if delimiter in text]
     return max(present, key=lines_split) if len(present) > 1 else [*present, ","][0]
 
 
 def _table(text: str) -> list[_Row]:
-    """Return the rows, all of one length, without the titles, notes and margins around them."""
+    """Return rows of one length, without titles, notes or margins, and with any names first."""
     rows = _split(text, _delimiter(text))
     filled = [i for i, row in enumerate(rows) if not _is_note(row.cells)]
-    if not filled:
+    if not filled or all(_is_text(cell) for _, cells in rows for cell in cells if cell):
         raise ValueError("the file holds no matrix")
     rows = [row for row in rows[filled[0] : filled[-1] + 1] if not _is_comment(row.cells)]
-    used = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
-    first, end = min(used), max(used) + 1
-    table = [_Row(line, (cells + [""] * end)[first:end]) for line, cells in rows]
-    # The column of a state that is never entered may be blank, and then looks like a margin.
-    if len(table) > end - first and not _are_names(table[0].cells):
-        width = max(len(cells) for _, cells in rows)
-        return [_Row(line, (cells + [""] * width)[:width]) for line, cells in rows]
-    return table
+    if _is_text(rows[0].cells[0]) and rows[0].cells == [cells[0] for _, cells in rows[1:]]:
+        rows[0].cells.insert(0, "")  # R writes no cell above the rows' names
+    columns = list(zip_longest(*(cells for _, cells in rows), fillvalue=""))
+    used = [column for column in columns if any(column)]
+    numeric = sum(not all(map(_is_text, column)) for column in used)
+    # Without a header, the column of a state that is never entered may be blank too.
+    if numeric < len(rows) and not _are_names([column[0] for column in used]):
+        used = columns
+    headings = {column[0] for column in used}
+    used.sort(key=lambda column: not all(_is_text(c) and c in headings for c in column[1:]))
+    return [_Row(line, [column[i] for column in used]) for i, (line, _) in enumerate(rows)]
 
 
 def _is_comment(cells: Sequence[str]) -> bool:
@@ -102,16 +107,19 @@ def _is_note(cells: Sequence[str]) -> bool:
 
 def _are_names(cells: Sequence[str]) -> bool:
     """Tell names from probabilities: they are mostly text, or else distinct whole numbers."""
-    if 2 * sum(_is_text(cell) and not _DATE.fullmatch(cell) for cell in cells) > len(cells):
+    if 2 * sum(map(_is_text, cells)) > len(cells):
         return True
     whole = all(_is_text(cell) or cell.lstrip("-").isdecimal() for cell in cells)
-    return whole and len(set(cells)) == len(cells) > 0
+    return whole and len(set(cells)) == len(cells) > 1
 
 
 def _labels(table: list[_Row]) -> tuple[list[str] | None, list[str] | None]:
     """Return the names in the header and those in the first column, where there are any."""
     top, side = table[0].cells, [cells[0] for _, cells in table]
-    if _number(top[0]) is None and _are_names(top[1:]) and _are_names(side[1:]):
+    if len(top) == len(side) and not any(map(_is_text, top + side)) and _rows_sum_to_one(table):
+        return None, None
+    mirrored = top == side and len(set(top)) == len(top) > 1
+    if _number(top[0]) is None and (mirrored or (_are_names(top[1:]) and _are_names(side[1:]))):
         return top[1:], side[1:]
     if len(side) > len(top) and _are_names(top):
         return top, None
@@ -120,6 +128,10 @@ def _labels(table: list[_Row]) -> tuple[list[str] | None, list[str] | None]:
     if all(map(_is_text, top)) and _are_names(top):
         return top, None
     return None, None
+
+
+def _rows_sum_to_one(table: list[_Row]) -> bool:
+    return all(near_one(sum(_number(cell) or 0 for cell in cells)) for _, cells in table)
 
 
 def _chain(table: list[_Row]) -> MarkovChain:

@@ -82,6 +82,8 @@ class States:
     def distribution(self, start: Any) -> Floats:
         """Read a state, a mapping from states to probabilities, or a list or array of them."""
         weights = np.zeros(len(self.names))
+        if isinstance(start, tuple) and self._find(start) is None:
+            raise ValueError(f"{start!r} is not a state; a distribution is a list, array or dict")
         if isinstance(start, Hashable):
             weights[self.position(start)] = 1
             return weights

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from fasthmm.arrays import Bools, Ints
-from fasthmm.markov.matrix import Matrix
+from fasthmm.markov.matrix import Matrix, compressed
 
 # How far rounding may have moved the logarithm of an entry, relative to its size.
 _LOG_ROUNDING = 1e-14
@@ -29,7 +29,7 @@ class Structure:
 
     def __init__(self, matrix: Matrix) -> None:
         # Given a dense matrix, csgraph would drop the entries below 1e-8.
-        self.graph = sparse.csr_array(matrix)
+        self.graph = compressed(matrix)
         _, labels = csgraph.connected_components(self.graph, connection="strong")
         _, first_states = np.unique(labels, return_index=True)
         self.roots: Ints = np.sort(first_states)

@@ -1,0 +1,92 @@
+"""``fasthmm chain``: report on a Markov chain."""
+
+import json
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.cells import cell_len, set_cell_size
+
+from fasthmm.cli.printable import printable
+
+
+def chain(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A CSV transition matrix, or a saved model.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="IMAGE", help="Draw the transition graph to a PNG, SVG or PDF file."),
+    ] = None,
+) -> None:
+    """Report a Markov chain's classes, stationary distributions and passage times."""
+    from fasthmm.markov import read_chain
+    from fasthmm.markov.report import report
+
+    if zipfile.is_zipfile(file):
+        from fasthmm.loading import load
+
+        subject = load(file).chain
+    else:
+        subject = read_chain(file)
+    facts = report(subject)
+    if plot is not None:
+        from fasthmm.plot.chain import save_transition_graph
+
+        save_transition_graph(subject, plot)
+    typer.echo(json.dumps(facts, indent=2) if as_json else "\n\n".join(_tables(facts)))
+
+
+def _tables(facts: dict[str, Any]) -> Iterable[str]:
+    summary = ["irreducible", "ergodic", "reversible", "period", "second_eigenvalue_modulus"]
+    yield _table(
+        ["states", len(facts["states"])], [[key.replace("_", " "), facts[key]] for key in summary]
+    )
+    yield _table(
+        ["class", "kind", "period", "size"],
+        [
+            [
+                i,
+                "recurrent" if c["recurrent"] else "transient",
+                c["period"] or "-",
+                len(c["states"]),
+            ]
+            for i, c in enumerate(facts["classes"])
+        ],
+    )
+    several = sum(entry["recurrent"] for entry in facts["classes"]) > 1
+    stationary = "stationary in class" if several else "stationary"
+    yield _table(
+        ["state", "class", stationary, "return time", "dwell time"],
+        [list(state.values()) for state in facts["states"]],
+    )
+    if facts["absorption"]:
+        yield _table(
+            ["transient state", "steps to absorption", "ends in"],
+            [[a["state"], a["time"], _endings(a["probabilities"])] for a in facts["absorption"]],
+        )
+
+
+def _endings(probabilities: dict[str, float]) -> str:
+    return ", ".join(f"class {label}: {_cell(odds)}" for label, odds in probabilities.items())
+
+
+def _table(header: Sequence[object], body: Iterable[Sequence[object]]) -> str:
+    """Align columns with spaces: a boxed table would cut numbers short on a narrow terminal."""
+    rows = [[_cell(value) for value in row] for row in (header, *body)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "inf"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        # Six digits would show a slow chain's 0.9999999 as the 1 of a chain that never settles.
+        return f"{value:.15g}" if 0 < 1 - value < 1e-6 else f"{value:.6g}"
+    return printable(str(value))
