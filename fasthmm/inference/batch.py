@@ -1,0 +1,162 @@
+"""Cut a ragged batch into the pieces that one kernel call handles.
+
+The cuts depend on the data and the model alone, never on the number of threads, so that sums come
+out the same to the last bit.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from fasthmm.arrays import Ints
+from fasthmm.inference.evidence import Evidence
+from fasthmm.inference.scratch import Slot
+from fasthmm.inference.threads import run_in_order, stop_if_abandoned, thread_count
+from fasthmm.inference.transitions import Transitions
+from fasthmm.kernels.recursions.batches import order_longest_first
+from fasthmm.kernels.recursions.layout import WIDE
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Carry = TypeVar("Carry")
+
+# A piece's lattice has about this many values, which stay in the cache. It has at most this many
+# steps and multiply-adds, which keeps Ctrl-C prompt.
+PIECE_CELLS = 2**18
+PIECE_STEPS = 2**16
+PIECE_WORK = 2**29
+# Steps that it takes to fill the tiles of a wide product with short sequences.
+_WIDE_STEPS = 1024
+#: The values of one lattice that a long sequence keeps; the rest is recomputed from checkpoints.
+SEGMENT_CELLS = 2**22
+
+_ONLY = np.zeros(1, np.int64)
+
+
+class Piece(NamedTuple):
+    """The steps ``lo:hi``: whole sequences, or a stretch of a long one.
+
+    `bounds` and `order` are the kernels', counted from `lo` and from the sequence `first`.
+    """
+
+    lo: int
+    hi: int
+    first: int
+    bounds: Ints
+    order: Ints
+    goes_on: bool
+
+    @property
+    def sequences(self) -> slice:
+        """The sequences that the piece touches."""
+        return slice(self.first, self.first + len(self.bounds) - 1)
+
+    @property
+    def slot(self) -> Slot:
+        """Scratch space for this piece alone."""
+        return Slot(0, self.hi - self.lo, self.hi - self.lo)
+
+
+class Batch:
+    """Sequences under a model: what every inference algorithm takes.
+
+    Parameters
+    ----------
+    transitions : Transitions
+    evidence : Evidence
+    bounds : ndarray of shape (n_sequences + 1,)
+        The steps at which the sequences begin and end.
+    n_jobs : int or None
+        The most threads to use.
+    """
+
+    def __init__(
+        self, transitions: Transitions, evidence: Evidence, bounds: Ints, n_jobs: int | None
+    ) -> None:
+        self.transitions = transitions
+        self.evidence = evidence
+        self.bounds = bounds
+        self.n_sequences = len(bounds) - 1
+        self.n_jobs = n_jobs if n_jobs is None else thread_count(n_jobs)
+        steps = max(PIECE_CELLS // transitions.width, _WIDE_STEPS * (transitions.layout == WIDE))
+        cost = transitions.step_cost + evidence.step_cost
+        self.piece_steps = max(1, min(steps, PIECE_STEPS, PIECE_WORK // cost))
+
+    def spans(self) -> list[range]:
+        """Group the sequences into units of work: several short ones, or one long one."""
+        n_steps, bounds = self.evidence.n_steps, self.bounds
+        if n_steps <= self.piece_steps:
+            return [range(self.n_sequences)] if n_steps else []
+        # An even number of equal spans keeps a pair of threads busy to the end.
+        n_spans = 2 * math.ceil(n_steps / (2 * self.piece_steps))
+        cuts = np.searchsorted(bounds, np.arange(1, n_spans) * n_steps // n_spans)
+        long = cuts[bounds[cuts] - bounds[np.maximum(cuts - 1, 0)] > self.piece_steps] - 1
+        edges = sorted({0, *cuts.tolist(), *long.tolist(), self.n_sequences})
+        spans = map(range, edges, edges[1:])
+        return [span for span in spans if bounds[span.start] < bounds[span.stop]]
+
+    def pieces(self, span: range) -> list[Piece]:
+        """Cut a span into pieces: one, unless it is a long sequence."""
+        lo, hi = self.bounds.item(span.start), self.bounds.item(span.stop)
+        if len(span) > 1:
+            bounds = self.bounds[span.start : span.stop + 1] - lo
+            order = np.empty(len(span), np.int64)
+            n_filled = order_longest_first(bounds, order)
+            return [Piece(lo, hi, span.start, bounds, order[:n_filled], False)]
+        pieces = []
+        for first in range(lo, hi, self.piece_steps):
+            end = min(first + self.piece_steps, hi)
+            pieces.append(
+                Piece(first, end, span.start, np.array((0, end - first)), _ONLY, end < hi)
+            )
+        return pieces
+
+    def run(
+        self,
+        work: Callable[[Item], Result],
+        items: Sequence[Item] | None = None,
+        consume: Callable[[Result], object] = id,
+    ) -> None:
+        """Do ``consume(work(item))`` on the batch's threads, in order; by default for each span."""
+        todo = self.spans() if items is None else items
+        n_threads = 1 if len(todo) < 2 else min(len(todo), thread_count(self.n_jobs))
+        run_in_order(work, todo, consume, n_threads)  # type: ignore[arg-type]
+
+    def there_and_back(
+        self,
+        pieces: list[Piece],
+        start: Carry,
+        advance: Callable[[Piece, Carry, Slot], tuple[Result, Carry]],
+    ) -> Iterator[Result]:
+        """Run ``advance(piece, carry, slot)`` forwards, and yield its results backwards.
+
+        Only one segment of pieces has its lattices in memory at a time. Each earlier segment is
+        run again, from the carry that it began with, when its turn comes.
+        """
+        if len(pieces) == 1:
+            yield advance(pieces[0], start, pieces[0].slot)[0]
+            return
+        n_steps = pieces[-1].hi - pieces[0].lo
+        segment_steps = max(SEGMENT_CELLS // self.transitions.stride, math.isqrt(n_steps))
+        size = max(1, segment_steps // self.piece_steps)
+        capacity = min(n_steps, size * self.piece_steps)
+        ends = range(len(pieces), 0, -size)
+        segments = [pieces[max(0, end - size) : end] for end in reversed(ends)]
+        checkpoints = [start]
+        for segment in segments[:-1]:
+            for piece in segment:
+                stop_if_abandoned()
+                start = advance(piece, start, piece.slot)[1]
+            checkpoints.append(start)
+        for segment in reversed(segments):
+            carry, results = checkpoints.pop(), []
+            for piece in segment:
+                stop_if_abandoned()
+                slot = Slot(piece.lo - segment[0].lo, piece.hi - piece.lo, capacity)
+                result, carry = advance(piece, carry, slot)
+                results.append(result)
+            while results:
+                stop_if_abandoned()
+                yield results.pop()

@@ -1,0 +1,211 @@
+"""Checks that run before any kernel. Each error names the argument and the place."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fasthmm.arrays import Array, Bools, Floats, Ints, frozen
+from fasthmm.kernels.recursions.batches import accumulate_lengths
+from fasthmm.kernels.recursions.scans import all_below, first_bad_row
+
+#: How far a distribution's sum may be from 1. It is used as given, not renormalised.
+SUM_SLACK = 1e-5 + 1e-8
+#: The largest weight of a sequence; it leaves the expected counts room below overflow.
+MAX_WEIGHT = 1e15
+
+_SCAN_CELLS = 2**18
+
+
+def is_sparse(matrix: object) -> bool:
+    """Whether `matrix` is a SciPy sparse one, without the cost of importing SciPy to ask."""
+    if type(matrix) is np.ndarray or "scipy.sparse" not in sys.modules:
+        return False
+    return bool(sys.modules["scipy.sparse"].issparse(matrix))
+
+
+def place(name: str, index: ArrayLike) -> str:
+    """Spell an element as ``name[i, j]``."""
+    return f"{name}[{', '.join(str(i) for i in np.ravel(index))}]"
+
+
+def refuse_where(name: str, values: Array, bad: Bools, rule: str, first_row: int = 0) -> None:
+    """Raise a ValueError about the first element of `values` that is `bad`, if any is."""
+    if bad.any():
+        index = np.array(np.unravel_index(np.argmax(bad), bad.shape))
+        value = values[tuple(index)]
+        index[:1] += first_row
+        raise ValueError(f"{place(name, index)} is {value}; {rule}")
+
+
+def row_blocks(array: Array) -> Iterator[slice]:
+    """Cut the rows of `array` into slices, so that a scan never copies a large array whole."""
+    size = max(1, _SCAN_CELLS * len(array) // max(1, array.size))
+    return (slice(first, first + size) for first in range(0, len(array), size))
+
+
+def real_array(name: str, values: Any) -> Array:
+    """`values` as an array of real numbers, in the dtype that it has if that is one."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            array = np.array(array.tolist())
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def parameter(name: str, values: Any, shape: tuple[int | None, ...]) -> Floats:
+    """`values` as a C-contiguous float64 array of `shape`, in which None is any positive size."""
+    array = values
+    if type(array) is not np.ndarray or array.dtype != np.float64 or not array.flags.carray:
+        array = np.array(real_array(name, values), np.float64, order="C")
+    fits = array.shape == shape or (
+        array.ndim == len(shape)
+        and all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True))
+    )
+    if not fits or not array.size:
+        sizes = ", ".join("n" if size is None else str(size) for size in shape)
+        wanted = f"({sizes}{',' * (len(shape) == 1)})"
+        raise ValueError(f"{name} must have the shape {wanted}, not {array.shape}")
+    checked: Floats = array
+    return checked
+
+
+def _refuse_non_probabilities(name: str, values: Floats) -> None:
+    refuse_where(name, values, ~(values >= 0), "a probability must be a number from 0 to 1")
+
+
+def _sum_error(name: str, row: int | None, mass: float, hint: str = "") -> ValueError:
+    subject = name if row is None else f"row {row} of {name}"
+    return ValueError(f"{subject} must sum to 1, but sums to {mass:.8g}{hint}")
+
+
+def distributions(
+    name: str, values: Any, shape: tuple[int | None, ...], zero_rows: bool = False
+) -> Floats:
+    """Check a vector of probabilities, or a matrix whose rows are such vectors."""
+    array = parameter(name, values, shape)
+    matrix = array if array.ndim == 2 else array[np.newaxis]
+    row = first_bad_row(matrix, SUM_SLACK, zero_rows)
+    if row < 0:
+        return array
+    _refuse_non_probabilities(name, array)
+    transposed = array.ndim == 2 and np.allclose(array.sum(axis=0), 1)
+    hint = "; its columns do, so it may need transposing" if transposed else ""
+    raise _sum_error(name, row if array.ndim == 2 else None, matrix[row].sum(), hint)
+
+
+def transition_matrix(name: str, values: Any, n_states: int | None, zero_rows: bool = False) -> Any:
+    """Check a (K, K) transition matrix. A sparse one comes back as a canonical CSR array."""
+    if n_states is None:
+        n_states = (np.shape(values) or (1,))[0]
+    if not is_sparse(values):
+        return distributions(name, values, (n_states, n_states), zero_rows)
+    if values.shape != (n_states, n_states):
+        raise ValueError(f"{name} must have the shape {(n_states, n_states)}, not {values.shape}")
+    matrix = sys.modules["scipy.sparse"].csr_array(values, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if not (matrix.data >= 0).all():
+        entries = matrix.tocoo()
+        k = np.argmin(entries.data >= 0)
+        where = place(name, [entries.row[k], entries.col[k]])
+        raise ValueError(
+            f"{where} is {entries.data[k]}; a probability must be a number from 0 to 1"
+        )
+    sums = matrix.sum(axis=1)
+    bad = ~(abs(sums - 1) <= SUM_SLACK) & ~(zero_rows & (sums == 0))
+    if bad.any():
+        raise _sum_error(name, int(bad.argmax()), sums[bad.argmax()])
+    return matrix
+
+
+def integer_vector(name: str, values: Any) -> Array:
+    """`values` as a vector of integers, in the dtype that it has. A column counts as a vector."""
+    array = real_array(name, values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} must have the shape (n,) or (n, 1), not {array.shape}")
+    if array.dtype.kind == "f" and array.size:
+        first = np.argmax(array != np.floor(array))
+        raise ValueError(
+            f"{name} must hold integers, but {place(name, first)} is the float {array[first]}; "
+            "convert whole numbers with .astype(int)"
+        )
+    return array
+
+
+def sequence_bounds(lengths: Any, n_steps: int) -> Ints:
+    """Turn `lengths` into the (n_sequences + 1,) steps at which the sequences begin and end."""
+    if lengths is None:
+        return np.array((0, n_steps))
+    sizes = integer_vector("lengths", np.atleast_1d(lengths))
+    bounds = np.empty(len(sizes) + 1, np.int64)
+    if accumulate_lengths(frozen(sizes, np.int64), n_steps, bounds) >= 0 or bounds[-1] != n_steps:
+        refuse_where("lengths", sizes, sizes < 0, "a length cannot be negative")
+        raise ValueError(f"lengths sums to {sum(sizes.tolist())}, but there are {n_steps} steps")
+    return bounds
+
+
+def check_symbols(name: str, symbols: Array, n_symbols: int, missing: Bools | None = None) -> None:
+    """Check that the integers `symbols` (n,) are in ``range(n_symbols)``, unless `missing`."""
+    for first in range(0, len(symbols), _SCAN_CELLS):
+        block = symbols[first : first + _SCAN_CELLS]
+        if missing is not None:
+            block = np.where(missing[first : first + _SCAN_CELLS], 0, block)
+        if not all_below(frozen(block, np.int64), n_symbols):
+            rule = f"the symbols run from 0 to {n_symbols - 1}"
+            refuse_where(name, block, (block < 0) | (block >= n_symbols), rule, first)
+
+
+def state_labels(states: Any, n_steps: int, n_states: int) -> Array:
+    """Check `states` (n,): a known state for each step, or -1. Masked ones are unknown."""
+    labels = integer_vector("states", states)
+    if np.ma.is_masked(states):
+        labels = np.where(np.ma.getmaskarray(states).ravel(), -1, labels.astype(np.int64))
+    if len(labels) != n_steps:
+        raise ValueError(f"states has {len(labels)} labels, but there are {n_steps} steps")
+    for rows in row_blocks(labels):
+        block = labels[rows]
+        rule = f"a label is a state from 0 to {n_states - 1}, or -1 where it is unknown"
+        refuse_where("states", block, (block < -1) | (block >= n_states), rule, rows.start)
+    return labels
+
+
+def sequence_weights(sample_weight: Any, n_sequences: int) -> Floats:
+    """Check `sample_weight` (n_sequences,)."""
+    weights = np.array(real_array("sample_weight", sample_weight), np.float64)
+    if weights.shape != (n_sequences,):
+        raise ValueError(
+            f"sample_weight must have one weight for each of the {n_sequences} sequences, "
+            f"not the shape {weights.shape}"
+        )
+    rule = f"a weight must be a number from 0 to {MAX_WEIGHT:g}"
+    refuse_where("sample_weight", weights, ~((weights >= 0) & (weights <= MAX_WEIGHT)), rule)
+    return weights
+
+
+def count_argument(name: str, value: Any, least: int) -> int:
+    """Check an integer argument that is at least `least`."""
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+    return int(value)
+
+
+def output_array(out: Any, shape: tuple[int, int], source: Any) -> Floats:
+    """Check the array that a caller gave to be filled from `source`, or make one."""
+    if out is None:
+        return np.empty(shape)
+    if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype.kind != "f":
+        raise ValueError(f"out must be an array of floats with the shape {shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    if isinstance(source, np.ndarray) and np.may_share_memory(out, source):
+        raise ValueError("out must not overlap the input, which may be read more than once")
+    return out

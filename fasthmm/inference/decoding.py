@@ -1,0 +1,111 @@
+"""One path for each sequence: the likeliest, or that of the likeliest states."""
+
+import numpy as np
+
+from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.inference.batch import Batch, Piece
+from fasthmm.inference.filtering import fits_registers, summed, work_rows
+from fasthmm.inference.scratch import NO_VALUES, Slot
+from fasthmm.inference.smoothing import Smoothed, visit_posteriors
+from fasthmm.inference.threads import stop_if_abandoned
+from fasthmm.kernels.recursions.backtrace import backtrace_by_table, backtrace_in_groups
+from fasthmm.kernels.recursions.viterbi import viterbi_in_groups, viterbi_in_registers
+
+
+def fill_deltas(batch: Batch, piece: Piece, start: Floats, lattice: Floats) -> Floats:
+    """Run Viterbi's forward pass over a piece from `start` (width,), and return its carry."""
+    transitions = batch.transitions
+    carry = np.empty(transitions.width) if piece.goes_on else NO_VALUES
+    alone = fits_registers(transitions, piece.order)
+    (viterbi_in_registers if alone else viterbi_in_groups)(transitions.layout)(
+        transitions.matrix(logs=True),
+        transitions.n_states,
+        start,
+        *batch.evidence.logs(piece.lo, piece.hi),
+        piece.order,
+        piece.bounds,
+        lattice,
+        carry,
+        work_rows(transitions),
+    )
+    return carry
+
+
+def viterbi_paths(batch: Batch) -> tuple[Floats, Ints]:
+    """The best paths' log-probabilities (n_sequences,) and states (n,).
+
+    The states of an impossible sequence, whose log-probability is -inf, mean nothing.
+    """
+    transitions = batch.transitions
+    scores, path = np.zeros(batch.n_sequences), np.empty(batch.evidence.n_steps, np.int64)
+    log_start, columns = transitions.log_start(), transitions.backtrace_columns()
+
+    def advance(piece: Piece, start: Floats, slot: Slot) -> tuple[tuple[Piece, Floats], Floats]:
+        lattice = slot.take("lattice", transitions.stride)
+        return (piece, lattice), fill_deltas(batch, piece, start, lattice)
+
+    def decode(span: range) -> None:
+        following = -1
+        for piece, lattice in batch.there_and_back(batch.pieces(span), log_start, advance):
+            by_table = transitions.width <= 4 and fits_registers(transitions, piece.order)
+            (backtrace_by_table if by_table else backtrace_in_groups)(transitions.layout)(
+                columns,
+                transitions.n_states,
+                piece.order,
+                piece.bounds,
+                lattice,
+                following,
+                path[piece.lo : piece.hi],
+                scores[span.start : span.stop],
+            )
+            following = path.item(piece.lo)
+
+    batch.run(decode)
+    return scores, path
+
+
+def sequence_of_steps(piece: Piece) -> Ints:
+    """For each step of a piece, its sequence, counted from the piece's first."""
+    return np.repeat(np.arange(len(piece.bounds) - 1), np.diff(piece.bounds))
+
+
+def moves_along(batch: Batch, piece: Piece, path: Array) -> tuple[Ints, Ints]:
+    """The states of `path` (n,) in a piece, and the state before each; -1 where there is none."""
+    states = path[piece.lo : piece.hi].astype(np.int64)
+    before = np.roll(states, 1)
+    before[piece.bounds[piece.order]] = -1
+    if piece.lo > batch.bounds[piece.first]:
+        before[0] = path[piece.lo - 1]
+    return states, before
+
+
+def score_along(batch: Batch, piece: Piece, path: Array) -> Floats:
+    """A piece's share of the joint log-probability of `path` (n,), for each of its sequences."""
+    states, before = moves_along(batch, piece, path)
+    moves = batch.transitions.transmat[np.maximum(before, 0), states]
+    table, rows = batch.evidence.logs(piece.lo, piece.hi)
+    with np.errstate(divide="ignore"):
+        terms = np.log(np.where(before < 0, batch.transitions.start[states], moves))
+    scores = np.zeros(len(piece.bounds) - 1)
+    filled = np.sort(piece.order)
+    scores[filled] = np.add.reduceat(terms + table[rows, states], piece.bounds[filled])
+    return scores
+
+
+def posterior_paths(batch: Batch) -> tuple[Floats, Floats, Ints]:
+    """The log-likelihoods, and the log-probabilities and states of the paths of likeliest states."""
+    scores, path = np.zeros(batch.n_sequences), np.zeros(batch.evidence.n_steps, np.int64)
+
+    def choose(smoothed: Smoothed) -> None:
+        smoothed.posteriors.argmax(axis=1, out=path[smoothed.piece.lo : smoothed.piece.hi])
+
+    def score(span: range) -> None:
+        parts = []
+        for piece in batch.pieces(span):
+            stop_if_abandoned()
+            parts.append(score_along(batch, piece, path))
+        scores[span.start : span.stop] = summed(parts)
+
+    likelihoods = visit_posteriors(batch, choose)
+    batch.run(score)
+    return likelihoods, scores, path

@@ -1,0 +1,199 @@
+"""What the observations say about each state, served to the recursions a block at a time."""
+
+import threading
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from fasthmm.arrays import Array, Bools, Floats, Ints, frozen
+from fasthmm.inference.scratch import Slot, aligned, counting, scratch, zeros
+from fasthmm.inference.transitions import dense_layout
+from fasthmm.kernels.recursions.counts import scatter_rows
+from fasthmm.kernels.recursions.layout import padded_width
+from fasthmm.kernels.recursions.tables import (
+    exponentiate_rows,
+    gather_columns,
+    pad_logs,
+    restrict_logs,
+)
+
+
+class Evidence(ABC):
+    """The emission likelihoods of `n_steps` observations under `n_states` states.
+
+    Blocks are (table, rows): step ``lo + t`` has the padded row ``table[rows[t]]``. Methods are
+    called from several threads at once.
+
+    Attributes
+    ----------
+    step_cost : int
+        Roughly the multiply-adds that one step's likelihoods take.
+    statistics_rows : int
+        The size of the statistics in rows of states. Chunks are made at least this long.
+    """
+
+    step_cost = 0
+    statistics_rows = 0
+
+    def __init__(self, n_steps: int, n_states: int) -> None:
+        self.n_steps = n_steps
+        self.n_states = n_states
+        self.width = padded_width(n_states)
+
+    @abstractmethod
+    def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
+        """The log-likelihoods of the steps ``lo:hi``. They last until this thread's next call."""
+
+    def likelihoods(self, lo: int, hi: int, slot: Slot) -> tuple[Floats, Floats, Ints]:
+        """(table, shifts, rows): the likelihoods, each row over exp(shift). They last as `slot`."""
+        logs, rows = self.logs(lo, hi)
+        table, shifts = slot.take("likelihoods", self.width), scratch("shifts", 1, hi - lo)[0]
+        exponentiate_rows(dense_layout(self.width))(logs, table, shifts)
+        return table, shifts, rows
+
+    def new_statistics(self) -> Any:
+        """Empty emission statistics, which support ``+=``; None if there are none."""
+        return None
+
+    def accumulate(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> None:  # noqa: B027
+        """Add the steps ``lo:hi``, with their (hi - lo, width) posteriors, to `statistics`."""
+
+
+class LogMatrix(Evidence):
+    """Log-likelihoods that are given for every step, as an (n, K) array."""
+
+    def __init__(self, log_emissions: Array) -> None:
+        super().__init__(*log_emissions.shape)
+        self._logs = log_emissions
+
+    def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
+        """See `Evidence.logs`."""
+        table = scratch("logs", hi - lo, self.width)
+        pad_logs(frozen(self._logs[lo:hi], np.float64), table)
+        return table, counting(hi - lo)
+
+
+class _Symbols(Evidence):
+    """Symbols that pick rows of a table. The statistics are each symbol's expected counts.
+
+    The table is prepared once, on first use. With fewer steps than symbols it has a row for each
+    step instead, so that a short call does not pay for a large vocabulary.
+    """
+
+    def __init__(
+        self, symbols: Array, missing: Bools | None, n_symbols: int, n_states: int
+    ) -> None:
+        super().__init__(len(symbols), n_states)
+        self._symbols = symbols
+        self._missing = missing
+        self._n_symbols = n_symbols
+        self._by_step = len(symbols) < n_symbols
+        self.statistics_rows = n_symbols
+        self._preparing = threading.Lock()
+        self._logs: Floats | None = None
+        self._likelihoods: tuple[Floats, Floats] | None = None
+
+    @abstractmethod
+    def _log_table(self) -> Floats: ...
+
+    @abstractmethod
+    def _likelihood_table(self) -> tuple[Floats, Floats]: ...
+
+    def _symbols_in(self, lo: int, hi: int) -> Ints:
+        """The symbols as int64, with `n_symbols` for a missing one."""
+        symbols = frozen(self._symbols[lo:hi], np.int64)
+        if self._missing is None:
+            return symbols
+        return frozen(np.where(self._missing[lo:hi], self._n_symbols, symbols), np.int64)
+
+    def _rows(self, lo: int, hi: int) -> Ints:
+        return counting(hi)[lo:] if self._by_step else self._symbols_in(lo, hi)
+
+    def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
+        with self._preparing:
+            if self._logs is None:
+                self._logs = self._log_table()
+        return self._logs, self._rows(lo, hi)
+
+    def likelihoods(self, lo: int, hi: int, slot: Slot) -> tuple[Floats, Floats, Ints]:
+        with self._preparing:
+            if self._likelihoods is None:
+                self._likelihoods = self._likelihood_table()
+        return *self._likelihoods, self._rows(lo, hi)
+
+    def new_statistics(self) -> Floats:
+        """(n_symbols + 1, width) counts; the last row is that of the missing steps."""
+        return zeros(self._n_symbols + 1, self.width)
+
+    def accumulate(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> None:
+        scatter_rows(dense_layout(self.width))(posteriors, self._symbols_in(lo, hi), statistics)
+
+
+class LogTable(_Symbols):
+    """Checked symbols (n,) and a (V, K) table of their log-likelihoods."""
+
+    def __init__(self, log_emissions: Array, symbols: Array) -> None:
+        super().__init__(symbols, None, *log_emissions.shape)
+        self._given = log_emissions
+
+    def _log_table(self) -> Floats:
+        used = self._given[self._symbols_in(0, self.n_steps)] if self._by_step else self._given
+        table = aligned(len(used), self.width)
+        pad_logs(frozen(used, np.float64), table)
+        return table
+
+    def _likelihood_table(self) -> tuple[Floats, Floats]:
+        table = self._log_table()
+        shifts = np.empty(len(table))
+        exponentiate_rows(dense_layout(self.width))(table, table, shifts)
+        return table, shifts
+
+
+class ProbabilityTable(_Symbols):
+    """Checked symbols (n,), some perhaps `missing`, and their (K, V) emission probabilities."""
+
+    def __init__(self, emissionprob: Floats, symbols: Array, missing: Bools | None = None) -> None:
+        super().__init__(symbols, missing, emissionprob.shape[1], len(emissionprob))
+        self._probabilities = emissionprob
+
+    def _gathered(self) -> Floats:
+        used = self._symbols_in(0, self.n_steps) if self._by_step else counting(self._n_symbols + 1)
+        table = aligned(len(used), self.width)
+        gather_columns(self._probabilities, used, table)
+        return table
+
+    def _log_table(self) -> Floats:
+        table = self._gathered()
+        # NumPy's logarithm, because it is the one that decides hmmlearn's Viterbi ties.
+        with np.errstate(divide="ignore"):
+            return np.log(table, out=table)
+
+    def _likelihood_table(self) -> tuple[Floats, Floats]:
+        table = self._gathered()
+        return table, np.zeros(len(table))
+
+
+class Labelled(Evidence):
+    """Other evidence, with every state but the label ruled out wherever `labels` (n,) is not -1."""
+
+    def __init__(self, evidence: Evidence, labels: Array) -> None:
+        super().__init__(evidence.n_steps, evidence.n_states)
+        self._evidence = evidence
+        self.labels = labels
+        self.step_cost = evidence.step_cost
+        self.statistics_rows = evidence.statistics_rows
+
+    def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
+        """See `Evidence.logs`."""
+        table = scratch("labelled", hi - lo, self.width)
+        restrict_logs(*self._evidence.logs(lo, hi), frozen(self.labels[lo:hi], np.int64), table)
+        return table, counting(hi - lo)
+
+    def new_statistics(self) -> Any:
+        """See `Evidence.new_statistics`."""
+        return self._evidence.new_statistics()
+
+    def accumulate(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> None:
+        """See `Evidence.accumulate`."""
+        self._evidence.accumulate(statistics, lo, hi, posteriors)

@@ -1,0 +1,241 @@
+"""The forward pass: scaled where that is exact, and in log space where it may not be."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.errors import ImpossibleSequenceError
+from fasthmm.inference.batch import Batch, Piece
+from fasthmm.inference.evidence import Labelled
+from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
+from fasthmm.inference.threads import stop_if_abandoned
+from fasthmm.inference.transitions import Transitions
+from fasthmm.kernels.recursions.forward import forward_in_groups, forward_in_registers
+from fasthmm.kernels.recursions.layout import WORK_ROWS
+from fasthmm.kernels.recursions.log_forward import log_forward
+from fasthmm.kernels.recursions.underflow import FAINT
+
+_NONE = np.empty(0, np.int64)
+_LOG_FAINT = math.log(FAINT)
+
+
+class Prediction(NamedTuple):
+    """Each state's weight before a step is seen, (width,), as it is or as its logarithm."""
+
+    values: Floats
+    in_logs: bool
+
+    def logs(self) -> Floats:
+        """The logarithms of the weights."""
+        if self.in_logs:
+            return self.values
+        with np.errstate(divide="ignore"):
+            return np.log(self.values)
+
+    def scaled(self) -> Floats | None:
+        """The weights, or None if one is too faint to leave log space."""
+        if not self.in_logs:
+            return self.values
+        faint = (self.values < _LOG_FAINT) & (self.values > -np.inf)
+        return None if faint.any() else np.exp(self.values)
+
+
+class LogPass(NamedTuple):
+    """What the forward kernel in log space fills; see `fasthmm.kernels.recursions.log_forward`."""
+
+    offsets: Floats
+    stuck: Ints
+    carry: Floats
+
+
+class Filtered(NamedTuple):
+    """A piece after the forward pass.
+
+    The rows of `lattice` are scaled for the sequences in `trusted`, and logarithms for those in
+    `redone`. `scores` and `stuck` have an entry for each of the piece's sequences.
+    """
+
+    piece: Piece
+    table: Floats
+    rows: Ints
+    lattice: Floats
+    scales: Floats
+    trusted: Ints
+    redone: Ints
+    scores: Floats
+    stuck: Ints
+    carry: Prediction
+
+
+def fits_registers(transitions: Transitions, order: Ints) -> bool:
+    """Whether to take the sequences one at a time in registers, rather than in groups."""
+    return transitions.layout.narrow and len(order) < 4
+
+
+def work_rows(transitions: Transitions) -> Floats:
+    """The kernels' `work` argument."""
+    return scratch("work", WORK_ROWS, transitions.width)
+
+
+def pass_in_logs(
+    batch: Batch,
+    piece: Piece,
+    order: Ints,
+    start: Floats,
+    lattice: Floats,
+    scores: Floats,
+    reverse: bool = False,
+) -> LogPass:
+    """Run the sequences `order` of a piece in log space, filling `lattice` and `scores`."""
+    transitions = batch.transitions
+    carry = np.empty(transitions.width) if piece.goes_on else NO_VALUES
+    filled = LogPass(np.empty(len(lattice)), np.empty(len(scores), np.int64), carry)
+    log_forward(transitions.layout)(
+        transitions.matrix(reverse),
+        transitions.guard_columns(reverse),
+        transitions.n_states,
+        reverse,
+        start,
+        *batch.evidence.logs(piece.lo, piece.hi),
+        order,
+        piece.bounds,
+        lattice,
+        filled.offsets,
+        scores,
+        filled.stuck,
+        carry,
+        work_rows(transitions),
+    )
+    return filled
+
+
+def filter_piece(batch: Batch, piece: Piece, start: Prediction, slot: Slot | None) -> Filtered:
+    """Run the forward pass over a piece, and keep its lattice in `slot` if there is one."""
+    transitions = batch.transitions
+    lattice, scales = NO_ROWS, NO_VALUES
+    if slot:
+        lattice, scales = slot.take("lattice", transitions.stride), slot.take("scales", 1)[:, 0]
+    scores = np.zeros(len(piece.bounds) - 1)
+    table, rows, trusted, redone = NO_ROWS, _NONE, _NONE, piece.order
+    weights = start.scaled()
+    if weights is not None:
+        table, shifts, rows = batch.evidence.likelihoods(piece.lo, piece.hi, slot or piece.slot)
+        carry = np.empty(transitions.width) if piece.goes_on else NO_VALUES
+        alone = fits_registers(transitions, piece.order)
+        n_untrusted = (forward_in_registers if alone else forward_in_groups)(transitions.layout)(
+            transitions.matrix(),
+            transitions.n_states,
+            transitions.fade_level,
+            transitions.floors,
+            weights,
+            table,
+            shifts,
+            rows,
+            piece.order,
+            piece.bounds,
+            lattice,
+            scales,
+            scores,
+            carry,
+            work_rows(transitions),
+        )
+        if not n_untrusted:
+            kept = piece, table, rows, lattice, scales, piece.order, _NONE, scores
+            return Filtered(*kept, _NONE, Prediction(carry, False))
+        untrusted = np.isnan(scores[piece.order])
+        trusted, redone = piece.order[~untrusted], piece.order[untrusted]
+    in_logs = pass_in_logs(batch, piece, redone, start.logs(), lattice, scores)
+    kept = piece, table, rows, lattice, scales, trusted, redone, scores
+    return Filtered(*kept, in_logs.stuck, Prediction(in_logs.carry, True))
+
+
+def impossibility(batch: Batch, sequence: int) -> ImpossibleSequenceError:
+    """Find the step at which a sequence becomes impossible, and make the error that says so."""
+    start = Prediction(batch.transitions.start, False)
+    origin = batch.bounds.item(sequence)
+    step = batch.bounds.item(sequence + 1) - origin - 1
+    for piece in batch.pieces(range(sequence, sequence + 1)):
+        filtered = filter_piece(batch, piece, start, None)
+        if filtered.scores[0] == -np.inf:
+            step = piece.lo - origin + filtered.stuck.item(0)
+            break
+        start = filtered.carry
+    detail = ""
+    if isinstance(batch.evidence, Labelled):
+        label = batch.evidence.labels[origin + step]
+        detail = f", which is labelled {label}" if label >= 0 else ", given the labels before it"
+    return ImpossibleSequenceError(sequence, step, detail)
+
+
+def refuse_impossible(batch: Batch, scores: Floats, first: int = 0) -> None:
+    """Raise for the first score that is -inf; `scores` begins with that of the sequence `first`."""
+    if len(scores) and scores[scores.argmin()] == -np.inf:
+        raise impossibility(batch, first + int(scores.argmin()))
+
+
+def log_likelihoods(batch: Batch, filtered_out: Floats | None = None) -> Floats:
+    """Each sequence's log-likelihood, (n_sequences,), in memory that does not grow with its length.
+
+    `filtered_out` (n, K) is filled with P(state now | observations so far), up to where a sequence
+    becomes impossible.
+    """
+    scores = np.zeros(batch.n_sequences)
+
+    def score(span: range) -> None:
+        start, parts = Prediction(batch.transitions.start, False), []
+        for piece in batch.pieces(span):
+            stop_if_abandoned()
+            filtered = filter_piece(
+                batch, piece, start, None if filtered_out is None else piece.slot
+            )
+            if filtered_out is not None:
+                filtered_out[piece.lo : piece.hi] = _normalised(filtered, filtered_out.shape[1])
+            start = filtered.carry
+            parts.append(filtered.scores)
+            if filtered.scores[0] == -np.inf:
+                break
+        scores[span.start : span.stop] = summed(parts)
+
+    batch.run(score)
+    return scores
+
+
+def summed(parts: list[Floats]) -> Floats | float:
+    """Add up the scores of a span's pieces."""
+    return parts[0] if len(parts) == 1 else math.fsum(part[0] for part in parts)
+
+
+def _normalised(filtered: Filtered, n_states: int) -> Floats:
+    rows = filtered.lattice[:, :n_states]
+    with np.errstate(under="ignore", invalid="ignore"):
+        if len(filtered.redone):
+            in_logs = np.zeros(len(filtered.scores), bool)
+            in_logs[filtered.redone] = True
+            steps = np.repeat(in_logs, np.diff(filtered.piece.bounds))
+            rows[steps] = np.exp(rows[steps])
+        return np.abs(rows) / np.einsum("tk->t", rows)[:, np.newaxis]
+
+
+def log_lattice(batch: Batch, reverse: bool) -> Floats:
+    """Log alpha or, with `reverse`, log beta: (n, K)."""
+    transitions = batch.transitions
+    out = np.empty((batch.evidence.n_steps, transitions.n_states))
+    first = np.where(transitions.floors > 0, 0.0, -np.inf) if reverse else transitions.log_start()
+
+    def fill(span: range) -> None:
+        start, offset = first, 0.0
+        pieces = batch.pieces(span)[:: -1 if reverse else 1]
+        for piece in pieces:
+            stop_if_abandoned()
+            lattice = piece.slot.take("lattice", transitions.stride)
+            scores = np.zeros(len(span))
+            stretch = piece._replace(goes_on=piece is not pieces[-1])
+            filled = pass_in_logs(batch, stretch, piece.order, start, lattice, scores, reverse)
+            offsets = (filled.offsets + offset)[:, np.newaxis]
+            np.add(lattice[:, : transitions.n_states], offsets, out=out[piece.lo : piece.hi])
+            start, offset = filled.carry, offset + scores[0]
+
+    batch.run(fill)
+    return out

@@ -1,0 +1,156 @@
+"""The start and transition probabilities, in the forms that the kernels read."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.inference.checks import is_sparse
+from fasthmm.inference.scratch import aligned
+from fasthmm.kernels.recursions.layout import (
+    NARROW_WIDTHS,
+    SPARSE,
+    WIDE,
+    Layout,
+    exact_logs,
+    pack,
+    padded_width,
+    unpack_columns,
+)
+from fasthmm.kernels.recursions.products import Matrix
+from fasthmm.kernels.recursions.scans import smallest
+from fasthmm.kernels.recursions.underflow import FAINT, MIXING
+
+# What the sparse product spends on a nonzero and on a state, in entries of the dense one.
+_NONZERO_COST = 12
+_STATE_COST = 32
+_NO_COLUMNS = (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+class Nonzeros(NamedTuple):
+    """The possible moves, sorted by target and then by source."""
+
+    sources: Ints
+    targets: Ints
+    values: Floats
+
+    @classmethod
+    def sorted(cls, sources: Array, targets: Array, values: Floats) -> "Nonzeros":
+        """Sort moves that are already in the order of their sources."""
+        order = np.argsort(targets, kind="stable")
+        return cls(sources[order].astype(np.int64), targets[order].astype(np.int64), values[order])
+
+    def columns(self, n_states: int, transpose: bool, logs: bool) -> Matrix:
+        """The (starts, sources, values) of the columns of the matrix, or of its transpose."""
+        moves = self.sorted(self.targets, self.sources, self.values) if transpose else self
+        starts = np.searchsorted(moves.targets, np.arange(n_states + 1))
+        return starts, moves.sources, _logs(moves.values) if logs else moves.values
+
+
+def _logs(values: Floats) -> Floats:
+    logs = np.empty_like(values)
+    exact_logs(values, logs)
+    return logs
+
+
+@functools.cache
+def dense_layout(width: int) -> Layout:
+    """The layout of a dense matrix whose rows are padded to `width`."""
+    return Layout("narrow", width) if width <= NARROW_WIDTHS[-1] else WIDE
+
+
+@functools.lru_cache(maxsize=64)
+def _floors(n_states: int, width: int) -> Floats:
+    return np.where(np.arange(width) < n_states, FAINT, 0.0)
+
+
+class Transitions:
+    """A checked start distribution (K,) and transition matrix (K, K), dense or CSR.
+
+    The number of zeros, not the way they are stored, decides the layout.
+
+    Attributes
+    ----------
+    width, stride : int
+        The length of a padded row of states, and of a lattice's row.
+    start : ndarray of shape (width,)
+    step_cost : int
+        Roughly the multiply-adds in one step.
+    fade_level : float
+        The underflow guard's level; 0 if every transition is large enough to need no guard.
+    """
+
+    def __init__(self, startprob: Floats, transmat: Any) -> None:
+        self.transmat = transmat
+        self.n_states = n_states = len(startprob)
+        self.width = width = padded_width(n_states)
+        self.layout = dense_layout(width)
+        self.start = np.zeros(width)
+        self.start[:n_states] = startprob
+        self.floors = _floors(n_states, width)
+        self.step_cost = n_states * width
+        self.fade_level = 0.0
+        self._forms: dict[object, Any] = {}
+        self._dense = transmat
+        if is_sparse(transmat) or smallest(transmat) < MIXING:
+            self._allow_for_zeros()
+        # Rows a multiple of 128 bytes apart would crowd into a few sets of the cache.
+        self.stride = width + 8 if self.layout == WIDE and width % 16 == 0 else width
+
+    def _allow_for_zeros(self) -> None:
+        sparse = is_sparse(self.transmat)
+        values = self.transmat.data if sparse else self.transmat[self.transmat != 0]
+        self.fade_level = FAINT / float(values.min(initial=1.0))
+        sparse_cost = _NONZERO_COST * len(values) + _STATE_COST * self.n_states
+        if not self.layout.narrow and sparse_cost < self.step_cost:
+            self.layout, self.step_cost = SPARSE, sparse_cost
+        elif sparse:
+            self._dense = self.transmat.toarray()
+
+    def nonzeros(self) -> Nonzeros:
+        """The possible moves."""
+        if "nonzeros" not in self._forms:
+            if is_sparse(self.transmat):
+                entries = self.transmat.tocoo()
+                moves = entries.row, entries.col, entries.data
+            else:
+                places = np.flatnonzero(self.transmat != 0)
+                moves = *np.divmod(places, self.n_states), self.transmat.ravel()[places]
+            self._forms["nonzeros"] = Nonzeros.sorted(*moves)
+        nonzeros: Nonzeros = self._forms["nonzeros"]
+        return nonzeros
+
+    def columns(self, transpose: bool = False, logs: bool = True) -> Matrix:
+        """The (starts, sources, values) of the nonzeros in each column."""
+        key = "columns", transpose, logs
+        if key not in self._forms:
+            self._forms[key] = self.nonzeros().columns(self.n_states, transpose, logs)
+        return self._forms[key]
+
+    def guard_columns(self, transpose: bool = False) -> Matrix:
+        """The columns that a step in log space needs: none, if no prediction can be faint."""
+        return self.columns(transpose) if self.fade_level else _NO_COLUMNS
+
+    def matrix(self, transpose: bool = False, logs: bool = False) -> Matrix:
+        """The matrix as the product kernels read it."""
+        if self.layout == SPARSE:
+            return self.columns(transpose, logs)
+        key = transpose, logs
+        if key not in self._forms:
+            packed = aligned(self.width, self.width)
+            pack(self._dense, transpose, logs, packed)
+            self._forms[key] = packed
+        return self._forms[key]
+
+    def backtrace_columns(self) -> Matrix:
+        """The logarithms of the transitions into each state, as the backtrace reads them."""
+        if self.layout == SPARSE:
+            return self.columns()
+        columns = aligned(self.n_states, self.width)
+        unpack_columns(self.matrix(logs=True), columns)
+        return columns
+
+    def log_start(self) -> Floats:
+        """The logarithms of `start`."""
+        return _logs(self.start)

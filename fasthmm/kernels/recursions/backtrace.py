@@ -1,0 +1,168 @@
+"""The backtrace of Viterbi's algorithm, over the lattice of delta.
+
+Among equal scores the lowest state wins at a sequence's last step and the highest before it.
+Beyond the shared arguments, the kernels take:
+
+columns : (K, width), or for the sparse layout (starts, sources, values)
+    The logarithms of the transitions into each state.
+following : int
+    The state after the last step, where one sequence goes on; otherwise -1.
+path : (n,), scores : (n_sequences,)
+    Filled; a score only where its sequence ends.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.kernels.jit import inline, kernel, variant
+from fasthmm.kernels.recursions.layout import GROUP, SPARSE, Layout
+from fasthmm.kernels.recursions.products import Matrix
+from fasthmm.kernels.vector import (
+    Pointer,
+    any_of,
+    at,
+    last_of,
+    load,
+    local,
+    maximum,
+    peak,
+    select,
+    splat,
+    store,
+)
+
+
+@inline
+def first_best(delta: Pointer, n_states: int) -> int:
+    """The lowest state with the highest score."""
+    state, best = 0, delta[0]
+    for i in range(1, n_states):
+        state = i if delta[i] > best else state
+        best = max(best, delta[i])
+    return state
+
+
+@inline
+def sparse_predecessor(delta: Pointer, columns: Matrix, state: int, _: int) -> int:
+    """The highest state from which `state` is best reached."""
+    starts, sources, values = at(columns[0], 0), at(columns[1], 0), at(columns[2], 0)
+    found, best = 0, -math.inf
+    for k in range(starts[state], starts[state + 1]):
+        score = delta[sources[k]] + values[k]
+        if score >= best:
+            found, best = sources[k], score
+    return found
+
+
+def _dense_predecessor(layout: Layout) -> Callable[[Pointer, Matrix, int, int], int]:
+    lanes, narrow = layout.lanes, layout.narrow
+
+    @inline
+    @variant(*layout)
+    def predecessor(delta: Pointer, columns: Matrix, state: int, width: int) -> int:
+        column = at(columns, state * width)
+        scores = load(delta, 0, lanes) + load(column, 0, lanes)
+        if narrow:
+            return int(last_of(scores >= peak(scores)))
+        for i in range(lanes, width, lanes):
+            scores = maximum(scores, load(delta, i, lanes) + load(column, i, lanes))
+        best = peak(scores)
+        i = width - lanes
+        while i and not any_of(load(delta, i, lanes) + load(column, i, lanes) >= best):
+            i -= lanes
+        return i + int(last_of(load(delta, i, lanes) + load(column, i, lanes) >= best))
+
+    return predecessor
+
+
+@functools.cache
+def backtrace_in_groups(layout: Layout) -> Callable[..., None]:
+    """Make the kernel that traces a group of sequences together, so that their searches overlap."""
+    lanes, narrow = layout.lanes, layout.narrow
+    predecessor = sparse_predecessor if layout == SPARSE else _dense_predecessor(layout)
+
+    @kernel
+    @variant(*layout)
+    def backtrace_group(
+        columns: Matrix,
+        n_states: int,
+        order: Ints,
+        bounds: Ints,
+        lattice: Floats,
+        following: int,
+        path: Ints,
+        scores: Floats,
+    ) -> None:
+        width = lanes if narrow else n_states + -n_states % lanes
+        stride = lanes if narrow else lattice.shape[1]
+        lasts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
+        states = local(GROUP, np.int64)
+        for head in range(0, len(order), GROUP):
+            active = min(GROUP, len(order) - head)
+            for g in range(active):
+                s = order[head + g]
+                lasts[g], lengths[g] = bounds[s + 1] - 1, bounds[s + 1] - bounds[s]
+                states[g] = following
+                if following < 0:
+                    states[g] = path[lasts[g]] = first_best(
+                        at(lattice, lasts[g] * stride), n_states
+                    )
+                    scores[s] = lattice[lasts[g], states[g]]
+            for step in range(1 if following < 0 else 0, lengths[0]):
+                while lengths[active - 1] == step:
+                    active -= 1
+                for g in range(active):
+                    t = lasts[g] - step
+                    state = predecessor(at(lattice, t * stride), columns, states[g], width)
+                    # Only on an impossible sequence can the padding tie with a state.
+                    states[g] = at(path, t)[0] = min(state, n_states - 1)
+
+    return backtrace_group
+
+
+@functools.cache
+def backtrace_by_table(layout: Layout) -> Callable[..., None]:
+    """Make the kernel for a few states, which finds the predecessors of all of them at each step.
+
+    That work does not wait for the step before, so only a table look-up is left in the chain.
+    """
+    width = layout.lanes
+
+    @kernel
+    @variant(width)
+    def backtrace(
+        columns: Matrix,
+        n_states: int,
+        order: Ints,
+        bounds: Ints,
+        lattice: Floats,
+        following: int,
+        path: Ints,
+        scores: Floats,
+    ) -> None:
+        matrix, pointers = local(16, np.float64), local(4, np.int32)
+        for i in range(width):
+            for j in range(width):
+                # NaN wins no comparison, so the padding is never a predecessor.
+                matrix[i * width + j] = columns[j, i] if max(i, j) < n_states else math.nan
+        for s in order:
+            state, end = following, bounds[s + 1]
+            if following < 0:
+                end -= 1
+                state = path[end] = first_best(at(lattice, end * width), n_states)
+                scores[s] = lattice[end, state]
+            for t in range(end - 1, bounds[s] - 1, -1):
+                delta = at(lattice, t * width)
+                best, sources = delta[0] + load(matrix, 0, width), splat(0.0, width)
+                for i in range(1, width):
+                    score = delta[i] + load(matrix, i * width, width)
+                    sources = select(score >= best, i, sources)
+                    best = maximum(score, best)
+                store(pointers, 0, sources)
+                state = at(path, t)[0] = pointers[state]
+
+    return backtrace

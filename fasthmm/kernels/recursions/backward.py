@@ -1,0 +1,141 @@
+"""The scaled backward recursion, over a lattice that the forward recursion trusted.
+
+    beta[t] = A @ message[t + 1],    message[t] = emission[t] * scale[t] * beta[t]
+
+A message is the posterior over the prediction, so the forward guard bounds it. It is set to 0 for
+states that cannot be reached, whose beta could overflow.
+
+Beyond the shared arguments, the kernels take:
+
+matrix
+    The transposed transitions.
+weights : (n_sequences,)
+    A factor for each sequence's results; empty for 1.
+message : (width,)
+    That of the step after the last, where one sequence goes on; otherwise empty.
+posteriors : (n, width)
+    Filled.
+onward : (n, stride)
+    Row t is set so that ``alpha[t, i] * A[i, j] * onward[t, j]`` is the posterior probability of
+    the move from i to j after step t. With no rows, nothing is kept.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.kernels.jit import kernel, variant
+from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
+from fasthmm.kernels.recursions.products import Matrix, product
+from fasthmm.kernels.recursions.tiles import row_product
+from fasthmm.kernels.vector import at, fma, load, local, select, splat, store, total
+
+
+@functools.cache
+def backward_in_registers(layout: Layout) -> Callable[..., None]:
+    """Make the kernel that takes one sequence at a time, for a narrow layout."""
+    width = layout.lanes
+
+    @kernel
+    @variant(width)
+    def backward(
+        matrix: Matrix,
+        n_states: int,
+        table: Floats,
+        rows: Ints,
+        order: Ints,
+        bounds: Ints,
+        weights: Floats,
+        lattice: Floats,
+        scales: Floats,
+        message: Floats,
+        posteriors: Floats,
+        onward: Floats,
+        work: Floats,
+    ) -> None:
+        stride = lattice.shape[1]
+        for s in order:
+            weight = weights[s] if len(weights) else 1.0
+            later, beta = splat(0.0, width), splat(1.0, width)
+            if len(message):
+                later = load(message, 0, width)
+                beta = row_product(later, matrix, False)
+            for t in range(bounds[s + 1] - 1, bounds[s] - 1, -1):
+                alpha = load(lattice, t * stride, width)
+                joint = alpha * beta
+                factor = weight / total(joint)
+                # Adding 0 turns the -0.0 of an emission that underflowed into 0.0.
+                store(posteriors, t * width, fma(joint, factor, 0.0))
+                if len(onward):
+                    store(onward, t * stride, later * factor)
+                emission = load(table, at(rows, t)[0] * width, width) * at(scales, t)[0]
+                later = select(alpha > 0.0, emission, 0.0) * beta
+                beta = row_product(later, matrix, False)
+
+    return backward
+
+
+@functools.cache
+def backward_in_groups(layout: Layout) -> Callable[..., None]:
+    """Make the kernel that moves a group of sequences back together, from their ends."""
+    lanes, narrow = layout.lanes, layout.narrow
+    multiply = product(layout, False)
+
+    @kernel
+    @variant(*layout)
+    def backward_group(
+        matrix: Matrix,
+        n_states: int,
+        table: Floats,
+        rows: Ints,
+        order: Ints,
+        bounds: Ints,
+        weights: Floats,
+        lattice: Floats,
+        scales: Floats,
+        message: Floats,
+        posteriors: Floats,
+        onward: Floats,
+        work: Floats,
+    ) -> None:
+        width = lanes if narrow else table.shape[1]
+        stride = lattice.shape[1]
+        betas, messages = at(work, 0), at(work, (GROUP + SLACK) * width)
+        lasts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
+        factors = local(GROUP, np.float64)
+        for head in range(0, len(order), GROUP):
+            active = min(GROUP, len(order) - head)
+            for g in range(active):
+                s = order[head + g]
+                lasts[g], lengths[g] = bounds[s + 1] - 1, bounds[s + 1] - bounds[s]
+                factors[g] = weights[s] if len(weights) else 1.0
+                for j in range(0, width, lanes):
+                    later = load(message, j, lanes) if len(message) else splat(0.0, lanes)
+                    store(messages, g * width + j, later)
+                    store(betas, g * width + j, splat(1.0, lanes))
+            for step in range(lengths[0]):
+                while lengths[active - 1] == step:
+                    active -= 1
+                if step or len(message):
+                    multiply(matrix, messages, betas, active, n_states, width, step)
+                for g in range(active):
+                    t = lasts[g] - step
+                    alphas = at(lattice, t * stride)
+                    emissions = at(table, at(rows, t)[0] * width)
+                    scale = at(scales, t)[0]
+                    mass = splat(0.0, lanes)
+                    for j in range(0, width, lanes):
+                        mass += load(alphas, j, lanes) * load(betas, g * width + j, lanes)
+                    factor = factors[g] / total(mass)
+                    for j in range(0, width, lanes):
+                        alpha, beta = load(alphas, j, lanes), load(betas, g * width + j, lanes)
+                        store(posteriors, t * width + j, fma(alpha * beta, factor, 0.0))
+                        if len(onward):
+                            later = load(messages, g * width + j, lanes)
+                            store(onward, t * stride + j, later * factor)
+                        emission = select(alpha > 0.0, load(emissions, j, lanes) * scale, 0.0)
+                        store(messages, g * width + j, emission * beta)
+
+    return backward_group

@@ -1,0 +1,183 @@
+"""The scaled forward recursion.
+
+    alpha[t] = predicted[t] * (emission[t] * scale[t]),    predicted[t + 1] = alpha[t] @ A
+
+`scale[t]` is the power of two that would normalise ``alpha[t - 1]``. Scaling thus rounds nothing,
+runs beside the product instead of before it, and leaves one logarithm for each sequence.
+
+Beyond the shared arguments, the kernels take:
+
+fade_level : float, floors : (width,)
+    The guard's level, 0 to turn it off; and `FAINT` for each state, 0 for the padding.
+shifts : (m,)
+    The logarithm of the factor that was divided out of each row of `table`.
+scales : (n,)
+    Filled along with the lattice.
+scores : (n_sequences,)
+    Set to the log-likelihood, or to NaN where underflow may have changed it. With a carry, it is
+    the logarithm of the factor divided out of that.
+
+They return the number of sequences whose score is NaN.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.kernels.jit import inline, kernel, variant
+from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
+from fasthmm.kernels.recursions.products import Matrix, product
+from fasthmm.kernels.recursions.tiles import row_product
+from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, is_fading
+from fasthmm.kernels.vector import any_of, at, lane, load, local, splat, store, total
+from fasthmm.kernels.vector_math import exponent_of, unit_scale
+
+_LN2 = math.log(2)
+
+
+@inline
+def _score(shift: float, exponent: int, mass: float, trusted: bool) -> float:
+    return shift + (exponent * _LN2 + math.log(mass)) if trusted else math.nan
+
+
+@functools.cache
+def forward_in_registers(layout: Layout) -> Callable[..., int]:
+    """Make the kernel that takes one sequence at a time, for a narrow layout."""
+    width = layout.lanes
+
+    @kernel
+    @variant(width)
+    def forward(
+        matrix: Matrix,
+        n_states: int,
+        fade_level: float,
+        floors: Floats,
+        start: Floats,
+        table: Floats,
+        shifts: Floats,
+        rows: Ints,
+        order: Ints,
+        bounds: Ints,
+        lattice: Floats,
+        scales: Floats,
+        scores: Floats,
+        carry: Floats,
+        work: Floats,
+    ) -> int:
+        n_untrusted = 0
+        for s in order:
+            predicted = load(start, 0, width)
+            scale = mass = splat(1.0, width)
+            shift, exponent, lowest, at_risk = 0.0, 0, 0, False
+            for t in range(bounds[s], bounds[s + 1]):
+                row = at(rows, t)[0]
+                emission = load(table, row * width, width)
+                alpha = predicted * (emission * scale)
+                if len(lattice):
+                    store(lattice, t * lattice.shape[1], alpha)
+                    at(scales, t)[0] = lane(scale, 0)
+                following = row_product(alpha, matrix, False)
+                if fade_level and is_fading(predicted, emission, alpha, fade_level):
+                    at_risk |= any_of(following < load(floors, 0, width))
+                predicted = following
+                mass = total(alpha)
+                scale = unit_scale(mass)
+                size = exponent_of(abs(lane(mass, 0)))
+                exponent += size
+                lowest = min(lowest, size)
+                shift += at(shifts, row)[0]
+            trusted = lowest >= COLLAPSE_EXPONENT and not at_risk
+            n_untrusted += not trusted
+            if len(carry):
+                store(carry, 0, predicted * scale)
+            rest = 1.0 if len(carry) else lane(mass * scale, 0)
+            scores[s] = _score(shift, exponent, rest, trusted)
+        return n_untrusted
+
+    return forward
+
+
+@functools.cache
+def forward_in_groups(layout: Layout) -> Callable[..., int]:
+    """Make the kernel that advances a group of sequences together, a matrix product a step."""
+    lanes, narrow = layout.lanes, layout.narrow
+    multiply = product(layout, False)
+
+    @kernel
+    @variant(*layout)
+    def forward_group(
+        matrix: Matrix,
+        n_states: int,
+        fade_level: float,
+        floors: Floats,
+        start: Floats,
+        table: Floats,
+        shifts: Floats,
+        rows: Ints,
+        order: Ints,
+        bounds: Ints,
+        lattice: Floats,
+        scales: Floats,
+        scores: Floats,
+        carry: Floats,
+        work: Floats,
+    ) -> int:
+        width = lanes if narrow else table.shape[1]
+        predicted, alphas = at(work, 0), at(work, (GROUP + SLACK) * width)
+        firsts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
+        exponents, lowest = local(GROUP, np.int64), local(GROUP, np.int64)
+        masses, shifted = local(GROUP, np.float64), local(GROUP, np.float64)
+        fading = local(GROUP, np.int64)
+        n_untrusted = 0
+        for head in range(0, len(order), GROUP):
+            n_members = active = min(GROUP, len(order) - head)
+            for g in range(active):
+                firsts[g] = bounds[order[head + g]]
+                lengths[g] = bounds[order[head + g] + 1] - firsts[g]
+                exponents[g], lowest[g], masses[g], shifted[g] = 0, 0, 1.0, 0.0
+                for j in range(0, width, lanes):
+                    store(predicted, g * width + j, load(start, j, lanes))
+            for step in range(lengths[0]):
+                for g in range(active):
+                    t = firsts[g] + step
+                    row = at(rows, t)[0]
+                    scale = unit_scale(splat(masses[g], lanes))
+                    mass = splat(0.0, lanes)
+                    fading[g] = 0
+                    for j in range(0, width, lanes):
+                        before = load(predicted, g * width + j, lanes)
+                        emission = load(table, row * width + j, lanes)
+                        alpha = before * (emission * scale)
+                        store(alphas, g * width + j, alpha)
+                        mass = alpha if narrow else mass + alpha
+                        if len(lattice):
+                            store(lattice, t * lattice.shape[1] + j, alpha)
+                        if fade_level:
+                            fading[g] |= is_fading(before, emission, alpha, fade_level)
+                    if len(lattice):
+                        at(scales, t)[0] = lane(scale, 0)
+                    masses[g] = abs(lane(total(mass), 0))
+                    exponents[g] += exponent_of(masses[g])
+                    lowest[g] = min(lowest[g], exponent_of(masses[g]))
+                    shifted[g] += at(shifts, row)[0]
+                while active and lengths[active - 1] == step + 1 and not len(carry):
+                    active -= 1
+                multiply(matrix, alphas, predicted, active, n_states, width, step)
+                for g in range(active if fade_level else 0):
+                    for j in range(0, width if fading[g] else 0, lanes):
+                        if any_of(load(predicted, g * width + j, lanes) < load(floors, j, lanes)):
+                            lowest[g] = COLLAPSE_EXPONENT - 1
+            for g in range(n_members):
+                scale = unit_scale(splat(masses[g], lanes))
+                for j in range(0, len(carry), lanes):
+                    store(carry, j, load(predicted, j, lanes) * scale)
+                trusted = lowest[g] >= COLLAPSE_EXPONENT
+                n_untrusted += not trusted
+                rest = 1.0 if len(carry) else masses[g] * lane(scale, 0)
+                scores[order[head + g]] = _score(shifted[g], exponents[g], rest, trusted)
+        return n_untrusted
+
+    return forward_group

@@ -1,0 +1,156 @@
+"""One step in log space, exact for every state however far it has fallen behind.
+
+The product is still taken on exponentials, at full speed. Only a prediction that comes out faint
+is summed again from logarithms, over the nonzeros of its column.
+
+`columns` is (starts, sources, log values) of the transitions into each state. It is empty when
+no transition is small enough for a prediction to be faint.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fasthmm.arrays import Floats
+from fasthmm.kernels.jit import inline, subroutine, variant
+from fasthmm.kernels.recursions.layout import Layout
+from fasthmm.kernels.recursions.products import Matrix, product
+from fasthmm.kernels.recursions.underflow import FAINT
+from fasthmm.kernels.vector import (
+    Pointer,
+    at,
+    lane,
+    load,
+    maximum,
+    peak,
+    select,
+    splat,
+    store,
+    total,
+)
+from fasthmm.kernels.vector_math import ceil, exp, log
+
+# A term this far below the largest, in logarithms, does not change a float64 sum.
+_NEGLIGIBLE = -50.0
+
+
+@inline
+def column_log_sum(logs: Pointer, columns: Matrix, state: int) -> float:
+    """The logarithm of the sum over i of ``exp(logs[i]) * A[i, state]``."""
+    starts, sources, values = at(columns[0], 0), at(columns[1], 0), at(columns[2], 0)
+    top = -math.inf
+    for k in range(starts[state], starts[state + 1]):
+        top = max(top, logs[sources[k]] + values[k])
+    if top == -math.inf:
+        return top
+    mass = 0.0
+    for k in range(starts[state], starts[state + 1]):
+        gap = logs[sources[k]] + values[k] - top
+        if gap > _NEGLIGIBLE:
+            mass += math.exp(gap) if gap else 1.0
+    return top if mass == 1.0 else top + math.log(mass)
+
+
+class LogStep(NamedTuple):
+    """The parts of a step, for one layout. Each takes pointers to rows."""
+
+    absorb: Callable[..., float]
+    exponentiate: Callable[..., float]
+    predict: Callable[..., None]
+    smooth: Callable[..., None]
+
+
+@functools.cache
+def log_step(layout: Layout) -> LogStep:
+    """Make the parts of a step for `layout`."""
+    lanes, narrow = layout.lanes, layout.narrow
+    multiply = product(layout, False)
+
+    @inline
+    @variant(*layout)
+    def absorb(predicted: Pointer, emission: Pointer, logs: Pointer, width: int) -> float:
+        """Set `logs` to predicted + emission - shift, and return the shift; -inf if impossible.
+
+        The shift is a whole number, so that a sum of shifts is exact.
+        """
+        width = lanes if narrow else width
+        top = splat(-math.inf, lanes)
+        for j in range(0, width, lanes):
+            top = maximum(top, load(predicted, j, lanes) + load(emission, j, lanes))
+        shift = ceil(peak(top))
+        finite = select(shift > -math.inf, shift, 0.0)
+        for j in range(0, width, lanes):
+            store(logs, j, load(predicted, j, lanes) + load(emission, j, lanes) - finite)
+        return float(lane(shift, 0))
+
+    @inline
+    @variant(*layout)
+    def exponentiate(logs: Pointer, values: Pointer, width: int) -> float:
+        """Set `values` to exp(logs), and return their sum."""
+        mass = splat(0.0, lanes)
+        for j in range(0, lanes if narrow else width, lanes):
+            value = exp(load(logs, j, lanes))
+            store(values, j, value)
+            mass += value
+        return float(lane(total(mass), 0))
+
+    @inline
+    @variant(*layout)
+    def predict(
+        matrix: Matrix,
+        columns: Matrix,
+        logs: Pointer,
+        values: Pointer,
+        predicted: Pointer,
+        n_states: int,
+        width: int,
+        step: int,
+    ) -> None:
+        """Set `predicted` to log(values @ A), where `values` is exp(logs)."""
+        multiply(matrix, values, predicted, 1, n_states, width, step)
+        for j in range(0, lanes if narrow else width, lanes):
+            value = load(predicted, j, lanes)
+            store(predicted, j, select(value >= FAINT, log(value), -math.inf))
+        for j in range(n_states if len(columns[0]) else 0):
+            if predicted[j] == -math.inf:
+                predicted[j] = column_log_sum(logs, columns, j)
+
+    @subroutine
+    @variant(*layout)
+    def smooth(
+        matrices: Any,
+        logs: Pointer,
+        values: Pointer,
+        later: Pointer,
+        posterior: Pointer,
+        ratios: Pointer,
+        faint_counts: Floats,
+        n_states: int,
+        width: int,
+    ) -> None:
+        """Set `posterior` from the filter at this step and `later`, the next step's posterior.
+
+        `matrices` is (matrix, its transpose, columns). The move from i to j has the probability
+        ``values[i] * A[i, j] * ratios[j]``; moves into a faint state are instead added to
+        `faint_counts`, in the order of `columns`, unless that is empty.
+        """
+        matrix, transposed, columns = matrices
+        multiply(matrix, values, ratios, 1, n_states, width, 0)
+        for j in range(0, width, lanes):
+            predicted = load(ratios, j, lanes)
+            store(ratios, j, select(predicted >= FAINT, load(later, j, lanes) / predicted, -0.0))
+        multiply(transposed, ratios, posterior, 1, n_states, width, 0)
+        for j in range(0, width, lanes):
+            store(posterior, j, load(posterior, j, lanes) * load(values, j, lanes))
+        starts, sources, entries = columns
+        for j in range(n_states if len(starts) else 0):
+            if later[j] > 0.0 and math.copysign(1.0, ratios[j]) < 0.0:
+                log_predicted = column_log_sum(logs, columns, j)
+                for k in range(starts[j], starts[j + 1]):
+                    move = math.exp(logs[sources[k]] + entries[k] - log_predicted) * later[j]
+                    posterior[sources[k]] += move
+                    if len(faint_counts):
+                        faint_counts[k] += move
+
+    return LogStep(absorb, exponentiate, predict, smooth)

@@ -1,0 +1,103 @@
+"""Matrix products small enough to keep their results in registers.
+
+Each works in either semiring: sums of products, or with `tropical` maxima of sums.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from fasthmm.kernels.vector import (
+    BITS,
+    DOUBLE,
+    VectorType,
+    broadcast,
+    called,
+    data_of,
+    instruction,
+    larger,
+    loaded,
+    shuffled,
+    stored,
+)
+
+
+def _accumulated(builder: Any, tropical: bool, so_far: Any, left: Any, right: Any) -> Any:
+    if tropical:
+        term = builder.fadd(left, right)
+        return term if so_far is None else larger(builder, term, so_far)
+    if so_far is None:
+        return builder.fmul(left, right)
+    return called(builder, "fmuladd", left, right, so_far)
+
+
+@instruction
+def row_product(_: Any, row: Any, packed: Any, tropical: Any) -> Any:
+    """``row_product(row, packed, tropical)``: a vector times a narrow packed matrix."""
+    width, is_tropical = row.width, tropical.literal_value
+    swaps = min(width, 4) - 1
+    # Enough independent chains to hide the latency of each addition.
+    n_chains = 1 if width == 2 or width > 16 else 2
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        matrix = data_of(context, builder, packed, arguments[1])
+        chains: list[Any] = [None] * n_chains
+        for i in range(width):
+            left = shuffled(builder, arguments[0], [i ^ (j & swaps) for j in range(width)])
+            right = loaded(builder, matrix, BITS(i * width), width)
+            chain = i % n_chains
+            chains[chain] = _accumulated(builder, is_tropical, chains[chain], left, right)
+        if n_chains == 1:
+            return chains[0]
+        return larger(builder, *chains) if is_tropical else builder.fadd(*chains)
+
+    return VectorType(width)(row, packed, tropical), lower
+
+
+def tile(n_rows: int, n_panels: int, n_lanes: int, tropical: bool, add: bool = False) -> Any:
+    """Make the operation ``(depth, left, right, out)`` that computes one block of a product.
+
+    The block has `n_rows` rows of `n_panels` vectors, and with `add` it is added to `out`. Every
+    element sums its terms in order, so its bits do not depend on the block's shape. The operands:
+
+    left : (pointer, row stride, depth stride)
+    right : (pointer, panel stride, depth stride)
+    out : (pointer, row stride)
+    """
+    cells = [(row, panel) for row in range(n_rows) for panel in range(n_panels)]
+    kind = ir.VectorType(DOUBLE, n_lanes)
+    nothing = ir.Constant(kind, [float("-inf") if tropical else 0.0] * n_lanes)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def offset(count: int, stride: Any, base: Any) -> Any:
+            return builder.add(builder.mul(BITS(count), stride), base)
+
+        lefts, row_stride, left_step = cgutils.unpack_tuple(builder, arguments[1])
+        rights, panel_stride, right_step = cgutils.unpack_tuple(builder, arguments[2])
+        outs, out_stride = cgutils.unpack_tuple(builder, arguments[3])
+        sums = {cell: cgutils.alloca_once_value(builder, nothing) for cell in cells}
+        with cgutils.for_range(builder, arguments[0]) as loop:
+            left_base, right_base = (builder.mul(loop.index, s) for s in (left_step, right_step))
+            vectors = [
+                loaded(builder, rights, offset(panel, panel_stride, right_base), n_lanes)
+                for panel in range(n_panels)
+            ]
+            for row, panel in cells:
+                value = builder.load(builder.gep(lefts, [offset(row, row_stride, left_base)]))
+                factors = broadcast(builder, value, n_lanes), vectors[panel]
+                so_far = builder.load(sums[row, panel])
+                builder.store(_accumulated(builder, tropical, so_far, *factors), sums[row, panel])
+        for row, panel in cells:
+            place = offset(row, out_stride, BITS(panel * n_lanes))
+            result = builder.load(sums[row, panel])
+            if add:
+                result = builder.fadd(result, loaded(builder, outs, place, n_lanes))
+            stored(builder, outs, place, result)
+        return context.get_dummy_value()
+
+    def block(_: Any, depth: Any, left: Any, right: Any, out: Any) -> Any:
+        return types.none(types.int64, left, right, out), lower
+
+    return instruction(block)

@@ -1,0 +1,97 @@
+"""The forward pass of Viterbi's algorithm. Everything is a logarithm.
+
+    delta[t] = best[t] + emission[t],    best[t + 1, j] = max_i (delta[t, i] + A[i, j])
+
+The additions are hmmlearn's, in its order, and delta is never renormalised, so that the same paths
+tie. No back-pointers are kept: the backtrace finds the one predecessor that it needs.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.kernels.jit import kernel, variant
+from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
+from fasthmm.kernels.recursions.products import Matrix, product
+from fasthmm.kernels.recursions.tiles import row_product
+from fasthmm.kernels.vector import at, load, local, store
+
+
+@functools.cache
+def viterbi_in_registers(layout: Layout) -> Callable[..., None]:
+    """Make the kernel that takes one sequence at a time, for a narrow layout."""
+    width = layout.lanes
+
+    @kernel
+    @variant(width)
+    def viterbi(
+        matrix: Matrix,
+        n_states: int,
+        start: Floats,
+        table: Floats,
+        rows: Ints,
+        order: Ints,
+        bounds: Ints,
+        lattice: Floats,
+        carry: Floats,
+        work: Floats,
+    ) -> None:
+        for s in order:
+            best = load(start, 0, width)
+            for t in range(bounds[s], bounds[s + 1]):
+                delta = best + load(table, at(rows, t)[0] * width, width)
+                store(lattice, t * lattice.shape[1], delta)
+                best = row_product(delta, matrix, True)
+            if len(carry):
+                store(carry, 0, best)
+
+    return viterbi
+
+
+@functools.cache
+def viterbi_in_groups(layout: Layout) -> Callable[..., None]:
+    """Make the kernel that advances a group of sequences together, a max-plus product a step."""
+    lanes, narrow = layout.lanes, layout.narrow
+    multiply = product(layout, True)
+
+    @kernel
+    @variant(*layout)
+    def viterbi_group(
+        matrix: Matrix,
+        n_states: int,
+        start: Floats,
+        table: Floats,
+        rows: Ints,
+        order: Ints,
+        bounds: Ints,
+        lattice: Floats,
+        carry: Floats,
+        work: Floats,
+    ) -> None:
+        width = lanes if narrow else table.shape[1]
+        bests, deltas = at(work, 0), at(work, (GROUP + SLACK) * width)
+        firsts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
+        for head in range(0, len(order), GROUP):
+            active = min(GROUP, len(order) - head)
+            for g in range(active):
+                firsts[g] = bounds[order[head + g]]
+                lengths[g] = bounds[order[head + g] + 1] - firsts[g]
+                for j in range(0, width, lanes):
+                    store(bests, g * width + j, load(start, j, lanes))
+            for step in range(lengths[0]):
+                for g in range(active):
+                    t = firsts[g] + step
+                    emissions = at(table, at(rows, t)[0] * width)
+                    for j in range(0, width, lanes):
+                        delta = load(bests, g * width + j, lanes) + load(emissions, j, lanes)
+                        store(deltas, g * width + j, delta)
+                        store(lattice, t * lattice.shape[1] + j, delta)
+                while active and lengths[active - 1] == step + 1 and not len(carry):
+                    active -= 1
+                multiply(matrix, deltas, bests, active, n_states, width, step)
+        for j in range(len(carry)):
+            carry[j] = bests[j]
+
+    return viterbi_group
