@@ -1,0 +1,44 @@
+name: Checks
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  nox:
+    strategy:
+      fail-fast: false
+      matrix:
+        session: [tests, lint, types, install, hmmlearn]
+        python: ["3.11"]
+        include:
+          - {session: tests, python: "3.13"}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # pip cannot install from the URL of a shallow clone
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: python -m pip install nox && python -m nox -s ${{ matrix.session }}
+
+  speed:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python -m pip install nox
+      # A pull request is checked out as a merge, whose first parent is the base branch.
+      - run: python -m nox -s compare -- HEAD^1 --quick --markdown "$GITHUB_STEP_SUMMARY"

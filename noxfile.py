@@ -1,0 +1,99 @@
+"""Every check and benchmark of the project. List them with ``python -m nox -l``."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+
+nox.options.sessions = ["tests", "lint", "types"]
+nox.options.reuse_venv = "yes"
+
+
+def install_project(session: nox.Session, extras: str) -> None:
+    """Install the checkout in place, so that all sessions share its compiled kernels."""
+    session.install("--editable", f".[{extras}]")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests; arguments after -- go to pytest."""
+    install_project(session, "bench")
+    session.run("python", "-m", "pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, formatting and the layers."""
+    session.install("ruff", "import-linter")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Check the package with strict mypy."""
+    install_project(session, "plot,dask")
+    session.install("mypy")
+    session.run("mypy")
+
+
+@nox.session
+def hmmlearn(session: nox.Session) -> None:
+    """Run hmmlearn's own tests on our estimators, then on our kernels."""
+    install_project(session, "test")
+    for mode in "aliased", "accelerated":
+        session.run("python", "-m", "tests.hmmlearn_suite", mode)
+
+
+@nox.session(reuse_venv=False)
+def install(session: nox.Session) -> None:
+    """Install the wheel, then the git URL, outside the checkout, and run the main job from each."""
+    with tempfile.TemporaryDirectory() as name, session.chdir(name):
+        folder = Path(name)
+        for sample in ROOT.glob("examples/sample-*.txt"):
+            shutil.copy(sample, folder)
+        session.run("python", "-m", "venv", "venv")
+        scripts = next(folder.glob("venv/*/python*")).parent
+
+        def run(program: str, *arguments: str) -> str:
+            return str(session.run(scripts / program, *arguments, external=True, silent=True))
+
+        session.run("python", "-m", "pip", "wheel", "--quiet", "--no-deps", str(ROOT))
+        for source in str(next(folder.glob("*.whl"))), f"git+{ROOT.as_uri()}":
+            run("python", "-m", "pip", "install", source)
+            run("fasthmm", "train", "sample-train.txt", "-o", "model.npz")
+            Path("plain.txt").write_text("The dog sleeps.\n")
+            for model in ["-m", "model.npz"], []:
+                if "The/D" not in run("fasthmm", "tag", "plain.txt", *model):
+                    session.error(f"{source} did not tag a determiner")
+            scores = run("fasthmm", "eval", "sample-test.txt", "-m", "model.npz", "--json")
+            counts, _ = json.JSONDecoder().raw_decode(scores, scores.index("{"))
+            if counts["correct"] < 0.8 * counts["tokens"]:
+                session.error(f"{source} tags the sample badly: {counts}")
+            run("python", "-m", "pip", "uninstall", "--yes", "fasthmm")
+
+
+@nox.session
+def benchmarks(session: nox.Session) -> None:
+    """Measure against every peer and store the results; see docs/tracking.md for arguments."""
+    install_project(session, "bench,peers")
+    session.run("python", "-m", "benchmarks", "run", *session.posargs)
+
+
+@nox.session
+def compare(session: nox.Session) -> None:
+    """Compare the working tree's speed with a git revision, as in: -- main --quick."""
+    install_project(session, "bench")
+    session.run("python", "-m", "benchmarks", "compare", *session.posargs)
+
+
+@nox.session
+def plots(session: nox.Session) -> None:
+    """Draw the stored results: time against T and K, and each cell's history."""
+    install_project(session, "bench")
+    session.run("python", "-m", "benchmarks", "plot", *session.posargs)
