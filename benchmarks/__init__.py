@@ -1,0 +1,1 @@
+"""Benchmarks and the performance tracker. Start with ``python -m benchmarks --help``."""

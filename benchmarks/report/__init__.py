@@ -1,0 +1,1 @@
+"""Turn results into figures, tables, plots and the performance page."""

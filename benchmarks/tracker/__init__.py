@@ -1,0 +1,1 @@
+"""Store results by commit, and compare two versions of the code."""

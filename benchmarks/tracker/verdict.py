@@ -1,0 +1,93 @@
+"""Decide from paired timings whether a cell has really slowed.
+
+Two processes that run the same code can differ for as long as they live, because of where their
+memory lies. So more turns in one pair of processes settle nothing: a suspect cell is tried again
+in new pairs, and is slower only if they agree.
+"""
+
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+
+SLOWDOWN = 1.10
+SUSPICION = 1.06
+TRIALS = 7
+
+
+@dataclass
+class Evidence:
+    """What is known about one cell.
+
+    Attributes
+    ----------
+    trials : list of list of (float, float)
+        For each pair of processes, the costs of the base and the working tree in each turn.
+    exact : bool
+        Whether one trial settles it, as for bytes.
+    absence : str
+        Why the base cannot do the job, if it cannot.
+    failure : str
+        Why the working tree cannot.
+    disagreement : str
+        How the two answers differ, if they do.
+    """
+
+    trials: list[list[tuple[float, float]]] = field(default_factory=list)
+    exact: bool = False
+    absence: str = ""
+    failure: str = ""
+    disagreement: str = ""
+
+    @property
+    def _trial_ratios(self) -> list[float]:
+        return [median(new / old for old, new in turns) for turns in self.trials]
+
+    @property
+    def ratio(self) -> float:
+        """The working tree's cost over the base's: the median of the trials' medians."""
+        return median(self._trial_ratios)
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        """The quartiles of the ratio over all turns."""
+        ratios = [new / old for turns in self.trials for old, new in turns]
+        low, high = np.quantile(ratios, [0.25, 0.75])
+        return float(low), float(high)
+
+    @property
+    def costs(self) -> tuple[float, float]:
+        """The median costs of the base and of the working tree."""
+        old, new = np.median([turn for turns in self.trials for turn in turns], axis=0)
+        return float(old), float(new)
+
+    @property
+    def needs_trial(self) -> bool:
+        if self.absence or self.failure:
+            return False
+        if not self.trials:
+            return True
+        return not self.exact and len(self.trials) < TRIALS and self.ratio > SUSPICION
+
+    @property
+    def slower(self) -> bool:
+        """Whether the median is over the limit, and all trials but one are on its side."""
+        if not self.trials or self.needs_trial:
+            return False
+        doubts = sum(ratio < SUSPICION for ratio in self._trial_ratios)
+        return self.ratio > SLOWDOWN and doubts <= 1
+
+    @property
+    def alarming(self) -> bool:
+        return bool(self.failure) or self.slower
+
+    @property
+    def verdict(self) -> str:
+        if self.failure:
+            return f"FAILED: {self.failure}"
+        if self.absence:
+            return f"not in the base: {self.absence}"
+        word = "SLOWER" if self.slower else "faster" if self.spread[1] < 1 / SLOWDOWN else "same"
+        if word == "same" and self.ratio > SLOWDOWN:
+            word = "unclear"
+        return f"{word}; {self.disagreement}" if self.disagreement else word
