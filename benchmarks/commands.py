@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.cells import CELLS, GROUPS, QUICK, select
+from benchmarks.cells import CELLS, GROUPS, QUICK, Cell, select
 from benchmarks.contenders import CONTENDERS, OURS
 from benchmarks.measure import measure
 from benchmarks.report import page, plots
@@ -58,11 +58,11 @@ def run(
 ) -> None:
     """Measure cells, print the figures, and store them under the current commit."""
     cells = select(patterns or [])
-    contenders = [OURS] if alone else _rivals({n for c in cells for n in c.rivals}, skip or [])
+    rivals = [] if alone else available_rivals(cells, skip or [])
     # hmmlearn logs a line for every short fit.
     logging.disable(logging.WARNING)
     described = Run.begin(Repository(ROOT))
-    results, failures = measure(cells, [OURS, *contenders])
+    results, failures = measure(cells, [OURS, *rivals])
     current = replace(described, results=results)
     for name, table in page.tables(current).items():
         print(f"{name}\n{table.text()}\n")
@@ -80,7 +80,9 @@ def run(
         page.publish(stored, ROOT / "docs" / "performance.md")
 
 
-def _rivals(wanted: set[str], skip: list[str]) -> list[str]:
+def available_rivals(cells: list[Cell], skip: list[str]) -> list[str]:
+    """Name the cells' rivals that are wanted and installed, and report those that are missing."""
+    wanted = {name for cell in cells for name in cell.rivals}
     for word in skip:
         if not any(word.lower() in name.lower() for name in CONTENDERS):
             raise ValueError(f"no contender is called {word!r}; they are {'; '.join(CONTENDERS)}")

@@ -43,7 +43,9 @@ class Banded(Job):
             "emissionprob_": rng.dirichlet(np.full(_N_SYMBOLS, 20), size=k),
         }
         X = rng.integers(_N_SYMBOLS, size=(self.n_steps, 1))
-        task = Problem("CategoricalHMM", {"n_components": k}, parameters, X, None)
+        task = Problem(
+            "CategoricalHMM", {"n_components": k, "n_features": _N_SYMBOLS}, parameters, X, None
+        )
         call = method_call(task, self.operation, 1, hmm, n_jobs=1)
         if self.operation != "fit":
             return call

@@ -69,7 +69,8 @@ def _lengths(data: Data, rng: np.random.Generator) -> NDArray[np.int64] | None:
 
 def _categorical(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
     parameters = {"emissionprob_": _rows(rng, data.n_states, N_SYMBOLS)}
-    return "CategoricalHMM", {}, parameters, rng.integers(N_SYMBOLS, size=(data.n_steps, 1))
+    X = rng.integers(N_SYMBOLS, size=(data.n_steps, 1))
+    return "CategoricalHMM", {"n_features": N_SYMBOLS}, parameters, X
 
 
 def _normals(data: Data, rng: np.random.Generator, *shape: int) -> tuple[Any, ...]:

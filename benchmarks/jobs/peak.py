@@ -7,18 +7,25 @@ from llvmlite import binding
 
 from benchmarks.jobs.job import Call
 from fasthmm.kernels.jit import kernel
-from fasthmm.kernels.vector import fma, load, splat, store
+from fasthmm.kernels.vector import fma, load, store
 
-# Twelve independent registers hide the instruction's latency, and do not spill.
-_WIDTH = 12 * (8 if binding.get_host_cpu_features().get("avx512f") else 4)
+_LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+# Twelve independent registers hide the instruction's latency, and do not spill. They make two
+# vectors, because LLVM takes one apart unless its width is a power of two.
+_WIDE, _NARROW = 8 * _LANES, 4 * _LANES
+_WIDTH = _WIDE + _NARROW
 
 
 @kernel
-def _multiply_add(values: Any, one: float, count: int) -> None:
-    sums, factor = load(values, 0, _WIDTH), splat(one, _WIDTH)
-    for _ in range(count):
-        sums = fma(factor, factor, sums)
-    store(values, 0, sums)
+def _multiply_add(values: Any, ones: Any, count: int) -> None:
+    wide, narrow = load(values, 0, _WIDE), load(values, _WIDE, _NARROW)
+    for i in range(count):
+        # Hoisted out of the loop, the factor would take as many registers as the sums.
+        one = ones[i & 1]
+        wide = fma(one, one, wide)
+        narrow = fma(one, one, narrow)
+    store(values, 0, wide)
+    store(values, _WIDE, narrow)
 
 
 def prepare(n_operations: int) -> Call:
@@ -27,7 +34,7 @@ def prepare(n_operations: int) -> Call:
 
     def run() -> Any:
         values = np.zeros(_WIDTH)
-        _multiply_add(values, 1.0, count)
+        _multiply_add(values, np.ones(2), count)
         return values
 
     def check(values: Any) -> None:
