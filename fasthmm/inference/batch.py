@@ -82,7 +82,7 @@ class Batch:
         self.n_jobs = n_jobs if n_jobs is None else thread_count(n_jobs)
         steps = max(PIECE_CELLS // transitions.width, _WIDE_STEPS * (transitions.layout == WIDE))
         cost = transitions.step_cost + evidence.step_cost
-        self.piece_steps = max(1, min(steps, PIECE_STEPS, PIECE_WORK // cost))
+        self.piece_steps = max(1, min(steps, PIECE_STEPS, evidence.most_steps, PIECE_WORK // cost))
 
     def spans(self) -> list[range]:
         """Group the sequences into units of work: several short ones, or one long one."""

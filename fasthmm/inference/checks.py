@@ -28,13 +28,13 @@ def is_sparse(matrix: object) -> bool:
 
 def place(name: str, index: ArrayLike) -> str:
     """Spell an element as ``name[i, j]``."""
-    return f"{name}[{', '.join(str(i) for i in np.ravel(index))}]"
+    return f"{name}[{', '.join(map(str, np.ravel(index)))}]" if np.size(index) else name
 
 
 def refuse_where(name: str, values: Array, bad: Bools, rule: str, first_row: int = 0) -> None:
     """Raise a ValueError about the first element of `values` that is `bad`, if any is."""
     if bad.any():
-        index = np.array(np.unravel_index(np.argmax(bad), bad.shape))
+        index = np.array(np.unravel_index(np.argmax(bad), bad.shape), int)
         value = values[tuple(index)]
         index[:1] += first_row
         raise ValueError(f"{place(name, index)} is {value}; {rule}")
@@ -196,6 +196,31 @@ def count_argument(name: str, value: Any, least: int) -> int:
     if not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
     return int(value)
+
+
+def real_argument(name: str, value: Any) -> float:
+    """Check an argument that is a number or an infinity."""
+    if not isinstance(value, int | float | np.integer | np.floating) or value != value:
+        raise ValueError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def finite_parameter(name: str, values: Any, shape: tuple[int | None, ...]) -> Floats:
+    """Check an array of finite numbers."""
+    array = parameter(name, values, shape)
+    refuse_where(name, array, ~np.isfinite(array), "it must be a finite number")
+    return array
+
+
+def prior(name: str, values: Any, shape: tuple[int, ...], signed: bool = False) -> Floats:
+    """Check a prior's parameter: finite, not negative unless `signed`, and broadcastable to `shape`."""
+    array = np.asarray(real_array(name, values), np.float64)
+    good = np.isfinite(array) & (signed | (array >= 0))
+    refuse_where(name, array, ~good, f"it must be finite{'' if signed else ' and not negative'}")
+    sizes = zip(array.shape[::-1], shape[::-1], strict=False)
+    if array.ndim > len(shape) or any(size not in (1, wanted) for size, wanted in sizes):
+        raise ValueError(f"{name} has the shape {array.shape}, which does not fit {shape}")
+    return array
 
 
 def output_array(out: Any, shape: tuple[int, int], source: Any) -> Floats:

@@ -29,11 +29,14 @@ class Evidence(ABC):
     ----------
     step_cost : int
         Roughly the multiply-adds that one step's likelihoods take.
+    most_steps : int
+        The longest block that it should be asked for.
     statistics_rows : int
         The size of the statistics in rows of states. Chunks are made at least this long.
     """
 
     step_cost = 0
+    most_steps = 2**16
     statistics_rows = 0
 
     def __init__(self, n_steps: int, n_states: int) -> None:
@@ -182,6 +185,7 @@ class Labelled(Evidence):
         self._evidence = evidence
         self.labels = labels
         self.step_cost = evidence.step_cost
+        self.most_steps = evidence.most_steps
         self.statistics_rows = evidence.statistics_rows
 
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:

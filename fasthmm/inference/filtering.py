@@ -222,10 +222,9 @@ def log_lattice(batch: Batch, reverse: bool) -> Floats:
     """Log alpha or, with `reverse`, log beta: (n, K)."""
     transitions = batch.transitions
     out = np.empty((batch.evidence.n_steps, transitions.n_states))
-    first = np.where(transitions.floors > 0, 0.0, -np.inf) if reverse else transitions.log_start()
 
     def fill(span: range) -> None:
-        start, offset = first, 0.0
+        start, offset = transitions.log_start(reverse), 0.0
         pieces = batch.pieces(span)[:: -1 if reverse else 1]
         for piece in pieces:
             stop_if_abandoned()

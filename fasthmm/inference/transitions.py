@@ -147,10 +147,16 @@ class Transitions:
         """The logarithms of the transitions into each state, as the backtrace reads them."""
         if self.layout == SPARSE:
             return self.columns()
-        columns = aligned(self.n_states, self.width)
-        unpack_columns(self.matrix(logs=True), columns)
-        return columns
+        if "backtrace" not in self._forms:
+            columns = aligned(self.n_states, self.width)
+            unpack_columns(self.matrix(logs=True), columns)
+            self._forms["backtrace"] = columns
+        return self._forms["backtrace"]
 
-    def log_start(self) -> Floats:
-        """The logarithms of `start`."""
-        return _logs(self.start)
+    def log_start(self, reverse: bool = False) -> Floats:
+        """The logarithms of `start` or, with `reverse`, of the ones that beta begins with."""
+        key = "start", reverse
+        if key not in self._forms:
+            self._forms[key] = _logs(self.floors / FAINT if reverse else self.start)
+        logs: Floats = self._forms[key]
+        return logs

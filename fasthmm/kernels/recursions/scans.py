@@ -55,12 +55,12 @@ def all_below(symbols: Ints, limit: int) -> bool:
 
 
 @kernel
-def all_finite(values: Floats) -> bool:
-    """Whether `values` (n,) holds neither NaN nor an infinity."""
-    bad = False
+def all_between(values: Floats, least: float, limit: float) -> bool:
+    """Whether every one of `values` (n,) is at least `least` and under `limit`."""
+    good = True
     for k in range(len(values)):
-        bad |= not abs(values[k]) < math.inf
-    return not bad
+        good &= (values[k] >= least) & (values[k] < limit)
+    return good
 
 
 @kernel

@@ -1,0 +1,150 @@
+"""The seven compiled functions that hmmlearn calls, with its signatures, on our kernels.
+
+Rows need not sum to 1, as those of the variational models do not. Lattices are (n, K).
+"""
+
+import math
+import threading
+from typing import Any
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.inference.transitions import Transitions, dense_layout
+from fasthmm.kernels.recursions import standalone
+from fasthmm.kernels.recursions.scans import all_between
+
+# hmmlearn's scaling mode gives up on a step that is less likely than this.
+_LEAST_STEP = 1e-300
+_recent = threading.local()
+
+
+def _array(name: str, values: Any, shape: tuple[int, ...], least: float = 0.0) -> Floats:
+    array = np.ascontiguousarray(values, np.float64)
+    if array.shape != shape:
+        raise ValueError(f"shape mismatch: {name} must have the shape {shape}, not {array.shape}")
+    if not array.flags.writeable:
+        array = array.copy()
+    if not all_between(array.ravel(), least, math.inf):
+        raise ValueError(f"{name} holds NaN, +inf or a value under {least}")
+    return array
+
+
+def _frames(values: Any, transitions: Transitions, logs: bool) -> Floats:
+    shape = max(1, len(values)), transitions.n_states
+    return _array("the frame probabilities", values, shape, -math.inf if logs else 0.0)
+
+
+def _transitions(startprob: Any, transmat: Any) -> Transitions:
+    """The parameters, prepared once for all the sequences that hmmlearn passes with them."""
+    matrix = np.asarray(transmat, np.float64)
+    content, start = (matrix.shape, matrix.tobytes()), None
+    if startprob is not None:
+        start = np.asarray(startprob, np.float64).tobytes()
+    known = getattr(_recent, "entry", None)
+    if known is None or known[0] != content or start not in (None, known[1]):
+        size = len(matrix)
+        first = np.zeros(size) if startprob is None else _array("startprob", startprob, (size,))
+        prepared = Transitions(first, _array("transmat", matrix, (size, size)).copy())
+        known = _recent.entry = content, start, prepared
+    transitions: Transitions = known[2]
+    return transitions
+
+
+def _log_lattice(transitions: Transitions, logs: Floats, reverse: bool) -> tuple[float, Floats]:
+    lattice = np.empty(logs.shape)
+    score = standalone.log_lattice(transitions.layout)(
+        transitions.matrix(reverse),
+        transitions.guard_columns(reverse),
+        reverse,
+        transitions.log_start(reverse),
+        logs,
+        lattice,
+    )
+    return score, lattice
+
+
+def forward_log(startprob: Any, transmat: Any, log_frameprob: Any) -> tuple[float, Floats]:
+    """The log-likelihood and log alpha."""
+    transitions = _transitions(startprob, transmat)
+    return _log_lattice(transitions, _frames(log_frameprob, transitions, True), False)
+
+
+def backward_log(startprob: Any, transmat: Any, log_frameprob: Any) -> Floats:
+    """Log beta."""
+    transitions = _transitions(startprob, transmat)
+    return _log_lattice(transitions, _frames(log_frameprob, transitions, True), True)[1]
+
+
+def viterbi(startprob: Any, transmat: Any, log_frameprob: Any) -> tuple[float, Ints]:
+    """The best path's log-probability and states (n,)."""
+    transitions = _transitions(startprob, transmat)
+    logs = _frames(log_frameprob, transitions, True)
+    path = np.empty(len(logs), np.int64)
+    matrices = transitions.matrix(logs=True), transitions.backtrace_columns()
+    score = standalone.best_path(transitions.layout)(*matrices, transitions.log_start(), logs, path)
+    return score, path
+
+
+def forward_scaling(startprob: Any, transmat: Any, frameprob: Any) -> tuple[float, Floats, Floats]:
+    """The log-likelihood, the filter, and the factors (n,) that normalised it."""
+    transitions = _transitions(startprob, transmat)
+    emissions = _frames(frameprob, transitions, False)
+    lattice, factors = np.empty(emissions.shape), np.empty(len(emissions))
+    guard = transitions.fade_level, transitions.floors
+    score = standalone.normalised_forward(transitions.layout)(
+        transitions.matrix(), *guard, transitions.start, emissions, lattice, factors
+    )
+    if math.isnan(score):
+        with np.errstate(all="ignore"):
+            score, alpha = _log_lattice(transitions, np.log(emissions), False)
+            so_far = np.logaddexp.reduce(alpha, axis=1)
+            lattice = np.exp(alpha - so_far[:, np.newaxis])
+            factors = np.exp(-np.diff(so_far, prepend=0.0))
+        if not (factors <= 1 / _LEAST_STEP).all():
+            raise ValueError("a step underflows in scaling mode; use implementation='log'")
+    return score, lattice, factors
+
+
+def backward_scaling(startprob: Any, transmat: Any, frameprob: Any, scaling: Any) -> Floats:
+    """Beta, scaled by the factors `scaling` (n,) of `forward_scaling`."""
+    transitions = _transitions(startprob, transmat)
+    emissions = _frames(frameprob, transitions, False)
+    lattice, factors = np.empty(emissions.shape), _array("scaling", scaling, emissions.shape[:1])
+    standalone.normalised_backward(transitions.layout)(
+        transitions.matrix(transpose=True), transitions.width, emissions, factors, lattice
+    )
+    return lattice
+
+
+def compute_scaling_xi_sum(
+    fwdlattice: Any, transmat: Any, bwdlattice: Any, frameprob: Any
+) -> Floats:
+    """The expected moves (K, K), from scaled lattices."""
+    transitions = _transitions(None, transmat)
+    emissions, n_states = _frames(frameprob, transitions, False), transitions.n_states
+    alpha = _array("the forward lattice", fwdlattice, emissions.shape)
+    beta = _array("the backward lattice (use implementation='log')", bwdlattice, emissions.shape)
+    sums = np.zeros((transitions.width, transitions.width))
+    standalone.scaled_moves(dense_layout(transitions.width))(alpha, beta, emissions, sums)
+    moves: Floats = sums[:n_states, :n_states] * transitions.transmat
+    return moves
+
+
+def compute_log_xi_sum(
+    fwdlattice: Any, transmat: Any, bwdlattice: Any, log_frameprob: Any
+) -> Floats:
+    """The logarithms of the expected moves (K, K). The forward lattice alone determines them."""
+    transitions = _transitions(None, transmat)
+    columns, n_states = transitions.guard_columns(), transitions.n_states
+    sums, faint_counts = np.zeros((transitions.width, transitions.width)), np.zeros(len(columns[1]))
+    matrices = transitions.matrix(), transitions.matrix(transpose=True), columns
+    standalone.moves_from_logs(transitions.layout, dense_layout(transitions.width))(
+        matrices, _frames(fwdlattice, transitions, True), sums, faint_counts
+    )
+    with np.errstate(divide="ignore", under="ignore"):
+        moves = sums[:n_states, :n_states] * transitions.transmat
+        if len(faint_counts):
+            moves[transitions.nonzeros()[:2]] += faint_counts
+        logs: Floats = np.log(moves)
+    return logs

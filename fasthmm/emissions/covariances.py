@@ -1,0 +1,127 @@
+"""The four covariance types: their shapes, their checks, and what to do when one collapses."""
+
+from typing import Any
+
+import numpy as np
+
+from fasthmm.arrays import Bools, Floats
+from fasthmm.inference import checks
+
+COVARIANCE_TYPES = ("spherical", "diag", "full", "tied")
+#: Added to the diagonal of a matrix that a prior keeps from zero but not from being singular.
+RIDGE = 1e-7
+
+_SMALLEST_VARIANCE = np.finfo(np.float64).tiny
+
+
+def check_type(covariance_type: Any) -> None:
+    """Refuse an unknown covariance type."""
+    if covariance_type not in COVARIANCE_TYPES:
+        names = ", ".join(map(repr, COVARIANCE_TYPES))
+        raise ValueError(f"covariance_type must be one of {names}, not {covariance_type!r}")
+
+
+def has_matrices(covariance_type: str) -> bool:
+    """Whether this type has covariances between features."""
+    return covariance_type in ("full", "tied")
+
+
+def compact_shape(covariance_type: str, means_shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape in which this type is stored, for means (..., D). The last such axis is tied."""
+    *owners, n_features = means_shape
+    return {
+        "spherical": (*owners,),
+        "diag": (*owners, n_features),
+        "full": (*owners, n_features, n_features),
+        "tied": (*owners[:-1], n_features, n_features),
+    }[covariance_type]
+
+
+def for_each_mean(covars: Floats, covariance_type: str, means_shape: tuple[int, ...]) -> Floats:
+    """Compact covariances as variances (..., D) or matrices (..., D, D), one for each mean."""
+    if covariance_type == "spherical":
+        return np.broadcast_to(covars[..., np.newaxis], means_shape)
+    if covariance_type == "tied":
+        return np.broadcast_to(covars[..., np.newaxis, :, :], (*means_shape, means_shape[-1]))
+    return covars
+
+
+def as_matrices(covars: Floats, covariance_type: str, means_shape: tuple[int, ...]) -> Floats:
+    """Compact covariances as a matrix (..., D, D) for each mean."""
+    each = for_each_mean(covars, covariance_type, means_shape)
+    if has_matrices(covariance_type):
+        return covars if covariance_type == "full" else each.copy()
+    return each[..., np.newaxis] * np.eye(means_shape[-1])
+
+
+def compacted(values: Any, covariance_type: str, n_states: int) -> Floats:
+    """Bring the states' covariances, compact or as (K, D, D) matrices, into the compact shape."""
+    check_type(covariance_type)
+    given = np.array(checks.real_array("covars_", values), np.float64, order="C")
+    covars = given
+    if covariance_type == "tied" and given.ndim == 3 and len(given) == n_states:
+        covars = given[0]
+    elif not has_matrices(covariance_type) and given.ndim == 3 and given.shape[1] == given.shape[2]:
+        covars = np.diagonal(given, axis1=1, axis2=2)
+    if covariance_type == "spherical" and covars.ndim > 1 and covars.size:
+        covars = covars.reshape(len(covars), -1)[:, 0]
+    dimensions = {"spherical": 1, "diag": 2, "full": 3, "tied": 2}[covariance_type]
+    n_features = covars.shape[-1] if covars.ndim == dimensions and covars.size else None
+    shape = compact_shape(covariance_type, (n_states, n_features))  # type: ignore[arg-type]
+    covars = checked(covars, covariance_type, shape)
+    if given.ndim > covars.ndim:
+        rebuilt = covars.reshape(-1, *[1] * (given.ndim - 1))
+        if given.ndim == 3:
+            rebuilt = as_matrices(covars, covariance_type, (n_states, given.shape[-1]))
+        rule = f"that does not fit covariance_type={covariance_type!r}"
+        checks.refuse_where("covars_", given, ~np.isclose(given, rebuilt, 1e-9, 0), rule)
+    return covars
+
+
+def collapsed(covars: Floats, matrices: bool) -> Bools:
+    """Which of the variances, or of the matrices (..., D, D), are not positive definite."""
+    finite = np.isfinite(covars)
+    if not matrices:
+        return ~(finite & (covars >= _SMALLEST_VARIANCE))
+    bad = np.array(~finite.all(axis=(-2, -1)))
+    try:
+        np.linalg.cholesky(covars)
+    except np.linalg.LinAlgError:
+        if covars.ndim == 2:
+            return np.array(True)
+        bad |= [collapsed(part, True) for part in covars]
+    return bad
+
+
+def checked(values: Any, covariance_type: str, shape: tuple[int | None, ...]) -> Floats:
+    """Check compact covariances."""
+    covars = checks.parameter(f"covars_ of type {covariance_type!r}", values, shape)
+    if not has_matrices(covariance_type):
+        checks.refuse_where(
+            "covars_", covars, collapsed(covars, False), "a variance must be positive"
+        )
+        return covars
+    bad = collapsed(covars, True)
+    if not bad.any():
+        deviations = np.sqrt(np.diagonal(covars, axis1=-2, axis2=-1))
+        slack = 1e-5 * deviations[..., np.newaxis] * deviations[..., np.newaxis, :]
+        bad = (abs(covars - np.swapaxes(covars, -2, -1)) > slack).any(axis=(-2, -1))
+    if bad.any():
+        name = checks.place("covars_", np.argwhere(bad)[0]) if bad.ndim else "covars_"
+        raise ValueError(f"{name} must be a finite, symmetric, positive definite matrix")
+    return covars
+
+
+def collapse_error(bad: Bools, n_owner_axes: int, remedy: str) -> ValueError:
+    """The error for the first covariance that is `bad`, whose leading axes are state and component."""
+    index = np.argwhere(bad)[0][:n_owner_axes] if n_owner_axes else []
+    owner = ", ".join(f"{name} {i}" for name, i in zip(("state", "component"), index, strict=False))
+    return ValueError(
+        f"the covariance of {owner or 'every state'} collapsed: its observations are too few, or "
+        f"do not vary in some direction. {remedy}"
+    )
+
+
+def default_shrinkage(variances: Floats) -> Floats:
+    """The factors (D,) that keep a default prior from swamping features of a small scale."""
+    return np.where(variances > 0, np.minimum(variances / 0.1**2, 1.0), 1.0)

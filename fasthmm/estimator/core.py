@@ -1,0 +1,210 @@
+"""An estimator's parameters, and the hooks through which a subclass defines its emissions.
+
+A built-in estimator defines `_family`, and everything runs compiled. A subclass written on
+hmmlearn's hooks overrides those instead; they are then called as hmmlearn calls them, one sequence
+at a time, and the recursions still run on the kernels.
+"""
+
+import string
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from fasthmm.arrays import Array, Floats
+from fasthmm.emissions.family import Family
+from fasthmm.emissions.observations import Observations, read_reals
+from fasthmm.inference import checks
+from fasthmm.inference.batch import Batch
+from fasthmm.inference.evidence import Evidence, LogMatrix
+from fasthmm.inference.functions import checked_logs
+from fasthmm.inference.transitions import Transitions
+from fasthmm.training.corpus import Sequences
+from fasthmm.training.monitor import ConvergenceMonitor
+
+DENSITY_HOOKS = "_compute_log_likelihood", "_compute_likelihood"
+
+
+def hook(method: Callable[..., Any]) -> Any:
+    """Mark the library's own version of a method that subclasses may override."""
+    method.is_default_hook = True  # type: ignore[attr-defined]
+    return method
+
+
+class Core(BaseEstimator):  # type: ignore[misc]
+    """The constructor's arguments, the fitted parameters, and their checks."""
+
+    startprob_: Floats
+    transmat_: Any
+    n_features: Any
+    #: The attribute behind each letter of `params` and `init_params`.
+    _letters: ClassVar[dict[str, str]] = {"s": "startprob_", "t": "transmat_"}
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        startprob_prior: Any = 1.0,
+        transmat_prior: Any = 1.0,
+        algorithm: str = "viterbi",
+        random_state: Any = None,
+        n_iter: int = 10,
+        tol: float = 1e-2,
+        verbose: bool = False,
+        params: str = string.ascii_letters,
+        init_params: str = string.ascii_letters,
+        implementation: str = "log",
+        *,
+        n_init: int = 1,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.startprob_prior = startprob_prior
+        self.transmat_prior = transmat_prior
+        self.algorithm = algorithm
+        self.random_state = random_state
+        self.n_iter = n_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.params = params
+        self.init_params = init_params
+        self.implementation = implementation
+        self.n_init = n_init
+        self.n_jobs = n_jobs
+        self.monitor_ = ConvergenceMonitor(tol, n_iter, verbose)
+        self._told_monitor = {"tol": tol, "n_iter": n_iter, "verbose": verbose}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return all(hasattr(self, name) for name in self._letters.values())
+
+    def _overrides(self, *names: str) -> bool:
+        """Whether a subclass, or this instance, replaces any of these hooks."""
+        for name in names:  # noqa: SIM110, as a generator would cost more than the loop
+            if not hasattr(getattr(self, name), "is_default_hook"):
+                return True
+        return False
+
+    def _fitted(self, name: str) -> Any:
+        try:
+            return getattr(self, name)
+        except AttributeError:
+            raise NotFittedError(
+                f"this {type(self).__name__} has no {name.lstrip('_')} yet: call fit, or set it"
+            ) from None
+
+    def _n_states(self) -> int:
+        return checks.count_argument("n_components", self.n_components, 1)
+
+    def _n_columns(self) -> int:
+        """The number of columns that observations have, as far as it is known."""
+        return int(getattr(self, "n_features", 1))
+
+    def _family(self) -> Family | None:
+        """Check the emission parameters and return them as a family, if this class has one."""
+        return None
+
+    def _read(self, X: Any) -> Observations:
+        """Check observations, as far as that needs no parameters."""
+        return read_reals(X).whole_steps("a custom emission model")
+
+    def _parameters(self) -> tuple[Floats, Any, Family | None]:
+        """Check every parameter, store it as an array, and return (start, transitions, family)."""
+        n_states = self._n_states()
+        if self.implementation not in ("log", "scaling"):
+            raise ValueError(
+                f"implementation must be 'log' or 'scaling', not {self.implementation!r}"
+            )
+        start = checks.distributions("startprob_", self._fitted("startprob_"), (n_states,))
+        moves = checks.transition_matrix("transmat_", self._fitted("transmat_"), n_states)
+        self.startprob_ = start
+        if not checks.is_sparse(moves):
+            self.transmat_ = moves
+        return start, moves, self._family()
+
+    def _checked_parameters(self) -> tuple[Floats, Any, Family | None]:
+        if self._overrides("_check"):
+            self._fitted("startprob_")
+            self._check()
+        return self._parameters()
+
+    def _sequences(
+        self, X: Any, lengths: Any, states: Any = None, sample_weight: Any = None
+    ) -> Sequences:
+        return Sequences.checked(self._read(X), self._n_states(), lengths, states, sample_weight)
+
+    def _evidence(self, family: Family | None, shard: Sequences) -> Evidence:
+        if family is not None and not self._overrides(*DENSITY_HOOKS):
+            return family.evidence(shard.data)
+        return LogMatrix(self._hooked_logs(shard))
+
+    def _hooked_logs(self, shard: Sequences) -> Floats:
+        """The (n, K) log-likelihoods that the hooks give; 0 at missing steps."""
+        values, missing = shard.data.whole_steps("a custom emission model")
+        logs = np.zeros((len(values), self.n_components))
+        if missing is not None:
+            if missing.all():
+                return logs
+            # A real observation stands in, as one that the hook is sure to accept.
+            values = np.where(missing, values[missing[:, 0].argmin()], values)
+        for lo, hi in zip(shard.bounds[:-1].tolist(), shard.bounds[1:].tolist(), strict=True):
+            if lo < hi:
+                part = self._compute_log_likelihood(values[lo:hi])
+                if np.shape(part) != logs[lo:hi].shape:
+                    raise ValueError(
+                        f"_compute_log_likelihood must return the shape {logs[lo:hi].shape}, "
+                        f"not {np.shape(part)}"
+                    )
+                logs[lo:hi] = part
+        if missing is not None:
+            logs[missing[:, 0]] = 0.0
+        return checked_logs("_compute_log_likelihood(X)", logs, self.n_components)
+
+    def _batch(self, X: Any, lengths: Any, states: Any = None) -> Batch:
+        start, moves, family = self._checked_parameters()
+        shard = self._sequences(X, lengths, states)
+        return shard.batch(Transitions(start, moves), self._evidence(family, shard), self.n_jobs)
+
+    def _family_logs(self, X: Array) -> Floats:
+        family = self._family()
+        if family is None:
+            raise NotImplementedError(
+                f"{type(self).__name__} must override _compute_log_likelihood or _compute_likelihood"
+            )
+        table, rows = family.evidence(self._read(X)).logs(0, len(X))
+        return table[rows, : family.n_states]
+
+    @hook
+    def _check(self) -> None:
+        """Hook: raise a ValueError if a parameter is not valid."""
+        self._parameters()
+
+    @hook
+    def _compute_log_likelihood(self, X: Array) -> Floats:
+        """Hook: the (n, K) log-likelihoods of one sequence `X` (n, n_features)."""
+        if not self._overrides("_compute_likelihood"):
+            return self._family_logs(X)
+        with np.errstate(divide="ignore"):
+            logs: Floats = np.log(self._compute_likelihood(X))
+        return logs
+
+    @hook
+    def _compute_likelihood(self, X: Array) -> Floats:
+        """Hook: the (n, K) likelihoods of one sequence; an alternative to their logarithms."""
+        # If this hook is overridden too, the logarithms would only lead back here.
+        logs = (
+            self._family_logs if self._overrides(DENSITY_HOOKS[1]) else self._compute_log_likelihood
+        )
+        with np.errstate(under="ignore"):
+            return np.exp(logs(X))
+
+    def _emission_scalars(self) -> dict[str, int] | None:
+        """The number of free values behind each emission letter, if that is known."""
+        return None
+
+    def _get_n_fit_scalars_per_param(self) -> dict[str, int] | None:
+        """Hook: the number of free values behind each letter of `params`, for `aic` and `bic`."""
+        n_states, emissions = self.n_components, self._emission_scalars()
+        moves = getattr(self, "transmat_", None)
+        n_moves = moves.count_nonzero() if checks.is_sparse(moves) else n_states**2  # type: ignore[union-attr]
+        return emissions and {"s": n_states - 1, "t": n_moves - n_states, **emissions}

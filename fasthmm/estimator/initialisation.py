@@ -1,0 +1,94 @@
+"""Where an estimator's EM starts."""
+
+import logging
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.estimator.core import hook
+from fasthmm.estimator.sampling import Sampling, legacy_seed
+from fasthmm.training.corpus import Corpus, LocalCorpus, Sequences
+
+_log = logging.getLogger(__name__)
+
+
+class Initialisation(Sampling):
+    """Starting values, drawn as hmmlearn draws them."""
+
+    def _needs_init(self, code: str, name: str) -> bool:
+        """Whether to initialise the attribute `name`, whose letter in `init_params` is `code`."""
+        is_set = hasattr(self, name)
+        if is_set and code in self.init_params:
+            _log.warning("%s is set, but will be overwritten: init_params holds %r", name, code)
+        return not is_set or code in self.init_params
+
+    def _take_n_features(self, corpus: Corpus) -> None:
+        """Set `n_features` from the data, or check the data against it."""
+        found = corpus.size().n_columns
+        if getattr(self, "n_features", found) != found:
+            raise ValueError(f"X has {found} feature(s), but the model has {self.n_features}")
+        self.n_features = found
+
+    def _start_emissions(self, corpus: Corpus) -> None:
+        """Initialise the emission parameters that need it."""
+
+    def _follow_labels(self, rows: Floats, labels: Ints, letters: str) -> None:
+        """Move the freshly drawn emission parameters `letters` to the labelled `rows` (m, D)."""
+
+    def _start_from(self, corpus: Corpus) -> None:
+        self._take_n_features(corpus)
+        n_states = self._n_states()
+        stream = check_random_state(legacy_seed(self.random_state))
+        concentration = np.full(n_states, 1 / n_states)
+        if self._needs_init("s", "startprob_"):
+            self.startprob_ = stream.dirichlet(concentration)
+        if self._needs_init("t", "transmat_"):
+            self.transmat_ = stream.dirichlet(concentration, n_states)
+        scalars, size = self._get_n_fit_scalars_per_param() or {}, corpus.size()
+        n_free = sum(count for letter, count in scalars.items() if letter in self.params)
+        if size.n_steps * size.n_columns < n_free:
+            _log.warning(
+                "%d values are too few for %d free parameters: expect a degenerate solution",
+                size.n_steps * size.n_columns,
+                n_free,
+            )
+        self._start_emissions(corpus)
+
+    def _initialise(self, corpus: Corpus) -> None:
+        """Set every parameter that `init_params` names or that is missing."""
+        drawn = "".join(
+            letter
+            for letter, name in self._letters.items()
+            if letter in self.init_params or not hasattr(self, name)
+        )
+        if isinstance(corpus, LocalCorpus) and self._overrides("_init"):
+            data, bounds = corpus.shard.data, corpus.shard.bounds
+            seen = slice(None) if data.missing is None else ~data.missing.any(axis=1)
+            if data.missing is not None:
+                bounds = np.concatenate([[0], np.cumsum(seen)])[bounds]
+            self._init(data.values[seen], np.diff(bounds))
+        else:
+            self._start_from(corpus)
+        if corpus.size().n_labelled:
+            # A sparse random start could rule out the labelled paths.
+            uniform = np.full(self.n_components, 1 / self.n_components)
+            if "s" in drawn:
+                self.startprob_ = uniform
+            if "t" in drawn:
+                self.transmat_ = np.tile(uniform, (self.n_components, 1))
+            self._follow_labels(*corpus.labelled_sample(), drawn)
+
+    def _as_corpus(self, X: Any) -> Corpus:
+        data = self._read(X)
+        return LocalCorpus(Sequences(data, np.array((0, len(data.values)))))
+
+    @hook
+    def _init(self, X: Array, lengths: Any = None) -> None:
+        """Hook: initialise the parameters before `fit`, from the observed rows `X` (n, n_features)."""
+        self._start_from(self._as_corpus(X))
+
+    def _check_and_set_n_features(self, X: Array) -> None:
+        """For subclasses' `_init`: set `n_features` from `X`, or check `X` against it."""
+        self._take_n_features(self._as_corpus(X))

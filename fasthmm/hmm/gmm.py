@@ -1,0 +1,175 @@
+"""The estimator for a mixture of normal distributions a state."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.base import BaseHMM
+from fasthmm.emissions import covariances
+from fasthmm.emissions.family import Statistics
+from fasthmm.emissions.mixture import Mixture, MixturePrior
+from fasthmm.estimator.sampling import legacy_seed
+from fasthmm.hmm.normal import DEFAULT_MIN_COVAR, NormalHMM
+from fasthmm.inference import checks
+from fasthmm.training import kmeans
+from fasthmm.training.corpus import Corpus
+
+
+class GMMHMM(NormalHMM):
+    """A hidden Markov model whose states each emit from a mixture of M normal distributions.
+
+    Parameters
+    ----------
+    n_mix : int
+        M, the number of components in each state.
+    min_covar : float
+        Added to the variances that `fit` starts from. Its default shrinks as in `GaussianHMM`.
+    weights_prior : float or array-like of shape (K, M)
+        The parameters of a Dirichlet prior on the weights; 1 is no prior.
+    means_prior : float or array-like of shape (K, M, D)
+    means_weight : float or array-like of shape (K, M)
+        The centre of a normal prior on the means, and how many steps it counts as.
+    covars_prior, covars_weight : float or array-like, optional
+        For "full" and "tied", the scale matrix and degrees of freedom of an inverse-Wishart prior;
+        otherwise the shape and scale of an inverse-gamma one. By default there is no prior.
+    covariance_type : {"diag", "spherical", "full", "tied"}
+        Each component has a variance for each feature, one variance, or a matrix; or the components
+        of a state share a matrix.
+    params, init_params : str
+        As for `BaseHMM`, with "m" for `means_`, "c" for `covars_` and "w" for `weights_`.
+        `BaseHMM` has the other parameters.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (K, M)
+    means_ : ndarray of shape (K, M, D)
+    covars_ : ndarray of shape (K, M, D), (K, M), (K, M, D, D) or (K, D, D)
+    """
+
+    weights_: Floats
+    covars_: Floats
+    _letters: ClassVar[dict[str, str]] = BaseHMM._letters | {
+        "m": "means_",
+        "c": "covars_",
+        "w": "weights_",
+    }
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        n_mix: int = 1,
+        min_covar: float = DEFAULT_MIN_COVAR,
+        startprob_prior: Any = 1.0,
+        transmat_prior: Any = 1.0,
+        weights_prior: Any = 1.0,
+        means_prior: Any = 0.0,
+        means_weight: Any = 0.0,
+        covars_prior: Any = None,
+        covars_weight: Any = None,
+        algorithm: str = "viterbi",
+        covariance_type: str = "diag",
+        random_state: Any = None,
+        n_iter: int = 10,
+        tol: float = 1e-2,
+        verbose: bool = False,
+        params: str = "stmcw",
+        init_params: str = "stmcw",
+        implementation: str = "log",
+        *,
+        n_init: int = 1,
+        n_jobs: int | None = None,
+    ) -> None:
+        chain = n_components, startprob_prior, transmat_prior, algorithm, random_state
+        training = n_iter, tol, verbose, params, init_params, implementation
+        super().__init__(*chain, *training, n_init=n_init, n_jobs=n_jobs)
+        self.n_mix = n_mix
+        self.min_covar = min_covar
+        self.weights_prior = weights_prior
+        self.means_prior = means_prior
+        self.means_weight = means_weight
+        self.covars_prior = covars_prior
+        self.covars_weight = covars_weight
+        self.covariance_type = covariance_type
+
+    def _owners(self) -> tuple[int, int]:
+        return self.n_components, checks.count_argument("n_mix", self.n_mix, 1)
+
+    def _family(self) -> Mixture:
+        means, kind = self._checked_means(*self._owners()), self.covariance_type
+        self.weights_ = checks.distributions("weights_", self._fitted("weights_"), self._owners())
+        shape = covariances.compact_shape(kind, means.shape)
+        self.covars_ = covariances.checked(self._fitted("covars_"), kind, shape)
+        return Mixture(self.weights_, means, self.covars_, kind)
+
+    def _emission_scalars(self) -> dict[str, int]:
+        shape = *self._owners(), self.n_features
+        # hmmlearn counts the weights of one state only; aic and bic keep its numbers.
+        return {"m": int(np.prod(shape)), "c": self._covariance_scalars(shape), "w": self.n_mix - 1}
+
+    def _start_emissions(self, corpus: Corpus) -> None:
+        shape = *self._owners(), self.n_features
+        if self._needs_init("w", "weights_"):
+            self.weights_ = np.full(shape[:2], 1 / self.n_mix)
+        needs_means, needs_covars = (
+            self._needs_init("m", "means_"),
+            self._needs_init("c", "covars_"),
+        )
+        if needs_means or needs_covars:
+            covariance = self._data_covariance(corpus, self._data_shrinkage(corpus))
+            if needs_means:
+                self.means_ = self._starting_means(kmeans.completed(corpus.sample()), covariance)
+            if needs_covars:
+                self.covars_ = self._starting_covars(covariance, shape)
+
+    def _starting_means(self, rows: Floats, covariance: Floats) -> Floats:
+        """Cluster the rows into states, and each state's rows into components."""
+        seed = legacy_seed(self.random_state)
+        centres, members = kmeans.clusters(rows, self.n_components, seed)
+        stream, means = check_random_state(seed), []
+        for state in range(self.n_components):
+            group = rows[members == state]
+            if len(group) >= self.n_mix:
+                means.append(kmeans.clusters(group, self.n_mix, seed)[0])
+            else:
+                spread = covariance if covariance.ndim == 2 else np.atleast_2d(np.cov(rows.T))
+                means.append(stream.multivariate_normal(centres.mean(axis=0), spread, self.n_mix))
+        return np.array(means)
+
+    def _follow_labels(self, rows: Floats, labels: Ints, letters: str) -> None:
+        if "m" in letters:
+            groups, seed = kmeans.labelled_groups(rows, labels), legacy_seed(self.random_state)
+            self.means_ = self.means_[kmeans.matched(self.means_.mean(axis=1), groups)]
+            for state, group in groups.items():
+                if len(group) >= self.n_mix:
+                    self.means_[state] = kmeans.clusters(group, self.n_mix, seed)[0]
+
+    def _prior(self) -> MixturePrior:
+        shape, kind = self.means_.shape, self.covariance_type
+        covars_shape = covariances.compact_shape(kind, shape)
+        weight_shape = covars_shape[:-2] if covariances.has_matrices(kind) else covars_shape
+        # hmmlearn's values for a prior that adds nothing.
+        covars, weight = {
+            "diag": (-1.5, 0.0),
+            "spherical": (-1 - self.n_mix / 2, 0.0),
+            "full": (0.0, -2.0 - self.n_features),
+            "tied": (0.0, -1.0 - self.n_features - self.n_mix),
+        }[kind]
+
+        def full(name: str, size: tuple[int, ...], signed: bool, default: float = 0.0) -> Floats:
+            given = getattr(self, name)
+            value = checks.prior(name, default if given is None else given, size, signed)
+            return np.broadcast_to(value, size)
+
+        return MixturePrior(
+            full("weights_prior", shape[:2], False),
+            full("means_prior", shape, True),
+            full("means_weight", shape[:2], False),
+            full("covars_prior", covars_shape, True, covars),
+            full("covars_weight", weight_shape, True, weight),
+        )
+
+    def _update_emissions(self, statistics: Statistics) -> None:
+        updated = self._family().updated(statistics, self._prior(), self.params)
+        self.weights_, self.means_, self.covars_ = updated

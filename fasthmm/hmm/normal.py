@@ -1,0 +1,78 @@
+"""What the two estimators with Gaussian emissions share."""
+
+from typing import Any
+
+import numpy as np
+
+from fasthmm.arrays import Floats
+from fasthmm.base import BaseHMM
+from fasthmm.emissions import covariances
+from fasthmm.emissions.observations import Observations, read_reals
+from fasthmm.estimator.defaults import ScaledDefault
+from fasthmm.inference import checks
+from fasthmm.training.corpus import Corpus, overall_moments
+
+DEFAULT_MIN_COVAR = ScaledDefault(1e-3)
+
+
+class NormalHMM(BaseHMM):
+    """A model with `means_`, and covariances of some `covariance_type`."""
+
+    covariance_type: str
+    min_covar: float
+    means_: Floats
+
+    def _read(self, X: Any) -> Observations:
+        data = read_reals(X)
+        if covariances.has_matrices(self.covariance_type):
+            return data.whole_steps(f"covariance_type={self.covariance_type!r}")
+        return data
+
+    def _checked_means(self, *owners: int) -> Floats:
+        covariances.check_type(self.covariance_type)
+        self.means_ = checks.finite_parameter("means_", self._fitted("means_"), (*owners, None))
+        self.n_features = self.means_.shape[-1]
+        return self.means_
+
+    def _data_shrinkage(self, corpus: Corpus) -> Floats:
+        """The factors (D,) by which the default priors shrink for this data."""
+        moments = corpus.total(overall_moments, "diagonal")
+        variances = moments.scatter(moments.shift) / np.maximum(moments.weight, 1.0)
+        if not np.isfinite(variances).all():
+            raise ValueError("the variance of X overflows float64; rescale X")
+        return covariances.default_shrinkage(variances[0])
+
+    def _data_covariance(self, corpus: Corpus, shrinkage: Floats) -> Floats:
+        """The covariance of all the data plus `min_covar`: variances (D,) for "diag", else (D, D)."""
+        floor = checks.prior("min_covar", self.min_covar, (self.n_features,))
+        floor = floor * (shrinkage if isinstance(self.min_covar, ScaledDefault) else 1.0)
+        diagonal = self.covariance_type == "diag" or any(corpus.each(_has_partial_rows))
+        moments = corpus.total(overall_moments, "diagonal" if diagonal else "full")
+        covariance: Floats = moments.scatter(moments.shift)[0] / np.maximum(
+            moments.weight[0] - 1, 1
+        )
+        if not diagonal:
+            return covariance + floor * np.eye(self.n_features)
+        return covariance + floor if self.covariance_type == "diag" else np.diag(covariance + floor)
+
+    def _starting_covars(self, covariance: Floats, means_shape: tuple[int, ...]) -> Floats:
+        """The data's covariance for every mean. A spherical one is its mean entry, as in hmmlearn."""
+        value = covariance.mean() if self.covariance_type == "spherical" else covariance
+        if covariances.collapsed(np.asarray(value), np.ndim(value) == 2).any():
+            raise ValueError(
+                "X does not vary in some direction, so no state's covariance can be initialised; "
+                "raise min_covar, or drop constant and duplicated features"
+            )
+        return np.full(covariances.compact_shape(self.covariance_type, means_shape), value)
+
+    def _covariance_scalars(self, means_shape: tuple[int, ...]) -> int:
+        covariances.check_type(self.covariance_type)
+        n_stored = int(np.prod(covariances.compact_shape(self.covariance_type, means_shape)))
+        if covariances.has_matrices(self.covariance_type):
+            return n_stored * (means_shape[-1] + 1) // (2 * means_shape[-1])
+        return n_stored
+
+
+def _has_partial_rows(shard: Any) -> bool:
+    missing = shard.data.missing
+    return missing is not None and bool((missing != missing[:, :1]).any())

@@ -1,0 +1,82 @@
+"""More than one path through a sequence: the n best, and draws from the posterior."""
+
+import heapq
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.inference.batch import Batch, Piece
+from fasthmm.inference.decoding import fill_deltas
+from fasthmm.inference.filtering import impossibility, pass_in_logs
+from fasthmm.inference.scratch import Slot, aligned
+from fasthmm.kernels.recursions.alternatives import draw_paths, next_detour, trace_before
+
+_DRAW_WORK = 2**24
+
+
+def best_paths(batch: Batch, n_paths: int) -> tuple[Floats, Ints]:
+    """The log-probabilities (m,) and states (m, n) of the best m <= `n_paths` paths of a sequence.
+
+    Every path but Viterbi's is a detour from exactly one better path, at an earlier step than that
+    path's own detour. A heap holds the best unused detour of each path found so far.
+    """
+    transitions, n_steps = batch.transitions, batch.evidence.n_steps
+    deltas, carry = aligned(n_steps, transitions.stride), transitions.log_start()
+    for piece in batch.pieces(range(1)):
+        carry = fill_deltas(batch, piece, carry, deltas[piece.lo : piece.hi])
+    if deltas[-1, : transitions.n_states].max() == -np.inf:
+        raise impossibility(batch, 0)
+    columns = transitions.columns()
+    scores: list[float] = []
+    paths: list[Ints] = []
+    ends: list[int] = []
+    detours: list[tuple[float, int, float, int]] = []
+
+    def offer(parent: int, loss: float, code: int) -> None:
+        loss, code = next_detour(columns, deltas, paths[parent], ends[parent], loss, code)
+        if code >= 0:
+            heapq.heappush(detours, (loss - scores[parent], parent, loss, code))
+
+    def accept(score: float, path: Ints, step: int, state: int, end: int) -> None:
+        path[step] = state
+        trace_before(columns, deltas, step, path)
+        scores.append(score)
+        paths.append(path)
+        ends.append(end)
+        offer(len(paths) - 1, -1.0, -1)
+
+    last = int(deltas[-1, : transitions.n_states].argmax())
+    accept(deltas[-1, last], np.empty(n_steps, np.int64), n_steps - 1, last, n_steps)
+    while detours and len(paths) < n_paths:
+        negated, parent, loss, code = heapq.heappop(detours)
+        offer(parent, loss, code)
+        step, state = divmod(code, transitions.n_states)
+        accept(-negated, paths[parent].copy(), step, state, step)
+    return np.array(scores), np.array(paths)
+
+
+def sampled_paths(batch: Batch, n_paths: int, generator: np.random.Generator) -> Ints:
+    """Draw (n_paths, n) paths of a sequence, by filtering forwards and sampling backwards."""
+    transitions = batch.transitions
+    paths = np.empty((batch.evidence.n_steps, n_paths), np.int64)
+    stretch = max(1, _DRAW_WORK // (n_paths * transitions.n_states))
+
+    def advance(piece: Piece, start: Floats, slot: Slot) -> tuple[tuple[Piece, Floats], Floats]:
+        lattice, scores = slot.take("lattice", transitions.stride), np.zeros(1)
+        carry = pass_in_logs(batch, piece, piece.order, start, lattice, scores).carry
+        if scores[0] == -np.inf:
+            raise impossibility(batch, 0)
+        return (piece, lattice), carry
+
+    later = np.full(n_paths, -1)
+    for piece, logs in batch.there_and_back(
+        batch.pieces(range(1)), transitions.log_start(), advance
+    ):
+        for end in range(len(logs), 0, -stretch):
+            steps = slice(max(0, end - stretch), end)
+            drawn = paths[piece.lo : piece.hi][steps]
+            draw_paths(
+                transitions.columns(), logs[steps], generator.random(drawn.shape), later, drawn
+            )
+            later = drawn[0]
+    return paths.T

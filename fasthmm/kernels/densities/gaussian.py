@@ -1,0 +1,97 @@
+"""Gaussian log-densities."""
+
+import math
+
+import numpy as np
+
+from fasthmm.arrays import Floats
+from fasthmm.kernels.densities.strips import LANES, read_strip, write_column, write_padding
+from fasthmm.kernels.jit import kernel
+from fasthmm.kernels.vector import at, fma, load, select, splat, store
+
+
+@kernel
+def diagonal_logs(
+    X: Floats, means: Floats, scales: Floats, constants: Floats, gaps: bool, table: Floats
+) -> None:
+    """Sum ``constants - ((x - means) * scales)**2`` over the features; the parameters are (K, D).
+
+    With `gaps`, a feature that is NaN is left out of the sum.
+    """
+    n_states, n_features = means.shape
+    strip, totals = np.empty((n_features, LANES)), np.zeros(n_states)
+    for k in range(n_states):
+        for d in range(n_features):
+            totals[k] += constants[k, d]
+    for first in range(0, len(X), LANES):
+        n_steps = read_strip(X, first, at(strip, 0))
+        for k in range(n_states):
+            squares = splat(0.0, LANES)
+            if gaps:
+                constant = splat(0.0, LANES)
+                for d in range(n_features):
+                    x = load(strip, d * LANES, LANES)
+                    z = select(x == x, (x - means[k, d]) * scales[k, d], 0.0)
+                    squares = fma(z, z, squares)
+                    constant += select(x == x, constants[k, d], 0.0)
+            else:
+                constant = splat(totals[k], LANES)
+                for d in range(n_features):
+                    z = (load(strip, d * LANES, LANES) - means[k, d]) * scales[k, d]
+                    squares = fma(z, z, squares)
+            write_column(table, first, n_steps, k, constant - squares)
+        write_padding(table, first, n_steps, n_states)
+
+
+@kernel
+def full_logs(
+    X: Floats, means: Floats, whiteners: Floats, constants: Floats, table: Floats
+) -> None:
+    """Compute ``constants[k] - |whiteners[k] @ (x - means[k])|**2``, or 0 for a missing step.
+
+    `means` is (K, D), and `whiteners` is (K, D, D) and lower triangular.
+    """
+    n_states, n_features = means.shape
+    strip, centred = np.empty((n_features, LANES)), np.empty((n_features, LANES))
+    for first in range(0, len(X), LANES):
+        n_steps = read_strip(X, first, at(strip, 0))
+        leading = load(strip, 0, LANES)
+        for k in range(n_states):
+            for d in range(n_features):
+                store(centred, d * LANES, load(strip, d * LANES, LANES) - means[k, d])
+            squares = splat(0.0, LANES)
+            odd = n_features & 1
+            if odd:
+                y = load(centred, 0, LANES) * whiteners[k, 0, 0]
+                squares = y * y
+            # Two rows at a time share their loads and hide each other's latency.
+            for row in range(odd, n_features, 2):
+                upper = at(whiteners, (k * n_features + row) * n_features)
+                lower = at(upper, n_features)
+                y = z = splat(0.0, LANES)
+                for d in range(row + 2):
+                    deviation = load(centred, d * LANES, LANES)
+                    y = fma(deviation, upper[d], y)
+                    z = fma(deviation, lower[d], z)
+                squares = fma(y, y, fma(z, z, squares))
+            # An overflow can give NaN, as inf - inf; the density is then 0.
+            logs = select(squares < math.inf, constants[k] - squares, -math.inf)
+            write_column(table, first, n_steps, k, select(leading == leading, logs, 0.0))
+        write_padding(table, first, n_steps, n_states)
+
+
+@kernel
+def invert_triangles(roots: Floats, factor: float, inverses: Floats) -> None:
+    """Set `inverses` to `factor` times the inverses of the lower triangular `roots` (K, D, D)."""
+    n_states, n_features, _ = roots.shape
+    for k in range(n_states):
+        for row in range(n_features):
+            for column in range(n_features):
+                inverses[k, row, column] = factor if column == row else 0.0
+            for earlier in range(row):
+                for column in range(earlier + 1):
+                    inverses[k, row, column] -= (
+                        roots[k, row, earlier] * inverses[k, earlier, column]
+                    )
+            for column in range(row + 1):
+                inverses[k, row, column] /= roots[k, row, row]

@@ -1,0 +1,1 @@
+"""Baum–Welch over statistics that add up, wherever the data lives."""

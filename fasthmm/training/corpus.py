@@ -1,0 +1,155 @@
+"""Training data, as shards that are only ever reached through functions of one shard."""
+
+import functools
+import math
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.emissions.moments import Moments, Scatter
+from fasthmm.emissions.observations import Observations
+from fasthmm.inference import checks
+from fasthmm.inference.batch import Batch
+from fasthmm.inference.evidence import Evidence, Labelled
+from fasthmm.inference.scratch import NO_VALUES
+from fasthmm.inference.transitions import Transitions
+
+Result = TypeVar("Result")
+
+
+class Sequences(NamedTuple):
+    """Checked observations, where their sequences begin and end, and any labels and weights."""
+
+    data: Observations
+    bounds: Ints
+    labels: Array | None = None
+    weights: Floats = NO_VALUES
+
+    @classmethod
+    def checked(
+        cls, data: Observations, n_states: int, lengths: Any, states: Any, sample_weight: Any
+    ) -> "Sequences":
+        """Check the arguments that go with `data`."""
+        n_steps = len(data.values)
+        if not n_steps:
+            raise ValueError("X is empty; it needs at least one step")
+        bounds = checks.sequence_bounds(lengths, n_steps)
+        labels = None if states is None else checks.state_labels(states, n_steps, n_states)
+        if sample_weight is None:
+            return cls(data, bounds, labels)
+        return cls(data, bounds, labels, checks.sequence_weights(sample_weight, len(bounds) - 1))
+
+    def batch(self, transitions: Transitions, evidence: Evidence, n_jobs: int | None) -> Batch:
+        """These sequences under a model, held to their labels."""
+        if self.labels is not None:
+            evidence = Labelled(evidence, self.labels)
+        return Batch(transitions, evidence, self.bounds, n_jobs)
+
+
+class Size(NamedTuple):
+    """How much data there is. `n_counted` leaves out sequences that are empty or weigh nothing."""
+
+    n_steps: int
+    n_columns: int
+    n_counted: int
+    n_labelled: int
+
+
+def _size_of(shard: Sequences) -> Size:
+    counted = np.diff(shard.bounds) > 0
+    if len(shard.weights):
+        counted &= shard.weights > 0
+    labels = np.empty(0) if shard.labels is None else shard.labels
+    n_labelled = sum(np.count_nonzero(labels[rows] >= 0) for rows in checks.row_blocks(labels))
+    n_steps, n_columns = shard.data.values.shape
+    return Size(n_steps, n_columns, int(np.count_nonzero(counted)), int(n_labelled))
+
+
+def _every(shard: Sequences, stride: int) -> Floats:
+    return shard.data.floats(slice(None, None, stride))
+
+
+def _labelled(shard: Sequences, stride: int) -> tuple[Floats, Ints]:
+    labels = np.empty(0, int) if shard.labels is None else shard.labels
+    blocks = checks.row_blocks(labels)
+    found = [rows.start + np.flatnonzero(labels[rows] >= 0)[::stride] for rows in blocks]
+    steps = np.concatenate([np.empty(0, int), *found])
+    return shard.data.take(steps).floats(slice(None)), labels[steps].astype(np.int64)
+
+
+def overall_moments(shard: Sequences, scatter: Scatter) -> Moments:
+    """The moments of all of a shard's observations, as those of one state."""
+    return Moments.overall(shard.data, scatter)
+
+
+def add_up(left: Any, right: Any) -> Any:
+    """Add two statistics, or two dictionaries of them key by key."""
+    if isinstance(left, dict):
+        return {name: left[name] + right[name] for name in left}
+    return operator.add(left, right)
+
+
+class Corpus(ABC):
+    """Shards of `Sequences`, in a fixed order."""
+
+    _size: Size | None = None
+
+    @abstractmethod
+    def each(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """``function(shard, *arguments)`` for each shard."""
+
+    @abstractmethod
+    def sample_rows(self, n_columns: int) -> int:
+        """The most rows that initialisation may bring together."""
+
+    def total(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """The sum of `each`, always in the same order."""
+        return functools.reduce(add_up, self.each(function, *arguments))
+
+    def size(self) -> Size:
+        """How much data there is."""
+        if self._size is None:
+            self._size = self._measure()
+        return self._size
+
+    def _measure(self) -> Size:
+        sizes = self.each(_size_of)
+        for index, size in enumerate(sizes):
+            if size.n_columns != sizes[0].n_columns:
+                raise ValueError(
+                    f"shard {index} has {size.n_columns} feature(s), but shard 0 has "
+                    f"{sizes[0].n_columns}"
+                )
+        return Size(*map(sum, zip(*sizes, strict=True)))._replace(n_columns=sizes[0].n_columns)
+
+    def sample(self) -> Floats:
+        """The rows (m, D), or evenly spaced ones if there are too many; NaN where missing."""
+        size = self.size()
+        parts = self.each(_every, math.ceil(size.n_steps / self.sample_rows(size.n_columns)))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def labelled_sample(self) -> tuple[Floats, Ints]:
+        """As `sample`, of the labelled rows, with their labels (m,)."""
+        size = self.size()
+        stride = math.ceil(size.n_labelled / self.sample_rows(size.n_columns))
+        rows, labels = zip(*self.each(_labelled, max(1, stride)), strict=True)
+        return np.concatenate(rows), np.concatenate(labels)
+
+
+class LocalCorpus(Corpus):
+    """One shard, in this process."""
+
+    def __init__(self, shard: Sequences) -> None:
+        self.shard = shard
+
+    def each(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """See `Corpus.each`."""
+        return [function(self.shard, *arguments)]
+
+    def sample_rows(self, n_columns: int) -> int:
+        """As many as fill 128 MB, so that a large memory map is never copied whole."""
+        return max(1, 2**24 // n_columns)
