@@ -94,7 +94,7 @@ def _families() -> Iterator[Cell]:
         (64, 13, "diag", 5_000),
     ]:
         data = Data(k, n, family="gaussian", n_features=d, covariance=covariance)
-        yield from _methods("gaussian", f"K{k}-d{d}-{covariance}", data, by.HMMLEARN)
+        yield from _methods("gaussian", f"K{k}-d{d}-{covariance}", data, by.HMMLEARN, EM_ITERATIONS)
     for family in "gmm", "multinomial", "poisson":
         data = Data(8, 5_000, family=family, n_features=4)
         yield from _methods("family", family, data, by.HMMLEARN)

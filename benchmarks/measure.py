@@ -51,7 +51,7 @@ def measure(cells: Sequence[Cell], contenders: Sequence[str]) -> tuple[Results, 
         options = [
             str(Path(__file__).with_name("suite.py")),
             *("-p", "no:terminal", "-p", "no:cacheprovider", "-o", "addopts="),
-            *("-W", "ignore", "--capture=sys", f"--benchmark-json={report}"),
+            *("-W", "ignore", "--capture=sys", "--benchmark-quiet", f"--benchmark-json={report}"),
         ]
         status = pytest.main(options, plugins=[Schedule(cells, contenders), watcher])
         if status == pytest.ExitCode.INTERRUPTED:

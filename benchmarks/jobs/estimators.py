@@ -62,7 +62,7 @@ class Method(Job):
         from hmmlearn import hmm
 
         if mode == "log" and self.operation == "fit" and self.n_iter > 1:
-            # This mode is far the slower here, and a part of the job already takes it seconds.
+            # This mode is the slower here, and a part of the job already takes it seconds.
             once = Method("fit", replace(self.data, n_steps=self.data.n_steps // 5))
             return replace(once.hmmlearn(mode), same_as=once)
         return self._call(hmm, implementation=mode)

@@ -86,7 +86,7 @@ def _grid(results: Results) -> Figure:
             if bars:
                 colour = _STYLES[slow[0]]["color"]
                 drawn = ax.bar([*bars], [*bars.values()], 0.4, color=colour, label=f"over {label}")
-                ax.bar_label(drawn, lambda x: f"{x:.{0 if x >= 10 else 1}f}", fontsize=8)
+                ax.bar_label(drawn, fmt=lambda x: f"{x:.{0 if x >= 10 else 1}f}", fontsize=8)
         ax.set(title=f"{operation}, {shape}", xlabel="states K", yscale="log")
         ax.set_xticks(range(len(GRID_STEPS)), labels=map(str, GRID_STEPS))
         ax.axhline(1, color="0.3", linewidth=0.8)
