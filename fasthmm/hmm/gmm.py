@@ -117,7 +117,9 @@ class GMMHMM(NormalHMM):
             self._needs_init("c", "covars_"),
         )
         if needs_means or needs_covars:
-            covariance = self._data_covariance(corpus, self._data_shrinkage(corpus))
+            # No prior follows the start here, and the widest feature decides the k-means start.
+            # So min_covar does harm, and shrinks, only when that feature is small too.
+            covariance = self._data_covariance(corpus, self._data_shrinkage(corpus).max())
             if needs_means:
                 self.means_ = self._starting_means(kmeans.completed(corpus.sample()), covariance)
             if needs_covars:
