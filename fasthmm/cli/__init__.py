@@ -1,9 +1,16 @@
 """The ``fasthmm`` command. Each subcommand has a file, and imports what is heavy only when run."""
 
+from collections.abc import Callable
+
 import typer
 
 from fasthmm import __version__
+from fasthmm.cli.chain import chain
+from fasthmm.cli.evaluate import evaluate
+from fasthmm.cli.explain import explain
 from fasthmm.cli.plumbing import command
+from fasthmm.cli.tag import tag
+from fasthmm.cli.train import train
 
 app = typer.Typer(
     name="fasthmm",
@@ -30,8 +37,15 @@ def _root(
     """Tag text with hidden Markov models, and analyse Markov chains."""
 
 
-for _function in ():
-    app.command()(command(_function))
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "tag": tag,
+    "train": train,
+    "eval": evaluate,
+    "explain": explain,
+    "chain": chain,
+}
+for _name, _function in _COMMANDS.items():
+    app.command(_name)(command(_function))
 
 
 def main() -> None:

@@ -1,0 +1,58 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fasthmm.cli.plumbing import notify
+from fasthmm.tagging.options import Column, Decoder, TaggedFormat
+
+if TYPE_CHECKING:
+    from fasthmm.tagging import Tagger
+
+ModelOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--model", "-m", metavar="MODEL", help="A trained tagger; by default the English one."
+    ),
+]
+CorpusFormatOption = Annotated[
+    TaggedFormat | None,
+    typer.Option("--format", "-f", help="By default the extension decides, and else slash."),
+]
+ColumnOption = Annotated[
+    Column | None, typer.Option(help="CoNLL-U's column of tags; by default the model's.")
+]
+EncodingOption = Annotated[str, typer.Option(metavar="NAME", help="The text's encoding.")]
+SeparatorOption = Annotated[
+    str, typer.Option(metavar="CHAR", help="What joins a word and its tag in the slash format.")
+]
+SkipBadOption = Annotated[
+    bool, typer.Option("--skip-bad", help="Pass over bad sentences, and count them.")
+]
+DecoderOption = Annotated[
+    Decoder, typer.Option(help="The likeliest path, or each word's likeliest tag.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")]
+
+
+def load_tagger(model: Path | None, *outputs: Path | None) -> "Tagger":
+    """Load the model that the option names, unless one of the `outputs` would overwrite it."""
+    from fasthmm.tagging.files import refuse_overwriting
+    from fasthmm.tagging.tagger import ENGLISH_MODEL, Tagger
+
+    path = model or ENGLISH_MODEL
+    refuse_overwriting([str(path)], [str(output) for output in outputs if output])
+    return Tagger.load(path)
+
+
+def counted(number: int, noun: str) -> str:
+    """Write a number and its noun, as in "1,024 words"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def report_skipped(skipped: int) -> None:
+    """Say how many bad sentences were passed over, if any."""
+    if skipped:
+        notify(f"skipped {counted(skipped, 'bad sentence')}")

@@ -1,0 +1,76 @@
+"""``fasthmm tag``: tag files or standard input."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fasthmm.cli import options
+from fasthmm.cli.plumbing import notify
+from fasthmm.tagging.options import Format, Reading, TaggedFormat, Writing
+
+
+def tag(
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FILE]...", help="By default, and for -, standard input."),
+    ] = None,
+    model: options.ModelOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="By default standard output."),
+    ] = None,
+    output_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write a file for each input; a rerun resumes."),
+    ] = None,
+    format: Annotated[
+        Format | None,
+        typer.Option("--format", "-f", help="The input's; by default its extension's, or text."),
+    ] = None,
+    output_format: Annotated[
+        TaggedFormat | None,
+        typer.Option(help="By default the output's extension decides, and else the input."),
+    ] = None,
+    confidence: Annotated[
+        bool, typer.Option("--confidence", help="Write each tag's posterior probability.")
+    ] = False,
+    decoder: options.DecoderOption = "viterbi",
+    column: options.ColumnOption = None,
+    separator: options.SeparatorOption = "/",
+    encoding: options.EncodingOption = "utf-8",
+    skip_bad: options.SkipBadOption = False,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", metavar="N", help="Threads; by default all cores.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run --output-dir on a Dask cluster.")
+    ] = None,
+) -> None:
+    """Tag text with parts of speech."""
+    if output_dir and output:
+        raise typer.BadParameter("give --output or --output-dir, not both")
+    if scheduler and not output_dir:
+        raise typer.BadParameter("--scheduler needs --output-dir")
+    from fasthmm.tagging import tag_files, tag_into_folder
+
+    sources = files or ["-"]
+    reading = Reading(format, encoding, separator, column, skip_bad)
+    writing = Writing(output_format, decoder, confidence)
+    tagger = options.load_tagger(model, output)
+    if output_dir is None:
+        totals = tag_files(tagger, sources, output or "-", reading, writing, jobs)
+        options.report_skipped(totals.skipped)
+        return
+    if scheduler is None:
+        report = tag_into_folder(tagger, sources, output_dir, reading, writing, jobs)
+    else:
+        from fasthmm.distributed.tagging import connect, tag_on_cluster
+
+        with connect(scheduler) as client:
+            if not client.nthreads():
+                notify("the cluster has no workers yet; waiting for one")
+            report = tag_on_cluster(client, tagger, sources, output_dir, reading, writing)
+    options.report_skipped(report.totals.skipped)
+    written = options.counted(len(report.written), "file")
+    notify(f"tagged {written}; {len(report.up_to_date):,} already up to date")

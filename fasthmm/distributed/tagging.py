@@ -1,0 +1,155 @@
+"""Tag files on a Dask cluster whose workers see the same file system as the client."""
+
+import contextlib
+import itertools
+import os
+import pickle
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from distributed import Client, KilledWorker, as_completed
+
+from fasthmm.storage.atomic import StrPath, atomic_write
+from fasthmm.tagging.files import Job, Totals, run_job, tag_files
+from fasthmm.tagging.folders import FolderReport, Plan
+from fasthmm.tagging.formats.blocks import last_boundary
+from fasthmm.tagging.formats.errors import located
+from fasthmm.tagging.formats.parsing import lines_in
+from fasthmm.tagging.formats.streams import read_chunks
+from fasthmm.tagging.options import Reading, Writing, compression_of
+from fasthmm.tagging.tagger import Tagger
+
+PIECE_BYTES = 1 << 24
+CONNECT_SECONDS = 5
+
+_WINDOW = 1 << 16  # bytes in which a sentence boundary is looked for
+
+
+class _Part(NamedTuple):
+    """The output of one piece of a file."""
+
+    path: str
+    totals: Totals
+
+
+def connect(address: str) -> Client:
+    """Connect to a scheduler, or raise ConnectionError within `CONNECT_SECONDS`."""
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+
+
+def tag_on_cluster(
+    client: Client,
+    tagger: Tagger,
+    paths: StrPath | Iterable[StrPath],
+    folder: StrPath,
+    reading: Reading | None = None,
+    writing: Writing | None = None,
+    piece_bytes: int = PIECE_BYTES,
+) -> FolderReport:
+    """Do on a cluster what `fasthmm.tagging.tag_into_folder` does, with the same bytes.
+
+    Parameters
+    ----------
+    client : distributed.Client
+    tagger, paths, folder, reading, writing
+        As for `tag_into_folder`. The workers must see the files under the same absolute paths.
+    piece_bytes : int
+        An uncompressed UTF-8 file is cut at sentence boundaries into tasks of about this size.
+
+    Returns
+    -------
+    FolderReport
+    """
+    if piece_bytes < 1:
+        raise ValueError(f"piece_bytes must be positive; got {piece_bytes}")
+    plan = Plan(tagger, paths, folder, reading, writing)
+    if not plan.jobs:
+        return plan.report()
+    run = uuid.uuid4().hex
+    # A task, unlike scattered data, outlives the workers that hold its result.
+    model = client.submit(_unpack, zlib.compress(pickle.dumps(tagger), 1), key=f"tagger-{run}")
+    jobs = {}
+    try:
+        for number, job in enumerate(plan.jobs):
+            spans = _pieces(job, tagger, piece_bytes)
+            jobs[
+                _submit(client, model, job, spans, _parts_folder(plan, job), f"{run}-{number}")
+            ] = job
+        for future in as_completed(jobs, loop=client.loop):
+            job = jobs[future]
+            try:
+                plan.finish(job, future.result())
+            except KilledWorker:
+                raise OSError(f"{job.source}: several workers died while tagging it") from None
+            shutil.rmtree(_parts_folder(plan, job), ignore_errors=True)
+    finally:
+        with contextlib.suppress(OSError):
+            client.cancel([model, *jobs])
+        for job in plan.jobs:
+            shutil.rmtree(_parts_folder(plan, job), ignore_errors=True)
+    return plan.report()
+
+
+def _parts_folder(plan: Plan, job: Job) -> Path:
+    """Name the folder after the output, so that a rerun clears what a killed run left."""
+    return plan.records.absolute() / f".parts-{zlib.crc32(os.fsencode(Path(job.output).name)):x}"
+
+
+def _pieces(job: Job, tagger: Tagger, piece_bytes: int) -> list[range]:
+    size = os.path.getsize(job.source)
+    cuts = {0, size}
+    if job.reading.is_utf8 and not compression_of(job.source):
+        with open(job.source, "rb") as file:
+            for end in range(piece_bytes, size, piece_bytes):
+                start = file.seek(max(end - _WINDOW, 0))
+                cut = last_boundary(file.read(end - start), job.reading.format, tagger.tokeniser)
+                cuts.add(cut and start + cut)
+    return list(itertools.starmap(range, itertools.pairwise(sorted(cuts))))
+
+
+def _submit(
+    client: Client, model: Any, job: Job, spans: list[range], parts: Path, name: str
+) -> Any:
+    """Return the future of a job's totals."""
+    job = job._replace(source=os.path.abspath(job.source), output=os.path.abspath(job.output))
+    if len(spans) <= 1:
+        return client.submit(tag_files, model, *job, n_jobs=1, key=f"tag-{name}")
+    parts.mkdir(exist_ok=True)
+    keys = f"piece-{name}"
+    pieces = client.map(_tag_piece, spans, tagger=model, job=job, folder=parts, key=keys)
+    return client.submit(_join, pieces, job.output, key=f"join-{name}", priority=1)
+
+
+def _unpack(packed: bytes) -> Any:
+    return pickle.loads(zlib.decompress(packed))
+
+
+def _tag_piece(span: range, tagger: Tagger, job: Job, folder: Path) -> _Part:
+    """Tag a span into a file of its own, which a second attempt never shares."""
+
+    def lines_before() -> int:
+        chunks = read_chunks(job.source, job.reading, range(span.start))
+        text, lines = b"", 0
+        for chunk in chunks:
+            lines += lines_in(text[-1:] + chunk) - lines_in(text[-1:])
+            text = chunk
+        return lines
+
+    path = os.fspath(folder / uuid.uuid4().hex)
+    with open(path, "xb") as file, located(job.source, lines_before):
+        return _Part(path, run_job(tagger, job, file, 1, span))
+
+
+def _join(parts: list[_Part], output: str) -> Totals:
+    with atomic_write(output) as file:
+        for part in parts:
+            with open(part.path, "rb") as piece:
+                shutil.copyfileobj(piece, file, 1 << 20)
+    return sum((part.totals for part in parts), Totals())

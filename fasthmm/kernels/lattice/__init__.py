@@ -1,0 +1,1 @@
+"""Kernels for second-order decoding over a few candidate states a word."""

@@ -1,0 +1,139 @@
+"""Scan the formats that have a token on each line, and a blank line after each sentence.
+
+`openings` gets the byte at which each sentence starts, and `bounds` its first token. `data` is as
+`fasthmm.kernels.text.lines` describes.
+"""
+
+import numpy as np
+
+from fasthmm.arrays import Array
+from fasthmm.kernels.jit import kernel
+from fasthmm.kernels.text.instructions import STRIDE, bytes_above
+from fasthmm.kernels.text.lines import (
+    LINE_FEED,
+    RETURN,
+    SPACE,
+    TAB,
+    after_mark,
+    ends_line,
+    is_space,
+)
+
+COLUMNS = 10
+WRONG_COLUMNS, BAD_ID, ID_OUT_OF_ORDER, NO_FORM = range(4)
+
+_HASH, _PERCENT, _DASH, _DOT, _ZERO, _NINE = b"#%-.09"
+
+
+@kernel
+def scan_conllu(
+    data: Array,
+    size: int,
+    columns: Array,
+    bounds: Array,
+    openings: Array,
+    ranges: Array,
+    faults: Array,
+) -> tuple[int, int, int, int]:
+    """Find CoNLL-U's words; returns the numbers of words, sentences, ranges and faults.
+
+    ``columns[i]`` gets the byte at which each of word i's columns ends. A row of `ranges` is the
+    first word, the number of words and the form's two ends. A row of `faults` is a byte and a code,
+    for the first bad row of a sentence.
+    """
+    n = n_sentences = n_ranges = n_faults = expected = i = 0
+    inside = faulty = False
+    while i < size:
+        opening = i
+        start = i = after_mark(data, i)
+        tabs = 0
+        while True:
+            step = bytes_above(data, i, RETURN)
+            i += step
+            if step < STRIDE:
+                if ends_line(data[np.uint64(i)]):
+                    break
+                columns[np.uint64(n), np.uint64(min(tabs, COLUMNS - 1))] = i
+                tabs += data[np.uint64(i)] == TAB
+                i += 1
+        end = i
+        i += 1 + ((data[i] == RETURN) & (data[i + 1] == LINE_FEED))
+        while end > start and is_space(data[np.uint64(end - 1)]):
+            end -= 1
+            tabs -= tabs >= COLUMNS and data[end] == TAB
+        if end == start:
+            inside = False
+            continue
+        if not inside:
+            bounds[n_sentences], openings[n_sentences] = n, opening
+            n_sentences += 1
+            inside, faulty, expected = True, False, 1
+        if faulty or data[start] == _HASH:
+            continue
+
+        number = last = 0
+        mark = TAB
+        fault = -1 if tabs == COLUMNS - 1 else WRONG_COLUMNS
+        for j in range(start, columns[n, 0] if fault < 0 else start):
+            if _ZERO <= data[j] <= _NINE and j - start < 15:
+                last = 10 * last + data[j] - _ZERO
+            elif mark == TAB and j > start and (data[j] == _DASH or data[j] == _DOT):
+                number, last, mark = last, 0, data[j]
+            else:
+                fault = BAD_ID
+        if fault < 0 and mark == TAB and last != expected:
+            fault = ID_OUT_OF_ORDER
+        elif fault < 0 and columns[n, 1] == columns[n, 0] + 1:
+            fault = NO_FORM
+        if fault >= 0:
+            faults[n_faults, 0], faults[n_faults, 1] = start, fault
+            n_faults += 1
+            faulty = True
+        elif mark == _DASH:
+            ranges[n_ranges, 0], ranges[n_ranges, 1] = n, last - number + 1
+            ranges[n_ranges, 2], ranges[n_ranges, 3] = columns[n, 0] + 1, columns[n, 1]
+            n_ranges += 1
+        elif mark == TAB:
+            columns[n, COLUMNS - 1] = max(end, columns[n, COLUMNS - 2] + 1)
+            n += 1
+            expected += 1
+    bounds[n_sentences] = n
+    return n, n_sentences, n_ranges, n_faults
+
+
+@kernel
+def scan_vertical(
+    data: Array, size: int, spans: Array, bounds: Array, openings: Array
+) -> tuple[int, int]:
+    """Find each row's first two fields; returns the numbers of rows and of sentences.
+
+    ``spans[:, i]`` gets the start and end of row i's word, then of its tag; either may be empty.
+    Spaces around a field, further fields, and comments that start with ``%%`` are passed over.
+    """
+    n = n_sentences = i = 0
+    inside = False
+    while i < size:
+        opening = i
+        i = after_mark(data, i)
+        comment = data[i] == _PERCENT and data[i + 1] == _PERCENT and data[i + 2] == SPACE
+        for field in range(2):
+            while data[i] == SPACE or (field and data[i] == TAB):
+                i += 1
+            start = end = i
+            while data[i] != TAB and not ends_line(data[i]):
+                i += 1
+                end = end if is_space(data[i - 1]) else i
+            spans[2 * field, n], spans[2 * field + 1, n] = start, end
+        while not ends_line(data[i]):
+            i += 1
+        i += 1 + ((data[i] == RETURN) & (data[i + 1] == LINE_FEED))
+        if spans[0, n] == spans[1, n] and spans[2, n] == spans[3, n]:
+            inside = False
+            continue
+        if not inside:
+            bounds[n_sentences], openings[n_sentences] = n, opening
+            n_sentences += 1
+            inside = True
+        n += not comment
+    bounds[n_sentences] = n
+    return n, n_sentences

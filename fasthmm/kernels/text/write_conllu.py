@@ -1,0 +1,136 @@
+"""Write CoNLL-U, afresh or over the columns of an existing file.
+
+A tag fills up to two columns. What it puts in the j-th of them is ``labels[places[k] : places[k +
+1]]``, where ``k = tag * len(targets) + j``; `targets` holds their numbers, counted from 0.
+"""
+
+import numpy as np
+
+from fasthmm.arrays import Array
+from fasthmm.kernels.jit import kernel
+from fasthmm.kernels.text.instructions import STRIDE
+from fasthmm.kernels.text.lines import LINE_FEED, SPACE, TAB
+from fasthmm.kernels.text.output import (
+    SHARE_BYTES,
+    literal,
+    put,
+    put_literal,
+    put_number,
+    put_share,
+)
+from fasthmm.kernels.text.rows import COLUMNS
+
+_BAR, _DASH, _UNDERSCORE = b"|-_"
+_TEXT = literal(b"# text = ")
+_CONFIDENCE = literal(b"Confidence=")
+_NO_SPACE = literal(b"SpaceAfter=No")
+_BLANK_COLUMNS = literal(b"\t_" * (COLUMNS - 3) + b"\t")
+
+
+@kernel
+def rewrite_conllu(
+    data: Array,
+    size: int,
+    columns: Array,
+    tags: Array,
+    shares: Array,
+    labels: Array,
+    places: Array,
+    targets: Array,
+    out: Array,
+) -> int:
+    """Copy ``data[:size]`` with new tags, and any `shares` in MISC; returns the number of bytes."""
+    at = 0
+    done = np.uint32(0)
+    for i in range(len(tags)):
+        for j in range(len(targets)):
+            at = put(out, at, data, done, np.uint32(columns[i, targets[j] - 1] + 1))
+            k = tags[i] * len(targets) + j
+            at = put(out, at, labels, places[k], places[k + 1])
+            done = columns[i, targets[j]]
+        if len(shares):
+            start, end = columns[i, COLUMNS - 2] + 1, columns[i, COLUMNS - 1]
+            at = put(out, at, data, done, end)
+            done = end
+            earlier = end - SHARE_BYTES - (len(_CONFIDENCE) - STRIDE)
+            repeated = earlier >= start
+            for j in range(len(_CONFIDENCE) - STRIDE):
+                repeated = repeated and data[earlier + j] == _CONFIDENCE[j]
+            if repeated:
+                at -= end - earlier
+            elif end - start == 1 and data[start] == _UNDERSCORE:
+                at -= 1
+            elif end > start:
+                out[at] = _BAR
+                at += 1
+            at = put_share(out, put_literal(out, at, _CONFIDENCE), shares[i])
+    return put(out, at, data, done, np.uint32(size))
+
+
+@kernel
+def write_conllu(
+    data: Array,
+    starts: Array,
+    ends: Array,
+    bounds: Array,
+    surface: tuple[Array, Array, Array],
+    tags: Array,
+    shares: Array,
+    labels: Array,
+    places: Array,
+    targets: Array,
+    out: Array,
+) -> int:
+    """Write sentences with their text, ranges and spacing; returns the number of bytes."""
+    token_starts, token_ends, parts = surface
+    at = 0
+    for sentence in range(len(bounds) - 1):
+        first, last = bounds[sentence], bounds[sentence + 1]
+        if first == last:
+            continue
+        at = put_literal(out, at, _TEXT)
+        for i in range(first, last):
+            if parts[i]:
+                out[at] = SPACE
+                at += i > first and token_starts[i] > token_ends[i - 1]
+                at = put(out, at, data, token_starts[i], token_ends[i])
+        out[at] = LINE_FEED
+        at += 1
+        for i in range(first, last):
+            following = i + parts[i]
+            joined = (
+                parts[i] and following < len(parts) and token_starts[following] == token_ends[i]
+            )
+            if parts[i] > 1:
+                at = put_number(out, at, i - first + 1)
+                out[at] = _DASH
+                at = put_number(out, at + 1, following - first)
+                out[at] = TAB
+                at = put(out, at + 1, data, token_starts[i], token_ends[i])
+                at = put_literal(out, at, _BLANK_COLUMNS)
+                out[at] = _UNDERSCORE
+                at = put_literal(out, at, _NO_SPACE) if joined else at + 1
+                out[at] = LINE_FEED
+                at, joined = at + 1, False
+            at = put_number(out, at, i - first + 1)
+            out[at] = TAB
+            at = put(out, at + 1, data, starts[i], ends[i])
+            j = 0
+            for column in range(2, COLUMNS):
+                out[at], out[at + 1] = TAB, _UNDERSCORE
+                at += 2
+                if j < len(targets) and targets[j] == column:
+                    k = tags[i] * len(targets) + j
+                    at = put(out, at - 1, labels, places[k], places[k + 1])
+                    j += 1
+            if len(shares):
+                at = put_share(out, put_literal(out, at - 1, _CONFIDENCE), shares[i])
+                out[at] = _BAR
+                at += 2 * (joined != 0)
+            if joined:
+                at = put_literal(out, at - 1, _NO_SPACE)
+            out[at] = LINE_FEED
+            at += 1
+        out[at] = LINE_FEED
+        at += 1
+    return at

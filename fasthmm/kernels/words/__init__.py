@@ -1,0 +1,1 @@
+"""Kernels for words: their spelling, the lexicon, the guesser and the tokeniser."""

@@ -1,0 +1,66 @@
+"""Cut a stream into blocks of whole sentences, which can be worked on apart."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from fasthmm.kernels.words.sentences import LONGEST_SENTENCE
+from fasthmm.tagging.formats.errors import FormatError
+from fasthmm.tagging.formats.streams import CHUNK_BYTES
+from fasthmm.tagging.options import Format
+from fasthmm.tagging.tokeniser import Tokeniser
+
+MAX_SENTENCE_BYTES = 1 << 24
+
+# A CR at the very end may be half of a CR LF, so nothing is cut after it.
+_LINE_END = rb"(?:\r?\n|\r(?=[^\n]))"
+_TO_LAST_LINE_END = re.compile(rb"(?s).*" + _LINE_END)
+_TO_LAST_BLANK_LINE = re.compile(rb"(?s).*(?:\n|\r(?!\n))[ \t]*+" + _LINE_END)
+_MARGIN = 128  # bytes of prose on either side that decide whether a sentence ends
+
+
+def last_boundary(
+    text: bytes | bytearray, format: Format | None, tokeniser: Tokeniser | None
+) -> int:
+    """Return a late place where a sentence starts, whatever comes before `text`; or 0."""
+    if format != "text":
+        by_line = format in ("tokens", "slash")
+        found = (_TO_LAST_LINE_END if by_line else _TO_LAST_BLANK_LINE).match(text)
+        return found.end() if found else 0
+    # In so few bytes no sentence is cut for its length, which would depend on where it began.
+    tail = max(len(text) - LONGEST_SENTENCE, 0)
+    found = _TO_LAST_BLANK_LINE.match(text, tail)
+    return found.end() if found else _last_sentence(text, tail, tokeniser)
+
+
+def _last_sentence(text: bytes | bytearray, start: int, tokeniser: Tokeniser | None) -> int:
+    assert tokeniser is not None
+    batch, surface = tokeniser.split(bytes(text[start:]))
+    openings = surface.starts[batch.bounds[1:-1]]
+    sure = openings[(openings > _MARGIN) & (openings < len(text) - start - _MARGIN)]
+    return start + int(sure[-1]) if len(sure) else 0
+
+
+def cut_blocks(
+    chunks: Iterable[bytes], format: Format | None, tokeniser: Tokeniser | None = None
+) -> Iterator[bytes]:
+    """Yield the same bytes in blocks that end where a sentence does."""
+    pending = bytearray()
+    next_try = 0
+    for chunk in chunks:
+        pending += chunk
+        if len(pending) < next_try:
+            continue
+        cut = last_boundary(pending, format, tokeniser)
+        if not cut and format == "text" and len(pending) > CHUNK_BYTES:
+            cut = _last_sentence(pending, 0, tokeniser)
+        if cut:
+            yield bytes(memoryview(pending)[:cut])
+            del pending[:cut]
+        elif len(pending) > MAX_SENTENCE_BYTES:
+            unit = "line" if format in ("tokens", "slash") else "sentence"
+            raise FormatError("", 1, f"a {unit} is past the limit of {MAX_SENTENCE_BYTES:,} bytes")
+        # Searching a long sentence again after every chunk would take quadratic time.
+        is_long = len(pending) > CHUNK_BYTES
+        next_try = min(2 * len(pending), MAX_SENTENCE_BYTES + 1) if is_long else 0
+    if pending:
+        yield bytes(pending)

@@ -1,0 +1,113 @@
+"""Turn one block into sound sentences: refuse the first bad one, or pass over them all."""
+
+import codecs
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from fasthmm.arrays import Array
+from fasthmm.kernels.text.lines import count_lines
+from fasthmm.tagging.batch import MAX_TOKEN_BYTES
+from fasthmm.tagging.formats.errors import FormatError
+from fasthmm.tagging.formats.scanning import Scanned, scan
+from fasthmm.tagging.options import Reading
+from fasthmm.tagging.tokeniser import Tokeniser
+
+Fault: TypeAlias = tuple[Array, str]
+
+codecs.register_error(
+    "fasthmm-nul",
+    lambda error: ("\0" * (error.end - error.start), error.end),  # type: ignore[attr-defined]
+)
+
+
+def lines_in(text: bytes) -> int:
+    """Count the line ends in a block."""
+    return count_lines(np.frombuffer(text + b"\0", np.uint8), len(text))
+
+
+class Block:
+    """One block's sentences, less the bad ones.
+
+    Parameters
+    ----------
+    raw : bytes
+    reading : Reading
+    tokeniser : Tokeniser, optional
+        Prose needs one.
+    check : callable, optional
+        Finds further faults in what was scanned.
+
+    Attributes
+    ----------
+    scanned : Scanned
+    skipped : int
+        How many sentences were passed over.
+
+    Raises
+    ------
+    FormatError
+        With a line counted from the block's start.
+    """
+
+    def __init__(
+        self,
+        raw: bytes,
+        reading: Reading,
+        tokeniser: Tokeniser | None = None,
+        check: Callable[[Scanned], Sequence[Fault]] = lambda _: (),
+    ) -> None:
+        self._reading, self._tokeniser = reading, tokeniser
+        self.skipped = 0
+        self.scanned = scan(_valid(raw), reading, tokeniser)
+        # Bad bytes come first: they explain whatever else is wrong on their line.
+        while self.reject([*self._bad_bytes(raw), *self._bad_tokens(), *check(self.scanned)]):
+            raw = self.scanned.text
+
+    def reject(self, faults: Sequence[Fault]) -> bool:
+        """Raise for the first fault, or drop the sentences that have any; says if there were."""
+        faults = [(places, cause) for places, cause in faults if len(places)]
+        if not faults:
+            return False
+        text, openings = self.scanned.text, self.scanned.openings
+        if not self._reading.skip_bad:
+            found = [(1 + lines_in(text[: places.min()]), cause) for places, cause in faults]
+            raise FormatError("", *min(found, key=lambda fault: fault[0]))
+        places = np.concatenate([places for places, _ in faults])
+        bad = np.unique(np.searchsorted(openings, places, side="right") - 1)
+        edges = np.append(openings, len(text))
+        kept = zip([0, *edges[bad + 1]], [*edges[bad], len(text)], strict=True)
+        joint = b"\n\n" if self._reading.format == "text" else b""
+        text = joint.join(text[start:end] for start, end in kept)
+        self.scanned = scan(text, self._reading, self._tokeniser)
+        self.skipped += len(bad)
+        return True
+
+    def _bad_bytes(self, raw: bytes) -> Iterator[Fault]:
+        text = self.scanned.text
+        if (first := text.find(0)) < 0:
+            return
+        if not raw[first]:
+            cause = "a NUL byte; is this a text file, and is --encoding right?"
+        elif self._reading.is_utf8:
+            cause = f"byte 0x{raw[first]:02x} is not valid UTF-8; name the encoding with --encoding"
+        else:
+            cause = f"a byte is not valid {self._reading.encoding}"
+        yield np.flatnonzero(self.scanned.batch.data[: len(text)] == 0), cause
+
+    def _bad_tokens(self) -> Iterator[Fault]:
+        yield from self.scanned.faults
+        tokens = self.scanned.surface or self.scanned.batch
+        too_long = tokens.ends - tokens.starts > MAX_TOKEN_BYTES
+        yield tokens.starts[too_long], f"a token is past the limit of {MAX_TOKEN_BYTES:,} bytes"
+
+
+def _valid(raw: bytes) -> bytes:
+    """Replace each byte that is not UTF-8 by a NUL, which no text holds."""
+    try:
+        if not raw.isascii():
+            raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode(errors="fasthmm-nul").encode()
+    return raw

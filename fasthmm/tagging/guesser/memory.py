@@ -1,0 +1,79 @@
+"""A bounded memory of the candidates of the spellings met so far."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fasthmm.arrays import Array, Bools, Ints
+from fasthmm.kernels.lattice.layout import CANDIDATE
+from fasthmm.kernels.words.candidates import Emissions, choose_candidates, guess
+from fasthmm.kernels.words.features import Lexicon
+from fasthmm.kernels.words.fingerprints import fingerprint
+from fasthmm.kernels.words.table import put_all
+from fasthmm.tagging.batch import Batch
+from fasthmm.tagging.guesser.regression import Weights, features_of
+from fasthmm.tagging.tables import empty_table, values_of
+
+CAPACITY = (1 << 18) - 1  # spellings
+_WORDS_AT_ONCE = 1024
+
+
+class Guesser(NamedTuple):
+    """All that a word's candidates are worked out from."""
+
+    lexicon: Lexicon
+    features: Array  # feature key -> start << 16 | size, among the weights
+    weights: Weights
+    emissions: Emissions
+
+
+class WordMemory:
+    """Candidates by spelling, for one thread at a time. It starts afresh when it is full.
+
+    Attributes
+    ----------
+    pool : ndarray of CANDIDATE
+        The candidates that the latest entries point at. The first is the boundary.
+    """
+
+    def __init__(self, guesser: Guesser) -> None:
+        self._guesser = guesser
+        self._clear(CAPACITY)
+
+    def entries(self, batch: Batch) -> Ints:
+        """Return each token's entry, as `kernels.lattice.layout` describes."""
+        keys = np.empty(len(batch.starts), np.uint64)
+        fingerprint(*batch, keys)
+        entries = values_of(self._table, keys)
+        missing = (entries < 0).nonzero()[0]
+        if not len(missing):
+            return entries
+        new_keys, firsts, which = np.unique(keys[missing], return_index=True, return_inverse=True)
+        if len(new_keys) > self._room:
+            self._clear(max(CAPACITY, len(np.unique(keys))))
+            return self.entries(batch)
+        new_entries = np.empty(len(new_keys), np.int64)
+        for start in range(0, len(new_keys), _WORDS_AT_ONCE):
+            part = slice(start, start + _WORDS_AT_ONCE)
+            self._learn(
+                batch.take(missing[firsts[part]]), new_keys[part] & 1 > 0, new_entries[part]
+            )
+        put_all(self._table, new_keys, new_entries)
+        self._room -= len(new_keys)
+        entries[missing] = new_entries[which]
+        return entries
+
+    def _clear(self, capacity: int) -> None:
+        self._table = empty_table(capacity)
+        self.pool = np.zeros(1 + capacity * self._guesser.emissions.max_candidates, CANDIDATE)
+        self._room = capacity
+        self._used = 1
+
+    def _learn(self, words: Batch, first: Bools, entries: Ints) -> None:
+        lexicon, table, weights, emissions = self._guesser
+        found, rows, features = features_of(words, first, lexicon)
+        guesses = np.zeros((len(found), emissions.states.shape[1]), np.float32)
+        guess(rows, values_of(table, features), weights.tags, weights.values, guesses)
+        self._used = choose_candidates(
+            found, guesses, lexicon, emissions, self.pool, self._used, entries
+        )

@@ -1,0 +1,120 @@
+"""The choices that a user has. This module is light, so that the command line can start on it."""
+
+import codecs
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Literal, TypeAlias, get_args
+
+Format: TypeAlias = Literal["text", "tokens", "conllu", "vertical", "slash"]
+TaggedFormat: TypeAlias = Literal["conllu", "vertical", "slash"]
+Column: TypeAlias = Literal["upos", "xpos", "upos+feats"]
+Smoothing: TypeAlias = Literal["guesser", "add-alpha", "one-count", "none"]
+Decoder: TypeAlias = Literal["viterbi", "posterior"]
+
+COMPRESSIONS = (".gz", ".bz2", ".xz")
+FORMAT_OF_SUFFIX: dict[str, Format] = {
+    ".conllu": "conllu",
+    ".conll": "conllu",
+    ".vert": "vertical",
+    ".vertical": "vertical",
+    ".vrt": "vertical",
+    ".tsv": "vertical",
+    ".tt": "vertical",
+    ".slash": "slash",
+    ".tok": "tokens",
+    ".tokens": "tokens",
+}
+
+
+def check_choice(name: str, value: object, choices: object) -> None:
+    """Refuse a value that the Literal type `choices` does not list."""
+    if value not in get_args(choices):
+        raise ValueError(f"{name} must be one of {', '.join(get_args(choices))}; got {value!r}")
+
+
+def compression_of(name: str) -> str:
+    """Return a file name's suffix if it is that of a compression, else an empty string."""
+    suffix = PurePath(name).suffix.lower()
+    return suffix if suffix in COMPRESSIONS else ""
+
+
+def format_of(name: str) -> Format | None:
+    """Return the format that a file's name stands for, if any."""
+    return FORMAT_OF_SUFFIX.get(PurePath(name.lower().removesuffix(compression_of(name))).suffix)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How files are read.
+
+    Attributes
+    ----------
+    format : {"text", "tokens", "conllu", "vertical", "slash"}, optional
+        By default each file's extension decides.
+    encoding : str
+        That of the input, and so of the output.
+    separator : str
+        What stands between a word and its tag in the slash format.
+    column : {"upos", "xpos", "upos+feats"}, optional
+        Where CoNLL-U has the tags. By default, where the model's training had them.
+    skip_bad : bool
+        Pass over bad sentences and count them, where the first would be an error.
+    """
+
+    format: Format | None = None
+    encoding: str = "utf-8"
+    separator: str = "/"
+    column: Column | None = None
+    skip_bad: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format is not None:
+            check_choice("format", self.format, Format)
+        if self.column is not None:
+            check_choice("column", self.column, Column)
+        if len(self.separator) != 1 or self.separator.isspace() or self.separator == "\0":
+            raise ValueError(f"the separator must be one visible character; got {self.separator!r}")
+        try:
+            "a".encode(self.encoding)
+        except LookupError:
+            raise ValueError(f"{self.encoding!r} is not the name of a text encoding") from None
+
+    @property
+    def is_utf8(self) -> bool:
+        """Whether the bytes need no transcoding."""
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
+
+    def of_file(self, name: str, fallback: Format) -> "Reading":
+        """Return these options with the format settled for one file."""
+        return replace(self, format=self.format or format_of(name) or fallback)
+
+
+@dataclass(frozen=True)
+class Writing:
+    """How tags are chosen and written.
+
+    Attributes
+    ----------
+    format : {"conllu", "vertical", "slash"}, optional
+        By default the output's extension decides, and failing that the input's format.
+    decoder : {"viterbi", "posterior"}
+        The likeliest path, or each word's likeliest tag.
+    confidence : bool
+        Write each tag's posterior probability too.
+    """
+
+    format: TaggedFormat | None = None
+    decoder: Decoder = "viterbi"
+    confidence: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format is not None:
+            check_choice("the output format", self.format, TaggedFormat)
+        check_choice("decoder", self.decoder, Decoder)
+
+    def of_file(self, name: str, reading: Reading) -> "Writing":
+        """Return these options with the format settled for one input and the output `name`."""
+        for choice in self.format, format_of(name), reading.format:
+            if choice == "conllu" or choice == "vertical" or choice == "slash":
+                return replace(self, format=choice)
+        return replace(self, format="slash")

@@ -1,0 +1,115 @@
+"""Read tagged corpora."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from fasthmm.storage.atomic import StrPath
+from fasthmm.tagging.batch import by_sentence, texts
+from fasthmm.tagging.corpus import TaggedSentence
+from fasthmm.tagging.formats.blocks import cut_blocks
+from fasthmm.tagging.formats.errors import located
+from fasthmm.tagging.formats.parsing import Block, Fault, lines_in
+from fasthmm.tagging.formats.scanning import Scanned
+from fasthmm.tagging.formats.streams import name_of, read_chunks
+from fasthmm.tagging.options import Reading
+from fasthmm.tagging.vocabulary import MAX_TAG_BYTES
+
+_BLANK = "_"
+
+
+def as_names(paths: StrPath | Iterable[StrPath]) -> list[str]:
+    """Return one path, or several, as a list of strings."""
+    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [*map(os.fspath, paths)]
+
+
+class TaggedCorpus:
+    """The sentences of tagged files, each a list of (word, tag) pairs, read as they are needed.
+
+    Parameters
+    ----------
+    paths : path or iterable of paths
+        Files in the conllu, vertical or slash format, compressed or not; "-" is standard input.
+        A file whose extension names no format is read as slash.
+    reading : Reading, optional
+
+    Attributes
+    ----------
+    skipped : int
+        How many bad sentences the latest pass has left out.
+
+    Raises
+    ------
+    FormatError
+        During iteration, with the file, the line and the cause.
+    """
+
+    def __init__(self, paths: StrPath | Iterable[StrPath], reading: Reading | None = None) -> None:
+        self._sources = as_names(paths)
+        self._reading = reading or Reading()
+        self.skipped = 0
+
+    def __iter__(self) -> Iterator[TaggedSentence]:
+        self.skipped = 0
+        for source in self._sources:
+            reading = self._reading.of_file(source, "slash")
+            if reading.format in ("text", "tokens"):
+                raise ValueError(f"{name_of(source)}: the {reading.format} format holds no tags")
+            blank = tagged = False
+            for sentence in self._read(source, reading):
+                tagged = tagged or any(tag != _BLANK for _, tag in sentence)
+                blank = not tagged
+                yield sentence
+            if blank:
+                raise ValueError(f"{name_of(source)}: every tag is {_BLANK}; is the column right?")
+
+    def _read(self, source: str, reading: Reading) -> Iterator[TaggedSentence]:
+        def check(scanned: Scanned) -> list[Fault]:
+            return [*_bad_tags(scanned), *(_untagged(scanned) if needs_upos else ())]
+
+        needs_upos = reading.format == "conllu" and reading.column != "xpos"
+        lines = 0
+        with located(name_of(source), lambda: lines):
+            for raw in cut_blocks(read_chunks(source, reading), reading.format):
+                block = Block(raw, reading, check=check)
+                self.skipped += block.skipped
+                yield from _sentences(block.scanned)
+                lines += lines_in(raw)
+
+
+def _bad_tags(scanned: Scanned) -> Iterator[Fault]:
+    words, data = scanned.batch.starts, scanned.batch.data
+    spaces = np.append(0, np.cumsum(data <= ord(" ")))
+    sizes = sum(ends.astype(np.int64) - starts + 1 for starts, ends in scanned.tags)
+    yield words[sizes > MAX_TAG_BYTES], f"a tag is past the limit of {MAX_TAG_BYTES:,} bytes"
+    for starts, ends in scanned.tags:
+        yield words[starts == ends], "a word has no tag; a tab must come before it"
+        yield words[spaces[ends] > spaces[starts]], "a tag holds white space"
+
+
+def _untagged(scanned: Scanned) -> Iterator[Fault]:
+    data, words, _, bounds = scanned.batch
+    starts, ends = scanned.tags[0]
+    tagged = np.append(0, np.cumsum((ends - starts > 1) | (data[starts] != ord(_BLANK))))
+    untagged = (np.diff(tagged[bounds]) == 0) & (np.diff(bounds) > 0)
+    yield words[bounds[:-1][untagged]], f"the sentence's UPOS tags are all {_BLANK}"
+
+
+def _sentences(scanned: Scanned) -> Iterator[TaggedSentence]:
+    batch = scanned.batch
+    words = batch.words()
+    tags, *features = (texts(batch.data, *span) for span in scanned.tags)
+    for column in features:
+        pairs = zip(tags, column, strict=True)
+        tags = [tag if more == _BLANK else f"{tag}|{more}" for tag, more in pairs]
+    tagged = list(zip(words, tags, strict=True))
+    sentences = list(map(TaggedSentence, by_sentence(tagged, batch.bounds)))
+    if scanned.ranges is not None:
+        firsts, sizes, *span = scanned.ranges.T
+        owners = np.searchsorted(scanned.openings, span[0], side="right") - 1
+        forms = texts(batch.data, *span)
+        for owner, first, size, form in zip(owners, firsts, sizes, forms, strict=True):
+            if first + size <= batch.bounds[owner + 1]:
+                sentences[owner].contractions.append((form, tuple(words[first : first + size])))
+    return filter(None, sentences)

@@ -1,0 +1,265 @@
+"""The tagger, as Python programs use it."""
+
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fasthmm.errors import ImpossibleSequenceError
+from fasthmm.inference.threads import run_in_order, thread_count
+from fasthmm.storage.archive import Archive, read_archive, write_archive
+from fasthmm.storage.atomic import StrPath
+from fasthmm.tagging.batch import Batch, by_sentence
+from fasthmm.tagging.corpus import TaggedWords
+from fasthmm.tagging.formats.errors import located
+from fasthmm.tagging.formats.parsing import Block
+from fasthmm.tagging.model import Decoded, Model, first_impossible
+from fasthmm.tagging.options import Column, Decoder, Reading, Smoothing, check_choice
+from fasthmm.tagging.saving import from_archive, to_archive
+from fasthmm.tagging.tokeniser import Habits, Tokeniser
+from fasthmm.tagging.training import train_model
+from fasthmm.tagging.trellis import Trellis
+
+if TYPE_CHECKING:
+    from fasthmm.markov import MarkovChain
+
+ENGLISH_MODEL = Path(__file__).parent / "models" / "english.npz"
+
+_SENTENCES_AT_ONCE = 2048
+
+
+class Tagger:
+    """A hidden Markov part-of-speech tagger. Several threads may use one at once.
+
+    Get one from `train`, `load`, `english` or `from_tables`.
+
+    Attributes
+    ----------
+    tags : tuple of str
+        In the order in which training first met them.
+    column : {"upos", "xpos", "upos+feats"}
+        Where its tags belong in CoNLL-U.
+    model : Model
+        The HMM. A classic one has `startprob`, `transmat` and `log_emissions`.
+    tokeniser : Tokeniser
+    """
+
+    def __init__(self, model: Model, habits: Habits, column: Column = "upos") -> None:
+        check_choice("column", column, Column)
+        self.model = model
+        self.tokeniser = Tokeniser(model.vocabulary, habits)
+        self.column = column
+        self.tags = model.vocabulary.tags
+        self._names = np.array(self.tags, object)
+
+    @classmethod
+    def train(
+        cls,
+        tagged_sentences: Iterable[TaggedWords],
+        smoothing: Smoothing = "guesser",
+        *,
+        alpha: float | None = None,
+        emission_alpha: float | None = None,
+        column: Column = "upos",
+        progress: Callable[[float], object] | None = None,
+    ) -> "Tagger":
+        """Train a tagger. The same sentences give the same model.
+
+        Parameters
+        ----------
+        tagged_sentences : iterable of lists of (word, tag)
+            They are read once.
+        smoothing : {"guesser", "add-alpha", "one-count", "none"}
+            The default is the accurate second-order model; the others are first order.
+        alpha : float, optional
+            What "add-alpha" adds to every count; 1 by default.
+        emission_alpha : float, optional
+            What it adds to the emission counts instead.
+        column : {"upos", "xpos", "upos+feats"}
+            Where the tags belong when CoNLL-U is written.
+        progress : callable, optional
+            It is given the share of the guesser's training that is done.
+        """
+        parts = train_model(tagged_sentences, smoothing, alpha, emission_alpha, progress)
+        return cls(*parts, column)._warmed()
+
+    @classmethod
+    def from_tables(
+        cls,
+        start: Mapping[str, float],
+        transitions: Mapping[str, Mapping[str, float]],
+        emissions: Mapping[str, Mapping[str, float]],
+    ) -> "Tagger":
+        """Build a first-order tagger from probabilities. What is not listed is impossible.
+
+        Parameters
+        ----------
+        start : mapping
+            ``start[tag]``; it sums to 1.
+        transitions : mapping of mappings
+            ``transitions[tag][next_tag]``; a row sums to 1, or is left out.
+        emissions : mapping of mappings
+            ``emissions[tag][word]``; a row sums to 1 at most.
+        """
+        from fasthmm.tagging.classic import ClassicModel
+
+        return cls(ClassicModel.from_tables(start, transitions, emissions), Habits())
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Tagger":
+        """Read what `save` wrote. No code in the file is run; a bad one raises ModelFileError."""
+        return cls._of_archive(read_archive(path), os.fspath(path))._warmed()
+
+    @classmethod
+    def english(cls) -> "Tagger":
+        """Load the built-in English model, which gives Penn Treebank tags."""
+        return cls.load(ENGLISH_MODEL)
+
+    def save(self, path: StrPath) -> None:
+        """Write the tagger atomically, at exactly `path`."""
+        write_archive(path, *self.archive())
+
+    def archive(self) -> Archive:
+        """Return what `save` writes."""
+        return to_archive(self.model, self.tokeniser.habits, self.column)
+
+    def resmoothed(self, **values: float) -> "Tagger":
+        """Return the tagger that the same counts give with other smoothing values."""
+        known = self.model.smoothing_values()
+        for name in values.keys() - known.keys():
+            raise ValueError(
+                f"a {self.model.smoothing_name} model has no smoothing value {name!r}; "
+                f"it has {', '.join(known) or 'none'}"
+            )
+        return type(self)(self.model.resmoothed(values), self.tokeniser.habits, self.column)
+
+    @functools.cached_property
+    def chain(self) -> "MarkovChain":
+        """The first-order Markov chain of the tags."""
+        from fasthmm.markov import MarkovChain
+
+        return MarkovChain(self.model.tag_chain(), states=list(self.tags))
+
+    def predict(
+        self,
+        sentences: Iterable[Sequence[str]],
+        decoder: Decoder = "viterbi",
+        n_jobs: int | None = None,
+    ) -> list[list[str]]:
+        """Return each sentence's tags. This is the fast way from lists.
+
+        Parameters
+        ----------
+        sentences : iterable of lists of str
+        decoder : {"viterbi", "posterior"}
+            The likeliest path, or each word's likeliest tag.
+        n_jobs : int, optional
+            The most threads to use; by default every core.
+
+        Raises
+        ------
+        ImpossibleSequenceError
+            If a classic model gives a sentence no path. The default model always has one.
+        """
+        return self._decode(sentences, decoder, n_jobs, confidence=False)
+
+    def predict_with_confidence(
+        self,
+        sentences: Iterable[Sequence[str]],
+        decoder: Decoder = "viterbi",
+        n_jobs: int | None = None,
+    ) -> list[list[tuple[str, float]]]:
+        """Return, as `predict` does, each word's tag, paired with its posterior probability."""
+        return self._decode(sentences, decoder, n_jobs, confidence=True)
+
+    def tag(self, words: Iterable[str], decoder: Decoder = "viterbi") -> list[tuple[str, str]]:
+        """Return one sentence as (word, tag) pairs."""
+        return self.tag_sents([words], decoder, n_jobs=1)[0]
+
+    def tag_sents(
+        self,
+        sentences: Iterable[Iterable[str]],
+        decoder: Decoder = "viterbi",
+        n_jobs: int | None = None,
+    ) -> list[list[tuple[str, str]]]:
+        """Return each sentence as (word, tag) pairs; the arguments are those of `predict`."""
+        # A string stays one, for `predict` to refuse.
+        listed = [words if isinstance(words, str) else list(words) for words in sentences]
+        pairs = zip(listed, self.predict(listed, decoder, n_jobs), strict=True)
+        return [list(zip(words, tags, strict=True)) for words, tags in pairs]
+
+    def tokenise(self, text: str) -> list[list[str]]:
+        """Cut prose into sentences of words, as the training corpus was cut."""
+        with located("text", lambda: 0):
+            batch = Block(text.encode(), Reading("text"), self.tokeniser).scanned.batch
+        return by_sentence(batch.words(), batch.bounds)
+
+    def tag_text(self, text: str, decoder: Decoder = "viterbi") -> list[list[tuple[str, str]]]:
+        """Cut prose into sentences, and return each as (word, tag) pairs."""
+        return self.tag_sents(self.tokenise(text), decoder)
+
+    def log_likelihood(self, sentences: Iterable[Sequence[str]]) -> list[float]:
+        """Return log P(words) for each sentence, summed over all paths, under a classic model."""
+        return self.model.log_likelihoods(Batch.of_sentences(list(sentences))).tolist()
+
+    def explain(self, words: Sequence[str]) -> Trellis:
+        """Return one sentence's trellis: scores, back-pointers and posteriors."""
+        path = self.predict([words], n_jobs=1)[0]
+        batch = Batch.of_sentences([words])
+        known = self.model.vocabulary.find(batch) >= 0
+        return Trellis(list(words), known.tolist(), self.model.trellis(batch), path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._of_archive, (self.archive(), "the pickle")
+
+    def __repr__(self) -> str:
+        size = f"{len(self.tags):,} tags, {len(self.model.vocabulary.words):,} words"
+        return f"<Tagger: {self.model.smoothing_name}, {size}>"
+
+    @classmethod
+    def _of_archive(cls, archive: Archive, source: str) -> "Tagger":
+        return cls(*from_archive(archive, source))
+
+    def _warmed(self) -> "Tagger":
+        self.model.warm_up()
+        return self
+
+    def _decode(
+        self,
+        sentences: Iterable[Sequence[str]],
+        decoder: Decoder,
+        n_jobs: int | None,
+        confidence: bool,
+    ) -> list[list[Any]]:
+        check_choice("decoder", decoder, Decoder)
+        results: list[list[Any]] = []
+
+        def decode(group: list[Sequence[str]]) -> tuple[Batch, Decoded]:
+            batch = Batch.of_sentences(group)
+            return batch, self.model.decode(batch, decoder, confidence)
+
+        def collect(outcome: tuple[Batch, Decoded]) -> None:
+            batch, decoded = outcome
+            if decoded.tags.min(initial=0) < 0:
+                sentence, step, word = first_impossible(self.model, batch, decoded)
+                raise ImpossibleSequenceError(len(results) + sentence, step, f", {word!r:.60}")
+            items = self._names[decoded.tags].tolist()
+            if decoded.confidence is not None:
+                items = list(zip(items, decoded.confidence.tolist(), strict=True))
+            results.extend(by_sentence(items, batch.bounds))
+
+        groups = _groups(sentences)
+        opening = list(itertools.islice(groups, 2))
+        n_threads = thread_count(n_jobs) if len(opening) > 1 or n_jobs == 0 else 1
+        run_in_order(decode, itertools.chain(opening, groups), collect, n_threads)
+        return results
+
+
+def _groups(sentences: Iterable[Sequence[str]]) -> Iterator[list[Sequence[str]]]:
+    remaining = iter(sentences)
+    while group := list(itertools.islice(remaining, _SENTENCES_AT_ONCE)):
+        yield group
