@@ -20,6 +20,9 @@ SHAPES = ("short", "long")
 GRID_STEPS = {2: 400_000, 4: 400_000, 16: 200_000, 64: 40_000, 256: 4_000}
 EM_ITERATIONS = 3
 
+# hmmlearn's log mode would take most of a sweep's time, and the grid already shows it.
+_FAST_PEERS = (by.SCALING, by.DYNAMAX)
+
 # What the tracker's quick comparison covers.
 QUICK = (
     "grid",
@@ -70,10 +73,11 @@ def _categorical() -> Iterator[Cell]:
         yield from _methods("grid", f"K{k}", Data(k, n), rivals, EM_ITERATIONS)
     for exponent, operation in product(range(1, 8), OPERATIONS):
         n = 10**exponent
-        yield Cell(f"length/{operation}/T{n}", Method(operation, Data(4, n)), by.PEERS)
-    for k in 3, 8, 17, 45, 100, 1024:
+        rivals = by.PEERS if n <= 10**6 and operation != "decode" else _FAST_PEERS
+        yield Cell(f"length/{operation}/T{n}", Method(operation, Data(4, n)), rivals)
+    for k in 3, 17, 45, 100, 1024:
         n = max(100, min(20_000, 10**6 // k**2 * 20))
-        yield from _methods("states", f"K{k}", Data(k, n), by.PEERS)
+        yield from _methods("states", f"K{k}", Data(k, n), _FAST_PEERS)
     for (k, n), operation in product(
         [(4, 100_000), (16, 20_000), (64, 4_000), (256, 500)], ["forward", "backward"]
     ):
@@ -103,7 +107,7 @@ def _families() -> Iterator[Cell]:
 
 
 def _features() -> Iterator[Cell]:
-    for (k, n), shape in product([(4, 20_000), (64, 2_000)], SHAPES):
+    for (k, n), shape in product([(4, 10_000), (64, 1_000)], SHAPES):
         for operation in OPERATIONS:
             rivals = (*by.HMMLEARN, by.FAST_SCALING, by.FAST_LOG)
             job = Method(operation, Data(k, n, shape))

@@ -16,7 +16,7 @@ TURNS = 5
 
 # A turn repeats a quick call for this long. A slow one sits out once it has had its share.
 _TURN_SECONDS = 0.03
-_SHARE_SECONDS = 1.0
+_SHARE_SECONDS = 0.5
 _MAX_ROUNDS = 300
 
 

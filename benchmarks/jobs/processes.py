@@ -1,6 +1,7 @@
 """What takes a process of its own to measure: start-up and peak memory."""
 
 import json
+import logging
 import os
 import pickle
 import subprocess
@@ -91,6 +92,7 @@ class PeakMemory(Job):
 
 def print_peak(request: bytes) -> None:
     """Serve `PeakMemory` in the child process."""
+    logging.disable(logging.WARNING)
     method, library, arguments = pickle.loads(request)
     # Importing and compiling allocate too, so a small call gets that over with.
     getattr(replace(method, data=replace(method.data, n_steps=5000)), library)(*arguments).run()
