@@ -10,8 +10,8 @@ from statistics import median
 
 import numpy as np
 
-SLOWDOWN = 1.10
-SUSPICION = 1.06
+SLOWDOWN = 1.08
+SUSPICION = 1.05
 TRIALS = 7
 
 

@@ -19,7 +19,7 @@ def judge(trial_ratios):
         ([0.7], "faster", 1),
         ([[1, 1, 9]], "same", 1),
         ([1.3, 1, 1], "same", 3),
-        ([1.08] * TRIALS, "same", TRIALS),
+        ([1.07] * TRIALS, "same", TRIALS),
         ([1.2] * TRIALS, "SLOWER", TRIALS),
         ([1.2, 1.2, 0.9, 1.2, 1.2, 1.2, 1.2], "SLOWER", TRIALS),
         ([1.2, 1.2, 1, 1.2, 1, 1.2, 1.2], "unclear", TRIALS),
