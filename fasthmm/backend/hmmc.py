@@ -81,7 +81,7 @@ def viterbi(startprob: Any, transmat: Any, log_frameprob: Any) -> tuple[float, I
     transitions = _transitions(startprob, transmat)
     logs = _frames(log_frameprob, transitions, True)
     path = np.empty(len(logs), np.int64)
-    matrices = transitions.matrix(logs=True), transitions.backtrace_columns()
+    matrices = transitions.matrix(logs=True), transitions.plain_columns(logs=True)
     score = standalone.best_path(transitions.layout)(*matrices, transitions.log_start(), logs, path)
     return score, path
 

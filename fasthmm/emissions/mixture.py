@@ -1,7 +1,6 @@
 """A mixture of multivariate normal distributions for each state."""
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -21,7 +20,6 @@ from fasthmm.emissions.family import (
 )
 from fasthmm.emissions.gaussian import Gaussian
 from fasthmm.emissions.moments import Moments
-from fasthmm.errors import FitWarning
 from fasthmm.inference.scratch import NO_VALUES, scratch
 from fasthmm.kernels.densities.mixture import MIX_LANES, mix
 from fasthmm.kernels.recursions.layout import padded_width

@@ -16,6 +16,7 @@ from fasthmm.inference.scratch import Slot
 from fasthmm.inference.threads import run_in_order, stop_if_abandoned, thread_count
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.batches import order_longest_first
+from fasthmm.kernels.recursions.lanes import LANES
 from fasthmm.kernels.recursions.layout import WIDE
 
 Item = TypeVar("Item")
@@ -24,8 +25,8 @@ Carry = TypeVar("Carry")
 
 # A piece's lattice has about this many values, which stay in the cache. It has at most this many
 # steps and multiply-adds, which keeps Ctrl-C prompt.
-PIECE_CELLS = 2**18
-PIECE_STEPS = 2**16
+PIECE_CELLS = 2**19
+PIECE_STEPS = 2**17
 PIECE_WORK = 2**29
 # Steps that it takes to fill the tiles of a wide product with short sequences.
 _WIDE_STEPS = 1024
@@ -80,7 +81,9 @@ class Batch:
         self.bounds = bounds
         self.n_sequences = len(bounds) - 1
         self.n_jobs = n_jobs if n_jobs is None else thread_count(n_jobs)
-        steps = max(PIECE_CELLS // transitions.width, _WIDE_STEPS * (transitions.layout == WIDE))
+        steps = PIECE_CELLS // transitions.width
+        if transitions.layout == WIDE:
+            steps = max(steps // 2, _WIDE_STEPS)
         cost = transitions.step_cost + evidence.step_cost
         self.piece_steps = max(1, min(steps, PIECE_STEPS, evidence.most_steps, PIECE_WORK // cost))
 
@@ -112,6 +115,15 @@ class Batch:
                 Piece(first, end, span.start, np.array((0, end - first)), _ONLY, end < hi)
             )
         return pieces
+
+    def lane_steps(self, piece: Piece) -> int:
+        """The longest length in a piece whose sequences should run in lanes; otherwise 0."""
+        if len(piece.order) < LANES // 2 or not self.transitions.layout.narrow:
+            return 0
+        first = piece.order.item(0)
+        longest: int = piece.bounds.item(first + 1) - piece.bounds.item(first)
+        # Lanes would idle if one sequence were most of the piece.
+        return longest if longest * LANES <= 2 * (piece.hi - piece.lo) else 0
 
     def run(
         self,

@@ -4,11 +4,13 @@ import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.filtering import fits_registers, summed, work_rows
-from fasthmm.inference.scratch import NO_VALUES, Slot
-from fasthmm.inference.smoothing import Smoothed, visit_posteriors
+from fasthmm.inference.filtering import summed, work_rows
+from fasthmm.inference.scratch import NO_VALUES, Slot, scratch
+from fasthmm.inference.smoothing import visit_posteriors
 from fasthmm.inference.threads import stop_if_abandoned
 from fasthmm.kernels.recursions.backtrace import backtrace_by_table, backtrace_in_groups
+from fasthmm.kernels.recursions.lane_viterbi import viterbi_in_lanes
+from fasthmm.kernels.recursions.lanes import LANES
 from fasthmm.kernels.recursions.viterbi import viterbi_in_groups, viterbi_in_registers
 
 
@@ -16,8 +18,7 @@ def fill_deltas(batch: Batch, piece: Piece, start: Floats, lattice: Floats) -> F
     """Run Viterbi's forward pass over a piece from `start` (width,), and return its carry."""
     transitions = batch.transitions
     carry = np.empty(transitions.width) if piece.goes_on else NO_VALUES
-    alone = fits_registers(transitions, piece.order)
-    (viterbi_in_registers if alone else viterbi_in_groups)(transitions.layout)(
+    (viterbi_in_registers if transitions.layout.narrow else viterbi_in_groups)(transitions.layout)(
         transitions.matrix(logs=True),
         transitions.n_states,
         start,
@@ -38,17 +39,30 @@ def viterbi_paths(batch: Batch) -> tuple[Floats, Ints]:
     """
     transitions = batch.transitions
     scores, path = np.zeros(batch.n_sequences), np.empty(batch.evidence.n_steps, np.int64)
-    log_start, columns = transitions.log_start(), transitions.backtrace_columns()
+    log_start, columns = transitions.log_start(), transitions.plain_columns(logs=True)
 
     def advance(piece: Piece, start: Floats, slot: Slot) -> tuple[tuple[Piece, Floats], Floats]:
         lattice = slot.take("lattice", transitions.stride)
         return (piece, lattice), fill_deltas(batch, piece, start, lattice)
 
     def decode(span: range) -> None:
-        following = -1
-        for piece, lattice in batch.there_and_back(batch.pieces(span), log_start, advance):
-            by_table = transitions.width <= 4 and fits_registers(transitions, piece.order)
-            (backtrace_by_table if by_table else backtrace_in_groups)(transitions.layout)(
+        pieces, following = batch.pieces(span), -1
+        if longest := batch.lane_steps(piece := pieces[0]):
+            viterbi_in_lanes(transitions.width)(
+                columns,
+                transitions.n_states,
+                log_start,
+                *batch.evidence.logs(piece.lo, piece.hi),
+                piece.order,
+                piece.bounds,
+                path[piece.lo : piece.hi],
+                scores[span.start : span.stop],
+                scratch("lanes", longest * transitions.width, LANES),
+            )
+            return
+        backtrace = backtrace_by_table if transitions.width <= 4 else backtrace_in_groups
+        for piece, lattice in batch.there_and_back(pieces, log_start, advance):
+            backtrace(transitions.layout)(
                 columns,
                 transitions.n_states,
                 piece.order,
@@ -62,11 +76,6 @@ def viterbi_paths(batch: Batch) -> tuple[Floats, Ints]:
 
     batch.run(decode)
     return scores, path
-
-
-def sequence_of_steps(piece: Piece) -> Ints:
-    """For each step of a piece, its sequence, counted from the piece's first."""
-    return np.repeat(np.arange(len(piece.bounds) - 1), np.diff(piece.bounds))
 
 
 def moves_along(batch: Batch, piece: Piece, path: Array) -> tuple[Ints, Ints]:
@@ -96,8 +105,8 @@ def posterior_paths(batch: Batch) -> tuple[Floats, Floats, Ints]:
     """The log-likelihoods, and the log-probabilities and states of the paths of likeliest states."""
     scores, path = np.zeros(batch.n_sequences), np.zeros(batch.evidence.n_steps, np.int64)
 
-    def choose(smoothed: Smoothed) -> None:
-        smoothed.posteriors.argmax(axis=1, out=path[smoothed.piece.lo : smoothed.piece.hi])
+    def choose(piece: Piece, posteriors: Floats) -> None:
+        posteriors.argmax(axis=1, out=path[piece.lo : piece.hi])
 
     def score(span: range) -> None:
         parts = []

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fasthmm.arrays import Array, Bools, Floats, Ints, frozen
-from fasthmm.inference.scratch import Slot, aligned, counting, scratch, zeros
+from fasthmm.inference.scratch import NO_VALUES, Slot, aligned, counting, scratch, zeros
 from fasthmm.inference.transitions import dense_layout
 from fasthmm.kernels.recursions.counts import scatter_rows
 from fasthmm.kernels.recursions.layout import padded_width
@@ -36,7 +36,7 @@ class Evidence(ABC):
     """
 
     step_cost = 0
-    most_steps = 2**16
+    most_steps = 2**17
     statistics_rows = 0
 
     def __init__(self, n_steps: int, n_states: int) -> None:
@@ -174,7 +174,7 @@ class ProbabilityTable(_Symbols):
 
     def _likelihood_table(self) -> tuple[Floats, Floats]:
         table = self._gathered()
-        return table, np.zeros(len(table))
+        return table, NO_VALUES
 
 
 class Labelled(Evidence):

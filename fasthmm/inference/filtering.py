@@ -1,7 +1,7 @@
 """The forward pass: scaled where that is exact, and in log space where it may not be."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
 from fasthmm.inference.threads import stop_if_abandoned
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.forward import forward_in_groups, forward_in_registers
+from fasthmm.kernels.recursions.lane_scaled import score_in_lanes
 from fasthmm.kernels.recursions.layout import WORK_ROWS
 from fasthmm.kernels.recursions.log_forward import log_forward
 from fasthmm.kernels.recursions.underflow import FAINT
@@ -69,9 +70,12 @@ class Filtered(NamedTuple):
     carry: Prediction
 
 
-def fits_registers(transitions: Transitions, order: Ints) -> bool:
-    """Whether to take the sequences one at a time in registers, rather than in groups."""
-    return transitions.layout.narrow and len(order) < 4
+def lane_arguments(batch: Batch, piece: Piece) -> tuple[Any, ...]:
+    """The (model, evidence, order, bounds) that the scaled kernels in lanes begin with."""
+    moves = batch.transitions
+    model = moves.plain_columns(logs=False), moves.n_states, moves.fade_level, moves.start
+    evidence = batch.evidence.likelihoods(piece.lo, piece.hi, piece.slot)
+    return model, evidence, piece.order, piece.bounds
 
 
 def work_rows(transitions: Transitions) -> Floats:
@@ -123,8 +127,8 @@ def filter_piece(batch: Batch, piece: Piece, start: Prediction, slot: Slot | Non
     if weights is not None:
         table, shifts, rows = batch.evidence.likelihoods(piece.lo, piece.hi, slot or piece.slot)
         carry = np.empty(transitions.width) if piece.goes_on else NO_VALUES
-        alone = fits_registers(transitions, piece.order)
-        n_untrusted = (forward_in_registers if alone else forward_in_groups)(transitions.layout)(
+        forward = forward_in_registers if transitions.layout.narrow else forward_in_groups
+        n_untrusted = forward(transitions.layout)(
             transitions.matrix(),
             transitions.n_states,
             transitions.fade_level,
@@ -187,6 +191,9 @@ def log_likelihoods(batch: Batch, filtered_out: Floats | None = None) -> Floats:
         start, parts = Prediction(batch.transitions.start, False), []
         for piece in batch.pieces(span):
             stop_if_abandoned()
+            if filtered_out is None and batch.lane_steps(piece):
+                parts.append(_scores_in_lanes(batch, piece))
+                break
             filtered = filter_piece(
                 batch, piece, start, None if filtered_out is None else piece.slot
             )
@@ -199,6 +206,14 @@ def log_likelihoods(batch: Batch, filtered_out: Floats | None = None) -> Floats:
         scores[span.start : span.stop] = summed(parts)
 
     batch.run(score)
+    return scores
+
+
+def _scores_in_lanes(batch: Batch, piece: Piece) -> Floats:
+    transitions, scores = batch.transitions, np.zeros(len(piece.bounds) - 1)
+    if score_in_lanes(transitions.width)(*lane_arguments(batch, piece), scores):
+        redone = np.flatnonzero(np.isnan(scores))
+        pass_in_logs(batch, piece, redone, transitions.log_start(), NO_ROWS, scores)
     return scores
 
 

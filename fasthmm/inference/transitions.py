@@ -143,15 +143,16 @@ class Transitions:
             self._forms[key] = packed
         return self._forms[key]
 
-    def backtrace_columns(self) -> Matrix:
-        """The logarithms of the transitions into each state, as the backtrace reads them."""
+    def plain_columns(self, logs: bool) -> Matrix:
+        """The transitions into each state, (width, width), or for the sparse layout `columns`."""
         if self.layout == SPARSE:
-            return self.columns()
-        if "backtrace" not in self._forms:
-            columns = aligned(self.n_states, self.width)
-            unpack_columns(self.matrix(logs=True), columns)
-            self._forms["backtrace"] = columns
-        return self._forms["backtrace"]
+            return self.columns(logs=logs)
+        key = "plain", logs
+        if key not in self._forms:
+            columns = aligned(self.width, self.width)
+            unpack_columns(self.matrix(logs=logs), columns)
+            self._forms[key] = columns
+        return self._forms[key]
 
     def log_start(self, reverse: bool = False) -> Floats:
         """The logarithms of `start` or, with `reverse`, of the ones that beta begins with."""

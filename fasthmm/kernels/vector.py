@@ -1,4 +1,4 @@
-"""A float64 vector type for kernels, of any width that is known at compile time.
+"""A float64 vector type for kernels, whose width is a power of two known at compile time.
 
 LLVM cuts a vector into whatever registers the CPU has. Arithmetic and comparisons use Python's
 operators and broadcast a number on either side. Memory is addressed by flat offset into a
@@ -76,6 +76,14 @@ def called(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), vectors)
 
 
+def halves_swapped(builder: Any, vector: Any) -> Any:
+    """Emit the vector with lane j moved to lane j ^ 2."""
+    width = vector.type.count
+    # Given what looks like two sources, LLVM picks a swap that is twice as fast on AMD cores.
+    lanes = [j ^ 2 if j & 2 == 0 else width + (j ^ 2) for j in range(width)]
+    return shuffled(builder, vector, lanes, called(builder, "arithmetic.fence", vector))
+
+
 def larger(builder: Any, left: Any, right: Any) -> Any:
     """Emit the lane-wise maximum, in the form that becomes one instruction."""
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
@@ -144,6 +152,7 @@ for _symbol, _emit, _flags in (
     (operator.mul, ir.IRBuilder.fmul, False),
     (operator.truediv, ir.IRBuilder.fdiv, False),
     (operator.and_, ir.IRBuilder.and_, True),
+    (operator.or_, ir.IRBuilder.or_, True),
     (operator.lt, _comparison("<"), True),
     (operator.gt, _comparison(">"), True),
     (operator.ge, _comparison(">="), True),
@@ -168,7 +177,9 @@ def local(_: Any, size: Any, dtype: Any) -> Any:
     """``local(size, dtype)``: a pointer to `size` uninitialised elements on the stack."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        memory = cgutils.alloca_once(builder, context.get_data_type(dtype.dtype), size.literal_value)
+        memory = cgutils.alloca_once(
+            builder, context.get_data_type(dtype.dtype), size.literal_value
+        )
         memory.align = 64
         return memory
 
@@ -294,9 +305,9 @@ def _across_lanes(combine: Callable[..., Any]) -> Callable[..., Any]:
         while len(parts) > 1:
             parts.append(combine(builder, parts.pop(0), parts.pop(0)))
         result = parts[0]
-        for distance in (1, 2)[: size // 2]:
-            swapped = shuffled(builder, result, [i ^ distance for i in range(size)])
-            result = combine(builder, result, swapped)
+        result = combine(builder, result, shuffled(builder, result, [i ^ 1 for i in range(size)]))
+        if size == 4:
+            result = combine(builder, result, halves_swapped(builder, result))
         return shuffled(builder, result, [i % size for i in range(width)])
 
     return emit

@@ -56,14 +56,19 @@ def _exp(builder: Any, x: Any) -> Any:
     return builder.select(in_range, _as_floats(builder, scaled), _like(x, 0.0))
 
 
+def _exponents(builder: Any, x: Any) -> Any:
+    bits = as_bits(builder, x)
+    field = builder.lshr(bits, _like(bits, 52))
+    biased = _as_floats(builder, builder.or_(field, as_bits(builder, _like(x, 2.0**52))))
+    return builder.fsub(biased, _like(x, 2.0**52 + 1023))
+
+
 def _log(builder: Any, x: Any) -> Any:
     # Write x as m * 2**power with m between sqrt(1/2) and sqrt(2).
     bits = as_bits(builder, x)
     offset = as_bits(builder, _like(x, math.sqrt(0.5)))
     moved = builder.add(builder.sub(bits, offset), _like(bits, 1023 << 52))
-    field = builder.lshr(moved, _like(bits, 52))
-    biased = _as_floats(builder, builder.or_(field, as_bits(builder, _like(x, 2.0**52))))
-    power = builder.fsub(biased, _like(x, 2.0**52 + 1023))
+    power = _exponents(builder, _as_floats(builder, moved))
     m = _as_floats(builder, builder.add(builder.and_(moved, _like(bits, 2**52 - 1)), offset))
     # log m = 2 atanh(s) for s = f / (2 + f) and f = m - 1; and 2 s = f - s f.
     f = builder.fsub(m, _like(x, 1.0))
@@ -102,6 +107,12 @@ def unit_scale(_: Any, vector: Any) -> Any:
         return _as_floats(builder, builder.sub(_like(bits, 2046 << 52), field))
 
     return lanewise(emit, vector)
+
+
+@instruction
+def exponents(_: Any, vector: Any) -> Any:
+    """``exponents(vector)``: floor(log2) of each positive, normal lane; -1023 for 0.0."""
+    return lanewise(_exponents, vector)
 
 
 @instruction

@@ -38,7 +38,7 @@ def test_unit_scale_is_a_power_of_two():
     assert applied(unit_scale, [1, 1.99, 0.75, 3 * 2.0**-200]).tolist() == [1, 1, 2, 2.0**199]
 
 
-@pytest.mark.parametrize("width", [2, 4, 12])
+@pytest.mark.parametrize("width", [2, 4, 16])
 def test_reductions_fill_every_lane(width):
     x = np.random.default_rng(2).permutation(width)
     assert (applied(total, x, width) == x.sum()).all()

@@ -3,7 +3,7 @@
 Among equal scores the lowest state wins at a sequence's last step and the highest before it.
 Beyond the shared arguments, the kernels take:
 
-columns : (K, width), or for the sparse layout (starts, sources, values)
+columns : (width, width), or for the sparse layout (starts, sources, values)
     The logarithms of the transitions into each state.
 following : int
     The state after the last step, where one sequence goes on; otherwise -1.
@@ -23,8 +23,8 @@ from fasthmm.kernels.recursions.layout import GROUP, SPARSE, Layout
 from fasthmm.kernels.recursions.products import Matrix
 from fasthmm.kernels.vector import (
     Pointer,
-    any_of,
     at,
+    lane,
     last_of,
     load,
     local,
@@ -35,14 +35,16 @@ from fasthmm.kernels.vector import (
     store,
 )
 
+_LANE_NUMBERS = np.arange(16.0)
+
 
 @inline
-def first_best(delta: Pointer, n_states: int) -> int:
+def first_best(delta: Pointer, n_states: int, stride: int) -> int:
     """The lowest state with the highest score."""
     state, best = 0, delta[0]
     for i in range(1, n_states):
-        state = i if delta[i] > best else state
-        best = max(best, delta[i])
+        state = i if delta[i * stride] > best else state
+        best = max(best, delta[i * stride])
     return state
 
 
@@ -68,13 +70,14 @@ def _dense_predecessor(layout: Layout) -> Callable[[Pointer, Matrix, int, int], 
         scores = load(delta, 0, lanes) + load(column, 0, lanes)
         if narrow:
             return int(last_of(scores >= peak(scores)))
+        # Each lane keeps its own best block, so that no branch depends on the scores.
+        blocks = splat(0.0, lanes)
         for i in range(lanes, width, lanes):
-            scores = maximum(scores, load(delta, i, lanes) + load(column, i, lanes))
-        best = peak(scores)
-        i = width - lanes
-        while i and not any_of(load(delta, i, lanes) + load(column, i, lanes) >= best):
-            i -= lanes
-        return i + int(last_of(load(delta, i, lanes) + load(column, i, lanes) >= best))
+            candidates = load(delta, i, lanes) + load(column, i, lanes)
+            blocks = select(candidates >= scores, i, blocks)
+            scores = maximum(candidates, scores)
+        sources = select(scores >= peak(scores), blocks + load(_LANE_NUMBERS, 0, lanes), 0.0)
+        return int(lane(peak(sources), 0))
 
     return predecessor
 
@@ -109,7 +112,7 @@ def backtrace_in_groups(layout: Layout) -> Callable[..., None]:
                 states[g] = following
                 if following < 0:
                     states[g] = path[lasts[g]] = first_best(
-                        at(lattice, lasts[g] * stride), n_states
+                        at(lattice, lasts[g] * stride), n_states, 1
                     )
                     scores[s] = lattice[lasts[g], states[g]]
             for step in range(1 if following < 0 else 0, lengths[0]):
@@ -153,7 +156,7 @@ def backtrace_by_table(layout: Layout) -> Callable[..., None]:
             state, end = following, bounds[s + 1]
             if following < 0:
                 end -= 1
-                state = path[end] = first_best(at(lattice, end * width), n_states)
+                state = path[end] = first_best(at(lattice, end * width), n_states, 1)
                 scores[s] = lattice[end, state]
             for t in range(end - 1, bounds[s] - 1, -1):
                 delta = at(lattice, t * width)

@@ -80,7 +80,7 @@ def backward_in_registers(layout: Layout) -> Callable[..., None]:
 @functools.cache
 def backward_in_groups(layout: Layout) -> Callable[..., None]:
     """Make the kernel that moves a group of sequences back together, from their ends."""
-    lanes, narrow = layout.lanes, layout.narrow
+    lanes = layout.lanes
     multiply = product(layout, False)
 
     @kernel
@@ -100,7 +100,7 @@ def backward_in_groups(layout: Layout) -> Callable[..., None]:
         onward: Floats,
         work: Floats,
     ) -> None:
-        width = lanes if narrow else table.shape[1]
+        width = table.shape[1]
         stride = lattice.shape[1]
         betas, messages = at(work, 0), at(work, (GROUP + SLACK) * width)
         lasts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)

@@ -16,7 +16,7 @@ _DEPTH = 128
 @functools.cache
 def outer_sum(layout: Layout) -> Callable[[Floats, Floats, Floats], None]:
     """Make the kernel that adds ``lattice.T @ onward`` (n, stride) to `sums` (width, width)."""
-    lanes = layout.lanes if layout.lanes <= 12 else PANEL
+    lanes = min(layout.lanes, PANEL)
     height = min(lanes, 4)
     block = tile(height, 1, lanes, tropical=False, add=True)
 

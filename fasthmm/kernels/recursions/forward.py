@@ -2,7 +2,7 @@
 
     alpha[t] = predicted[t] * (emission[t] * scale[t]),    predicted[t + 1] = alpha[t] @ A
 
-`scale[t]` is the power of two that would normalise ``alpha[t - 1]``. Scaling thus rounds nothing,
+`scale[t]` is a power of two that would normalise a recent alpha. Scaling thus rounds nothing,
 runs beside the product instead of before it, and leaves one logarithm for each sequence.
 
 Beyond the shared arguments, the kernels take:
@@ -10,7 +10,7 @@ Beyond the shared arguments, the kernels take:
 fade_level : float, floors : (width,)
     The guard's level, 0 to turn it off; and `FAINT` for each state, 0 for the padding.
 shifts : (m,)
-    The logarithm of the factor that was divided out of each row of `table`.
+    The logarithm of the factor that was divided out of each row of `table`; empty if none was.
 scales : (n,)
     Filled along with the lattice.
 scores : (n_sequences,)
@@ -31,7 +31,7 @@ from fasthmm.kernels.jit import inline, kernel, variant
 from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
 from fasthmm.kernels.recursions.products import Matrix, product
 from fasthmm.kernels.recursions.tiles import row_product
-from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, is_fading
+from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, fading_lanes
 from fasthmm.kernels.vector import any_of, at, lane, load, local, splat, store, total
 from fasthmm.kernels.vector_math import exponent_of, unit_scale
 
@@ -67,7 +67,7 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
         carry: Floats,
         work: Floats,
     ) -> int:
-        n_untrusted = 0
+        n_untrusted, guarded = 0, fade_level > 0.0
         for s in order:
             predicted = load(start, 0, width)
             scale = mass = splat(1.0, width)
@@ -77,24 +77,26 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
                 emission = load(table, row * width, width)
                 alpha = predicted * (emission * scale)
                 if len(lattice):
-                    store(lattice, t * lattice.shape[1], alpha)
+                    store(lattice, t * width, alpha)
                     at(scales, t)[0] = lane(scale, 0)
                 following = row_product(alpha, matrix, False)
-                if fade_level and is_fading(predicted, emission, alpha, fade_level):
+                if guarded and any_of(fading_lanes(predicted, emission, alpha, fade_level)):
                     at_risk |= any_of(following < load(floors, 0, width))
                 predicted = following
+                exponent -= exponent_of(lane(scale, 0))
+                # A step behind, the scale never holds up the next product.
+                scale = unit_scale(mass * scale)
                 mass = total(alpha)
-                scale = unit_scale(mass)
-                size = exponent_of(abs(lane(mass, 0)))
-                exponent += size
-                lowest = min(lowest, size)
-                shift += at(shifts, row)[0]
+                lowest = min(lowest, exponent_of(abs(lane(mass, 0))))
+                if len(shifts):
+                    shift += at(shifts, row)[0]
             trusted = lowest >= COLLAPSE_EXPONENT and not at_risk
             n_untrusted += not trusted
+            scale = unit_scale(mass)
             if len(carry):
                 store(carry, 0, predicted * scale)
             rest = 1.0 if len(carry) else lane(mass * scale, 0)
-            scores[s] = _score(shift, exponent, rest, trusted)
+            scores[s] = _score(shift, exponent - exponent_of(lane(scale, 0)), rest, trusted)
         return n_untrusted
 
     return forward
@@ -103,7 +105,7 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
 @functools.cache
 def forward_in_groups(layout: Layout) -> Callable[..., int]:
     """Make the kernel that advances a group of sequences together, a matrix product a step."""
-    lanes, narrow = layout.lanes, layout.narrow
+    lanes = layout.lanes
     multiply = product(layout, False)
 
     @kernel
@@ -125,7 +127,7 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
         carry: Floats,
         work: Floats,
     ) -> int:
-        width = lanes if narrow else table.shape[1]
+        width = table.shape[1]
         predicted, alphas = at(work, 0), at(work, (GROUP + SLACK) * width)
         firsts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
         exponents, lowest = local(GROUP, np.int64), local(GROUP, np.int64)
@@ -152,17 +154,17 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
                         emission = load(table, row * width + j, lanes)
                         alpha = before * (emission * scale)
                         store(alphas, g * width + j, alpha)
-                        mass = alpha if narrow else mass + alpha
+                        mass += alpha
                         if len(lattice):
                             store(lattice, t * lattice.shape[1] + j, alpha)
                         if fade_level:
-                            fading[g] |= is_fading(before, emission, alpha, fade_level)
+                            fading[g] |= any_of(fading_lanes(before, emission, alpha, fade_level))
                     if len(lattice):
                         at(scales, t)[0] = lane(scale, 0)
                     masses[g] = abs(lane(total(mass), 0))
                     exponents[g] += exponent_of(masses[g])
                     lowest[g] = min(lowest[g], exponent_of(masses[g]))
-                    shifted[g] += at(shifts, row)[0]
+                    shifted[g] += at(shifts, row)[0] if len(shifts) else 0.0
                 while active and lengths[active - 1] == step + 1 and not len(carry):
                     active -= 1
                 multiply(matrix, alphas, predicted, active, n_states, width, step)

@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 from fasthmm.arrays import Floats
-from fasthmm.kernels.jit import kernel
+from fasthmm.kernels.jit import inline, kernel
+from fasthmm.kernels.vector import at
 
 #: A row this wide stays in registers, and kernels are compiled for its exact width.
-NARROW_WIDTHS = (2, 4, 8, 12, 16, 24, 32)
+NARROW_WIDTHS = (2, 4, 8, 16)
 #: Wider matrices are stored as panels of this many columns, a cache line each.
 PANEL = 8
 #: The most sequences that advance together, and the rows that a tile may overshoot them by.
@@ -47,37 +48,38 @@ def exact_logs(values: Floats, logs: Floats) -> None:
         logs[k] = math.log(values[k])
 
 
+@inline
+def _place(i: int, j: int, width: int) -> int:
+    """Where a packed matrix holds its entry (i, j)."""
+    if width > NARROW_WIDTHS[-1]:
+        return (j & -PANEL) * width + i * PANEL + (j & (PANEL - 1))
+    term = i ^ (j & (min(width, 4) - 1))
+    return term * width + (j ^ (term & 2))
+
+
 @kernel
 def pack(matrix: Floats, transpose: bool, logs: bool, packed: Floats) -> None:
     """Lay out `matrix` (K, K), its transpose or their logarithms in `packed` (width, width).
 
-    A narrow matrix holds ``A[i ^ (j % 4), j]`` at (i, j), so that the product needs only cheap
-    swaps of neighbouring lanes. A wide one holds its panels one after another.
+    A narrow matrix is stored by its diagonals, in the order in which `row_product` meets them when
+    it swaps neighbouring lanes. A wide one holds its panels one after another.
     """
     n_states, width = len(matrix), len(packed)
-    flat = packed.reshape(-1)
-    flat[:] = -math.inf if logs else 0.0
-    swaps = min(width, 4) - 1
+    source, out = at(matrix, 0), at(packed, 0)
+    for k in range(width * width if n_states < width else 0):
+        out[k] = -math.inf if logs else 0.0
+    row_step, column_step = (1, n_states) if transpose else (n_states, 1)
     for first in range(0, n_states, PANEL):
         for i in range(n_states):
             for j in range(first, min(first + PANEL, n_states)):
-                value = matrix[j, i] if transpose else matrix[i, j]
-                if width <= NARROW_WIDTHS[-1]:
-                    place = (i ^ (j & swaps)) * width + j
-                else:
-                    place = first * width + i * PANEL + j - first
-                flat[place] = math.log(value) if logs else value
+                value = source[i * row_step + j * column_step]
+                out[_place(i, j, width)] = math.log(value) if logs else value
 
 
 @kernel
 def unpack_columns(packed: Floats, columns: Floats) -> None:
-    """Write each column of the matrix in `packed` (width, width) as a row of `columns` (K, width)."""
-    width = len(packed)
-    flat = packed.reshape(-1)
-    swaps = min(width, 4) - 1
-    for j in range(len(columns)):
+    """Set `columns` to the plain transpose of the matrix in `packed`; both are (width, width)."""
+    width, source, out = len(packed), at(packed, 0), at(columns, 0)
+    for j in range(width):
         for i in range(width):
-            if width <= NARROW_WIDTHS[-1]:
-                columns[j, i] = flat[(i ^ (j & swaps)) * width + j]
-            else:
-                columns[j, i] = flat[(j - j % PANEL) * width + i * PANEL + j % PANEL]
+            out[j * width + i] = source[_place(i, j, width)]

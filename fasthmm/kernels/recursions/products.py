@@ -43,6 +43,7 @@ def _narrow(lanes: int, tropical: bool) -> Product:
 
 def _wide(tropical: bool) -> Product:
     one_row = tile(1, _ROW_PANELS, PANEL, tropical)
+    short_row = tile(1, _ROW_PANELS - 1, PANEL, tropical)
     four_rows = tile(4, 1, PANEL, tropical)
     six_rows = tile(6, 1, PANEL, tropical)
     span = _ROW_PANELS * PANEL
@@ -59,6 +60,11 @@ def _wide(tropical: bool) -> Product:
         step: int,
     ) -> None:
         # Odd steps cross the matrix backwards, and so begin with what is still in the cache.
+        if n_rows <= 2 and width < span:
+            for row in range(n_rows):
+                left, right = (at(source, row * width), 0, 1), (at(matrix, 0), PANEL * width, PANEL)
+                short_row(n_states, left, right, (at(out, row * width), 0))
+            return
         if n_rows <= 2:
             for row in range(n_rows):
                 for done in range(0, width, span):

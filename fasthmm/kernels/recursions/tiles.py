@@ -16,6 +16,7 @@ from fasthmm.kernels.vector import (
     broadcast,
     called,
     data_of,
+    halves_swapped,
     instruction,
     larger,
     loaded,
@@ -38,20 +39,20 @@ def row_product(_: Any, row: Any, packed: Any, tropical: Any) -> Any:
     """``row_product(row, packed, tropical)``: a vector times a narrow packed matrix."""
     width, is_tropical = row.width, tropical.literal_value
     swaps = min(width, 4) - 1
-    # Enough independent chains to hide the latency of each addition.
-    n_chains = 1 if width == 2 or width > 16 else 2
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         matrix = data_of(context, builder, packed, arguments[1])
-        chains: list[Any] = [None] * n_chains
+        # Terms whose source lies in the other half of a register are summed there, and cross once.
+        sums: list[Any] = [None, None]
         for i in range(width):
-            left = shuffled(builder, arguments[0], [i ^ (j & swaps) for j in range(width)])
+            left = shuffled(builder, arguments[0], [(i & ~2) ^ (j & swaps) for j in range(width)])
             right = loaded(builder, matrix, BITS(i * width), width)
-            chain = i % n_chains
-            chains[chain] = _accumulated(builder, is_tropical, chains[chain], left, right)
-        if n_chains == 1:
-            return chains[0]
-        return larger(builder, *chains) if is_tropical else builder.fadd(*chains)
+            sums[i >> 1 & 1] = _accumulated(builder, is_tropical, sums[i >> 1 & 1], left, right)
+        near, far = sums
+        if far is None:
+            return near
+        far = halves_swapped(builder, far)
+        return larger(builder, near, far) if is_tropical else builder.fadd(near, far)
 
     return VectorType(width)(row, packed, tropical), lower
 

@@ -7,7 +7,7 @@ Emissions that underflowed are stored as -0.0, to tell them from impossible ones
 """
 
 from fasthmm.kernels.jit import inline
-from fasthmm.kernels.vector import Vector, any_of, has_bits
+from fasthmm.kernels.vector import Vector, has_bits
 
 FAINT = 2.0**-900
 #: A row whose sum falls below two to this power has collapsed.
@@ -17,7 +17,8 @@ MIXING = FAINT * 2.0**-COLLAPSE_EXPONENT
 
 
 @inline
-def is_fading(predicted: Vector, emission: Vector, weighted: Vector, fade_level: float) -> bool:
-    """Whether a possible state is so low that one of its transitions gives a faint term."""
-    fading: bool = any_of((weighted < fade_level) & (predicted > 0.0) & has_bits(emission))
-    return fading
+def fading_lanes(
+    predicted: Vector, emission: Vector, weighted: Vector, fade_level: float
+) -> Vector:
+    """Where a possible state is so low that one of its transitions gives a faint term."""
+    return (weighted < fade_level) & (predicted > 0.0) & has_bits(emission)

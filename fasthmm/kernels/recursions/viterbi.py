@@ -53,7 +53,7 @@ def viterbi_in_registers(layout: Layout) -> Callable[..., None]:
 @functools.cache
 def viterbi_in_groups(layout: Layout) -> Callable[..., None]:
     """Make the kernel that advances a group of sequences together, a max-plus product a step."""
-    lanes, narrow = layout.lanes, layout.narrow
+    lanes = layout.lanes
     multiply = product(layout, True)
 
     @kernel
@@ -70,7 +70,7 @@ def viterbi_in_groups(layout: Layout) -> Callable[..., None]:
         carry: Floats,
         work: Floats,
     ) -> None:
-        width = lanes if narrow else table.shape[1]
+        width = table.shape[1]
         bests, deltas = at(work, 0), at(work, (GROUP + SLACK) * width)
         firsts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
         for head in range(0, len(order), GROUP):

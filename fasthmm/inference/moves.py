@@ -1,0 +1,79 @@
+"""Expected numbers of moves between states, summed over pieces."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.inference.checks import is_sparse
+from fasthmm.inference.scratch import zeros
+from fasthmm.inference.transitions import Transitions
+from fasthmm.kernels.recursions.counts import outer_sum, sparse_outer_sum
+from fasthmm.kernels.recursions.layout import SPARSE
+
+
+class MoveSums:
+    """The sums behind ``A * products + direct``.
+
+    Attributes
+    ----------
+    products : ndarray of shape (width, width), or (nnz,) for the sparse layout
+    """
+
+    def __init__(self, transitions: Transitions) -> None:
+        self._transitions = transitions
+        self._direct: Floats | None = None
+        self.products = (
+            np.zeros(len(transitions.nonzeros().values))
+            if transitions.layout == SPARSE
+            else zeros(transitions.width, transitions.width)
+        )
+
+    def direct(self) -> Floats:
+        """The counts (nnz,) that were found one by one, in the order of the nonzeros."""
+        if self._direct is None:
+            self._direct = np.zeros(len(self._transitions.nonzeros().values))
+        return self._direct
+
+    def add_lattices(self, lattice: Floats, onward: Floats) -> None:
+        """Add ``lattice.T @ onward``, both (n, stride), to `products`."""
+        if self._transitions.layout == SPARSE:
+            sources, targets, _ = self._transitions.nonzeros()
+            sparse_outer_sum(lattice, onward, sources, targets, self.products)
+        else:
+            outer_sum(self._transitions.layout)(lattice, onward, self.products)
+
+    def add_known(self, before: Ints, after: Ints, weights: Floats) -> None:
+        """Count the moves from `before` to `after`, each (n,).
+
+        An impossible one lands on a neighbour; its sequence scores -inf, which stops a fit.
+        """
+        sources, targets, _ = self._transitions.nonzeros()
+        n_states = self._transitions.n_states
+        found = np.searchsorted(targets * n_states + sources, after * n_states + before)
+        self.direct()[:] += np.bincount(found, weights, len(sources) + 1)[:-1]
+
+    def merge(self, other: "MoveSums") -> None:
+        """Add the sums of `other`."""
+        self.products += other.products
+        if other._direct is not None:
+            self.direct()[:] += other._direct
+
+    def counts(self) -> Any:
+        """The expected moves (K, K), sparse if the transition matrix was given so."""
+        transitions = self._transitions
+        n_states, sparse = transitions.n_states, is_sparse(transitions.transmat)
+        if transitions.layout != SPARSE and not sparse and self._direct is None:
+            return self.products[:n_states, :n_states] * transitions.transmat
+        sources, targets, values = transitions.nonzeros()
+        products = (
+            self.products if transitions.layout == SPARSE else self.products[sources, targets]
+        )
+        counts = products * values + self.direct()
+        if sparse:
+            shape = (n_states, n_states)
+            return sys.modules["scipy.sparse"].csr_array((counts, (sources, targets)), shape)
+        moves = np.zeros((n_states, n_states))
+        moves[sources, targets] = counts
+        return moves

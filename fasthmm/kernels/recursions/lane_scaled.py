@@ -1,0 +1,216 @@
+"""The scaled recursions with a sequence in each lane; see `lanes`, `forward` and `backward`."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.kernels.jit import inline, kernel, variant
+from fasthmm.kernels.recursions.lanes import (
+    LANES,
+    enter_group,
+    lane_product,
+    load_states,
+    store_states,
+)
+from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, FAINT, fading_lanes
+from fasthmm.kernels.vector import Pointer, at, fma, lane, load, local, select, splat, store, total
+from fasthmm.kernels.vector_math import exponents, log, unit_scale
+
+_LN2 = math.log(2)
+#: `smooth_lanes` needs this many (longest * width, LANES) arrays as `work`.
+LATTICES = 2
+
+
+def _group_forward(width: int, keep: bool) -> Callable[..., int]:
+    """Make the forward pass of one group, which returns how many of its scores are NaN.
+
+    With `keep`, each step leaves alpha and then the scaled emissions in `work`.
+    """
+    multiply = lane_product(width, tropical=False, backward=False)
+    size = width * LANES
+
+    @inline
+    @variant(width, keep)
+    def forward_group(
+        model: Any, evidence: Any, group: Any, members: Ints, scores: Floats, work: Pointer
+    ) -> int:
+        columns, n_states, fade_level, start = model
+        table, shifts, rows = evidence
+        firsts, lasts, lengths, longest = group
+        offsets, shifted = local(LANES, np.int64), local(LANES, np.float64)
+        predicted, current = local(size, np.float64), local(size, np.float64)
+        used = width if width <= 4 else n_states + -n_states % 2
+        for j in range(used):
+            store(predicted, j * LANES, splat(start[j], LANES))
+        store(shifted, 0, splat(0.0, LANES))
+        scale, rest, exponent = splat(1.0, LANES), splat(1.0, LANES), splat(0.0, LANES)
+        at_risk = rest < 0.0
+        for step in range(longest):
+            alpha = at(work, LATTICES * step * size) if keep else current
+            live, fading, mass = load(lengths, 0, LANES) > step, rest < 0.0, splat(0.0, LANES)
+            for g in range(LANES):
+                offsets[g] = at(rows, min(firsts[g] + step, lasts[g]))[0] * width
+            for g in range(LANES if len(shifts) else 0):
+                if firsts[g] + step <= lasts[g]:
+                    shifted[g] += at(shifts, np.uint64(offsets[g]) // np.uint64(width))[0]
+            for j in range(0, used, 2):
+                pair = load_states(table, offsets, j)
+                for k in range(2):
+                    emission = pair[1] if k else pair[0]
+                    before = load(predicted, (j + k) * LANES, LANES)
+                    weighted = before * (emission * scale)
+                    store(alpha, (j + k) * LANES, weighted)
+                    mass += weighted
+                    if keep:
+                        store(alpha, size + (j + k) * LANES, emission * scale)
+                    if fade_level > 0.0:
+                        fading = fading | fading_lanes(before, emission, weighted, fade_level)
+            scale = unit_scale(mass)
+            size_of_mass = exponents(mass)
+            exponent += select(live, size_of_mass, 0.0)
+            rest = select(live, mass * scale, rest)
+            at_risk = at_risk | (live & (size_of_mass < COLLAPSE_EXPONENT))
+            if step + 1 < longest:
+                multiply(at(columns, 0), alpha, predicted, n_states)
+                for j in range(n_states if fade_level > 0.0 else 0):
+                    at_risk = at_risk | (
+                        live & fading & (load(predicted, j * LANES, LANES) < FAINT)
+                    )
+        results = load(shifted, 0, LANES) + (exponent * _LN2 + log(rest))
+        store(shifted, 0, select(at_risk, math.nan, results))
+        n_untrusted = 0
+        for g in range(len(members)):
+            at(scores, members[g])[0] = shifted[g]
+            n_untrusted += shifted[g] != shifted[g]
+        return n_untrusted
+
+    return forward_group
+
+
+@functools.cache
+def score_in_lanes(width: int) -> Callable[..., int]:
+    """Make the kernel that fills `scores`, and returns how many are NaN.
+
+    `model` is (columns, K, fade_level, start), and `evidence` is (table, shifts, rows).
+    """
+    forward = _group_forward(width, keep=False)
+
+    @kernel
+    @variant(width)
+    def score_lanes(model: Any, evidence: Any, order: Ints, bounds: Ints, scores: Floats) -> int:
+        firsts, lasts = local(LANES, np.int64), local(LANES, np.int64)
+        lengths, n_untrusted = local(LANES, np.float64), 0
+        for head in range(0, len(order), LANES):
+            group = firsts, lasts, lengths, enter_group(order, head, bounds, firsts, lasts, lengths)
+            members = order[head : head + LANES]
+            n_untrusted += forward(model, evidence, group, members, scores, lengths)
+        return n_untrusted
+
+    return score_lanes
+
+
+@inline
+def _add_lane_products(work: Pointer, n_steps: int, used: int, size: int, sums: Pointer) -> None:
+    """Add the steps' alpha[i] * onward[j] to `sums` (used, used, LANES), a 2 × 2 block at a time."""
+    for i in range(0, used, 2):
+        for j in range(0, used, 2):
+            upper, lower = at(sums, (i * used + j) * LANES), at(sums, ((i + 1) * used + j) * LANES)
+            a, b = load(upper, 0, LANES), load(upper, LANES, LANES)
+            c, d = load(lower, 0, LANES), load(lower, LANES, LANES)
+            for step in range(n_steps):
+                alpha = at(work, LATTICES * step * size + i * LANES)
+                onward = at(work, (LATTICES * step + 1) * size + j * LANES)
+                top, bottom = load(alpha, 0, LANES), load(alpha, LANES, LANES)
+                left, right = load(onward, 0, LANES), load(onward, LANES, LANES)
+                a, b = fma(top, left, a), fma(top, right, b)
+                c, d = fma(bottom, left, c), fma(bottom, right, d)
+            store(upper, 0, a)
+            store(upper, LANES, b)
+            store(lower, 0, c)
+            store(lower, LANES, d)
+
+
+@functools.cache
+def smooth_in_lanes(width: int) -> Callable[..., int]:
+    """Make the kernel that does as `score_in_lanes`, and also fills `posteriors` (n, width).
+
+    It adds the expected moves, less their factor A, to `products` (width, width) unless that is
+    empty. A sequence whose score is NaN gets posteriors of 0 and adds nothing.
+    """
+    forward = _group_forward(width, keep=True)
+    multiply = lane_product(width, tropical=False, backward=True)
+    size, n_sums = width * LANES, width * width * LANES
+
+    @kernel
+    @variant(width)
+    def smooth_lanes(
+        model: Any,
+        evidence: Any,
+        order: Ints,
+        bounds: Ints,
+        weights: Floats,
+        scores: Floats,
+        posteriors: Floats,
+        products: Floats,
+        work: Floats,
+    ) -> int:
+        columns, n_states = model[0], model[1]
+        firsts, lasts = local(LANES, np.int64), local(LANES, np.int64)
+        lengths, factors = local(LANES, np.float64), local(LANES, np.float64)
+        beta, message = local(size, np.float64), local(size, np.float64)
+        offsets, sums = local(LANES, np.int64), local(n_sums, np.float64)
+        used = width if width <= 4 else n_states + -n_states % 2
+        nothing, n_untrusted = splat(0.0, LANES), 0
+        for k in range(used * used):
+            store(sums, k * LANES, nothing)
+        for head in range(0, len(order), LANES):
+            longest = enter_group(order, head, bounds, firsts, lasts, lengths)
+            members, group = order[head : head + LANES], (firsts, lasts, lengths, longest)
+            n_untrusted += forward(model, evidence, group, members, scores, at(work, 0))
+            store(factors, 0, nothing)
+            for g in range(len(members)):
+                if not math.isnan(scores[members[g]]):
+                    factors[g] = weights[members[g]] if len(weights) else 1.0
+            for j in range(used):
+                store(message, j * LANES, nothing)
+                store(beta, j * LANES, nothing)
+            for step in range(longest - 1, -1, -1):
+                alpha = at(work, LATTICES * step * size)
+                if step + 1 < longest:
+                    multiply(at(columns, 0), message, beta, n_states)
+                # A lane's beta is 0 until its last step, where this makes it 1.
+                weight = load(factors, 0, LANES)
+                ending = select((load(lengths, 0, LANES) == step + 1) & (weight > 0.0), 1.0, 0.0)
+                mass = nothing
+                for j in range(used):
+                    store(beta, j * LANES, load(beta, j * LANES, LANES) + ending)
+                    mass = fma(load(alpha, j * LANES, LANES), load(beta, j * LANES, LANES), mass)
+                factor = select(mass > 0.0, weight / mass, 0.0)
+                for g in range(LANES):
+                    offsets[g] = min(firsts[g] + step, lasts[g]) * width
+                for j in range(0, used * LANES, 2 * LANES):
+                    first = load(alpha, j, LANES) * load(beta, j, LANES)
+                    second = load(alpha, j + LANES, LANES) * load(beta, j + LANES, LANES)
+                    first, second = fma(first, factor, 0.0), fma(second, factor, 0.0)
+                    store_states(posteriors, offsets, j // LANES, first, second)
+                for j in range(used, width, 2):
+                    store_states(posteriors, offsets, j, nothing, nothing)
+                # The scaled emissions are used up here, and make room for the onward weights.
+                for j in range(0, used * LANES, LANES):
+                    emission = select(
+                        load(alpha, j, LANES) > 0.0, load(alpha, size + j, LANES), 0.0
+                    )
+                    store(alpha, size + j, load(message, j, LANES) * factor)
+                    store(message, j, emission * load(beta, j, LANES))
+            if len(products):
+                _add_lane_products(at(work, 0), longest - 1, used, size, sums)
+        for i in range(used if len(products) else 0):
+            for j in range(used):
+                products[i, j] += lane(total(load(sums, (i * used + j) * LANES, LANES)), 0)
+        return n_untrusted
+
+    return smooth_lanes
