@@ -13,13 +13,13 @@ from fasthmm.arrays import Array, Floats, frozen
 from fasthmm.markov import passage
 from fasthmm.markov.absorption import Absorption
 from fasthmm.markov.counting import count_transitions
-from fasthmm.markov.elimination import stationary
 from fasthmm.markov.evolution import evolve
 from fasthmm.markov.matrix import Matrix, check_rows, normalise_rows, square_matrix
 from fasthmm.markov.memory import require_floats
 from fasthmm.markov.simulation import PassageSample, Walker
 from fasthmm.markov.spectrum import second_modulus
 from fasthmm.markov.states import States
+from fasthmm.markov.stationary import class_shares
 from fasthmm.markov.structure import Structure
 
 Seed: TypeAlias = int | np.random.Generator | None
@@ -212,12 +212,7 @@ class MarkovChain:
 
     @cached_property
     def _class_shares(self) -> Floats:
-        """Each state's stationary probability within its own class; 0 if it is transient."""
-        structure = self._structure
-        shares = structure.closed[structure.class_of].astype(np.float64)
-        for members in structure.members(structure.closed & (structure.sizes > 1)):
-            shares[members] = stationary(self._matrix, members)
-        return shares
+        return class_shares(self._matrix, self._structure)
 
     def stationary_distribution(self) -> Floats:
         """Return the stationary distribution, of shape (n,).

@@ -26,26 +26,14 @@ def accumulated(matrix: Matrix, inside: Ints, rewards: Matrix) -> Floats:
     `rewards` is (len(inside), m), what each step from a state earns. So is the result, by start.
     """
     with np.errstate(over="ignore", under="ignore"):
-        return np.asarray(np.ldexp(*_solve(matrix, inside, rewards, transposed=False)))
+        return np.asarray(np.ldexp(*solve(matrix, inside, rewards, transposed=False)))
 
 
-def stationary(matrix: Matrix, members: Ints) -> Floats:
-    """Return a closed class's stationary distribution: the visits between two to one state."""
-    # The state with the most links would widen the band most, so it is the one left out.
-    linked = block(matrix, members, members) != 0
-    anchor = int(np.argmax(linked.sum(axis=0) + linked.sum(axis=1)))
-    others = np.delete(members, anchor)
-    entries = dense(block(matrix, members[[anchor]], others)).T
-    visits, scales = _solve(matrix, others, entries, transposed=True)
-    mantissas, shifts = np.frexp(np.insert(visits, anchor, 1))
-    exponents = shifts + np.insert(scales, anchor, 0)
-    with np.errstate(under="ignore"):
-        weights = np.ldexp(mantissas, exponents - exponents.max())
-        return np.asarray(weights / weights.sum())
+def solve(matrix: Matrix, inside: Ints, sources: Matrix, transposed: bool) -> tuple[Floats, Ints]:
+    """Return N @ sources, or N.T @ sources, as mantissas and binary exponents.
 
-
-def _solve(matrix: Matrix, inside: Ints, sources: Matrix, transposed: bool) -> tuple[Floats, Ints]:
-    """Return mantissas and binary exponents, from the cheaper solver that gets them right."""
+    The cheaper solver goes first, and the band solver takes over if float64's range fell short.
+    """
     n, m = sources.shape
     if not n:
         return np.zeros((n, m)), np.zeros((n, m), dtype=np.int64)

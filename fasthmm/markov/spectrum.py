@@ -1,6 +1,7 @@
 """The second largest modulus among a chain's eigenvalues."""
 
 import contextlib
+from itertools import pairwise
 
 import numpy as np
 from scipy import linalg, sparse
@@ -21,8 +22,10 @@ def second_modulus(matrix: Matrix, structure: Structure) -> float:
         return 1.0
     alone = structure.sizes == 1
     modulus = matrix.diagonal()[structure.roots[alone & ~closed]].max(initial=0)
-    for label, members in zip(np.flatnonzero(~alone), structure.members(~alone), strict=True):
-        moduli = _leading_moduli(block(matrix, members, members), structure.balanced[label])
+    states, bounds = structure.grouped(~alone)
+    grouped = block(matrix, states, states)
+    for label, (first, end) in zip(np.flatnonzero(~alone), pairwise(bounds), strict=True):
+        moduli = _leading_moduli(grouped[first:end, first:end], structure.balanced[label])
         modulus = max(modulus, moduli[-2 if closed[label] else -1])
     return min(float(modulus), 1.0)
 
@@ -36,8 +39,10 @@ def _leading_moduli(rates: Matrix, balanced: bool) -> Floats:
         rates = roots * roots.T
     if sparse.issparse(rates) and n > _ALWAYS_DENSE:
         guess = np.random.default_rng(0).random(n)
+        # Where the leading eigenvalues crowd together ARPACK stalls, so its work is bounded.
+        options = {"ncv": 40, "maxiter": min(200, 10 + 10**7 // n), "tol": 1e-12}
         with contextlib.suppress(ArpackNoConvergence):
-            found = eigs(rates, v0=guess, ncv=40, maxiter=200, tol=1e-12, return_eigenvectors=False)
+            found = eigs(rates, v0=guess, return_eigenvectors=False, **options)
             return np.sort(abs(found))
     require_floats(3 * n * n, f"the eigenvalues of {n:,} states")
     return np.sort(abs((linalg.eigvalsh if balanced else linalg.eigvals)(dense(rates))))

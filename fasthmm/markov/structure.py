@@ -62,11 +62,16 @@ class Structure:
         """The number of states in each class."""
         return np.bincount(self.class_of)
 
-    def members(self, chosen: Bools) -> list[Ints]:
-        """List the states of each chosen class."""
+    def grouped(self, chosen: Bools) -> tuple[Ints, Ints]:
+        """Return the states of the chosen classes, class after class, and the classes' bounds."""
         states = np.flatnonzero(chosen[self.class_of])
         states = states[np.argsort(self.class_of[states], kind="stable")]
-        return [states[a:b] for a, b in pairwise([0, *np.cumsum(self.sizes[chosen]).tolist()])]
+        return states, np.append(0, np.cumsum(self.sizes[chosen]))
+
+    def members(self, chosen: Bools) -> list[Ints]:
+        """List the states of each chosen class."""
+        states, bounds = self.grouped(chosen)
+        return [states[first:end] for first, end in pairwise(bounds.tolist())]
 
     def _subgraph(self, kept: Bools) -> Matrix:
         edges = self._edges

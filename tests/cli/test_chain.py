@@ -1,8 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from fasthmm import Tagger, hmm
 from fasthmm.cli import app
 
 RUIN = ",lost,[red]1,won\x1b\nlost,1,0,0\n[red]1,1/4,1/4,1/2\nwon\x1b,0,0,1\n"
@@ -50,3 +52,19 @@ def test_a_bad_matrix_gets_one_line_and_no_output(run, tmp_path):
     (line,) = result.stderr.splitlines()
     assert "chain.csv: line 2: row 1 of the transition matrix sums to 1.1" in line
     assert not (tmp_path / "graph.png").exists()
+
+
+def test_a_saved_estimator(tmp_path):
+    model = hmm.PoissonHMM(2)
+    model.startprob_, model.transmat_ = np.array([1, 0]), np.array([[0.7, 0.3], [0.4, 0.6]])
+    model.lambdas_ = np.array([[1.0], [5.0]])
+    model.save(tmp_path / "model")
+    facts = json.loads(CliRunner().invoke(app, ["chain", str(tmp_path / "model"), "--json"]).stdout)
+    assert [state["stationary"] for state in facts["states"]] == pytest.approx([4 / 7, 3 / 7])
+
+
+def test_a_saved_tagger(tmp_path):
+    Tagger.train([[("a", "D"), ("cat", "N"), ("a", "D")]], "none").save(tmp_path / "model")
+    facts = json.loads(CliRunner().invoke(app, ["chain", str(tmp_path / "model"), "--json"]).stdout)
+    assert [state["state"] for state in facts["states"]] == ["D", "N"]
+    assert facts["period"] == 2

@@ -93,6 +93,14 @@ def test_a_long_sparse_chain_with_a_hub_is_solved_within_its_band():
     assert_allclose(shares[:900], 0.5 ** np.arange(1, 901), rtol=1e-13)
 
 
+def test_many_classes_are_solved_together():
+    leaks = np.random.default_rng(0).uniform(0.1, 0.9, (20_000, 2))
+    pairs = np.stack([1 - leaks[:, 0], leaks[:, 0], leaks[:, 1], 1 - leaks[:, 1]], axis=1)
+    blocks = (pairs.reshape(-1, 2, 2), np.arange(20_000), np.arange(20_001))
+    expected = leaks.sum(axis=1, keepdims=True) / leaks[:, ::-1]
+    assert_allclose(MarkovChain(sparse.bsr_array(blocks)).return_times(), expected.ravel(), 1e-14)
+
+
 def test_a_solve_that_is_too_large_is_refused_with_its_size():
     n = 100_000
     heads = np.append(np.roll(np.arange(n), 1), np.random.default_rng(0).permutation(n))
