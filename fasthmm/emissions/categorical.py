@@ -7,6 +7,7 @@ import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.emissions.family import (
+    REUSED_VALUES,
     Family,
     Statistics,
     normalised,
@@ -25,13 +26,14 @@ class Categorical(Family):
     def __init__(self, probabilities: Floats) -> None:
         self.probabilities = probabilities
         self.n_states, self.n_features = probabilities.shape
+        self._tables: dict[str, Any] | None = {} if probabilities.size <= REUSED_VALUES else None
 
     def evidence(self, data: Observations) -> Evidence:
         """See `Family.evidence`."""
         symbols = data.values[:, 0]
         missing = None if data.missing is None else data.missing[:, 0]
         check_symbols("X", symbols, self.n_features, missing)
-        return ProbabilityTable(self.probabilities, symbols, missing)
+        return ProbabilityTable(self.probabilities, symbols, missing, self._tables)
 
     def named(self, sums: Floats) -> Statistics:
         """``obs`` (K, V): how often each state emits each symbol."""

@@ -17,6 +17,9 @@ Statistics: TypeAlias = dict[str, Any]
 #: A state with less expected weight than this was never visited; its counts may have underflowed.
 UNVISITED = 1e-280
 
+#: Parameter arrays up to this size are kept ready between calls, which makes short calls quick.
+REUSED_VALUES = 2**15
+
 # The values of X that are converted to float64 at a time.
 _BLOCK_CELLS = 2**20
 

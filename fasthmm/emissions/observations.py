@@ -55,7 +55,7 @@ class Observations(NamedTuple):
 
 
 def _rows(X: Any) -> Observations:
-    if isinstance(X, list | tuple) and any(map(np.ma.isMaskedArray, X)):
+    if isinstance(X, (list, tuple)) and any(map(np.ma.isMaskedArray, X)):
         # NumPy would drop the masks of the rows.
         X = np.ma.stack(X)
     values = checks.real_array("X", X)

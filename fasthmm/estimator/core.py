@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from fasthmm.arrays import Array, Floats
-from fasthmm.emissions.family import Family
+from fasthmm.emissions.family import REUSED_VALUES, Family
 from fasthmm.emissions.observations import Observations, read_reals
 from fasthmm.inference import checks
 from fasthmm.inference.batch import Batch
@@ -41,6 +41,9 @@ class Core(BaseEstimator):  # type: ignore[misc]
     n_features: Any
     #: The attribute behind each letter of `params` and `init_params`.
     _letters: ClassVar[dict[str, str]] = {"s": "startprob_", "t": "transmat_"}
+    #: The other attributes that `_parameters` reads.
+    _settings: ClassVar[tuple[str, ...]] = "n_components", "n_features", "implementation"
+    _reusable: tuple[Any, Any, Transitions, Family | None] | None = None
 
     def __init__(
         self,
@@ -74,6 +77,9 @@ class Core(BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.monitor_ = ConvergenceMonitor(tol, n_iter, verbose)
         self._told_monitor = {"tol": tol, "n_iter": n_iter, "verbose": verbose}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: v for name, v in super().__getstate__().items() if name != "_reusable"}
 
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, name) for name in self._letters.values())
@@ -160,10 +166,34 @@ class Core(BaseEstimator):  # type: ignore[misc]
             logs[missing[:, 0]] = 0.0
         return checked_logs("_compute_log_likelihood(X)", logs, self.n_components)
 
+    def _fingerprint(self) -> list[Any] | None:
+        """Equal lists mean equal parameters. It is None if they are too large to compare quickly."""
+        attributes = self.__dict__
+        marks = [*map(attributes.get, self._settings)]
+        for name in self._letters.values():
+            array = attributes.get(name)
+            if type(array) is not np.ndarray or array.size > REUSED_VALUES:
+                return None
+            marks += id(array), array.shape, array.tobytes()
+        return marks
+
+    def _prepared(self) -> tuple[Transitions, Family | None]:
+        """The checked parameters, ready for the kernels. Small ones are reused while unchanged."""
+        if self._overrides("_check"):
+            self._checked_parameters()
+        marks, reusable = self._fingerprint(), self._reusable
+        if marks is None or reusable is None or marks != reusable[0]:
+            start, moves, family = self._parameters()
+            # The arrays are held too, so that no other can come to have their ids.
+            held = [self.__dict__.get(name) for name in self._letters.values()]
+            reusable = self._fingerprint(), held, Transitions(start, moves), family
+            self._reusable = None if reusable[0] is None else reusable
+        return reusable[2:]
+
     def _batch(self, X: Any, lengths: Any, states: Any = None) -> Batch:
-        start, moves, family = self._checked_parameters()
-        shard = self._sequences(X, lengths, states)
-        return shard.batch(Transitions(start, moves), self._evidence(family, shard), self.n_jobs)
+        transitions, family = self._prepared()
+        shard = Sequences.checked(self._read(X), transitions.n_states, lengths, states, None)
+        return shard.batch(transitions, self._evidence(family, shard), self.n_jobs)
 
     def _family_logs(self, X: Array) -> Floats:
         family = self._family()

@@ -21,6 +21,7 @@ class NormalHMM(BaseHMM):
     covariance_type: str
     min_covar: float
     means_: Floats
+    _settings = (*BaseHMM._settings, "covariance_type", "n_mix")
 
     def _read(self, X: Any) -> Observations:
         data = read_reals(X)

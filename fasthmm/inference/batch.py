@@ -6,7 +6,7 @@ out the same to the last bit.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -108,6 +108,8 @@ class Batch:
             order = np.empty(len(span), np.int64)
             n_filled = order_longest_first(bounds, order)
             return [Piece(lo, hi, span.start, bounds, order[:n_filled], False)]
+        if self.n_sequences == 1 and hi <= self.piece_steps:
+            return [Piece(lo, hi, 0, self.bounds, _ONLY, False)]
         pieces = []
         for first in range(lo, hi, self.piece_steps):
             end = min(first + self.piece_steps, hi)
@@ -132,9 +134,11 @@ class Batch:
         consume: Callable[[Result], object] = id,
     ) -> None:
         """Do ``consume(work(item))`` on the batch's threads, in order; by default for each span."""
-        todo = self.spans() if items is None else items
-        n_threads = 1 if len(todo) < 2 else min(len(todo), thread_count(self.n_jobs))
-        run_in_order(work, todo, consume, n_threads)  # type: ignore[arg-type]
+        todo: Sequence[Any] = self.spans() if items is None else items
+        if len(todo) == 1:
+            consume(work(todo[0]))
+        elif todo:
+            run_in_order(work, todo, consume, min(len(todo), thread_count(self.n_jobs)))
 
     def there_and_back(
         self,

@@ -1,7 +1,7 @@
 """Checks that run before any kernel. Each error names the argument and the place."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ SUM_SLACK = 1e-5 + 1e-8
 MAX_WEIGHT = 1e15
 
 _SCAN_CELLS = 2**18
+_EVERY_ROW = (slice(0, None),)
 
 
 def is_sparse(matrix: object) -> bool:
@@ -40,10 +41,12 @@ def refuse_where(name: str, values: Array, bad: Bools, rule: str, first_row: int
         raise ValueError(f"{place(name, index)} is {value}; {rule}")
 
 
-def row_blocks(array: Array) -> Iterator[slice]:
+def row_blocks(array: Array) -> Sequence[slice]:
     """Cut the rows of `array` into slices, so that a scan never copies a large array whole."""
-    size = max(1, _SCAN_CELLS * len(array) // max(1, array.size))
-    return (slice(first, first + size) for first in range(0, len(array), size))
+    if array.size <= _SCAN_CELLS:
+        return _EVERY_ROW if array.size else ()
+    size = max(1, _SCAN_CELLS * len(array) // array.size)
+    return [slice(first, first + size) for first in range(0, len(array), size)]
 
 
 def real_array(name: str, values: Any) -> Array:

@@ -2,6 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,10 +49,14 @@ class Evidence(ABC):
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
         """The log-likelihoods of the steps ``lo:hi``. They last until this thread's next call."""
 
-    def likelihoods(self, lo: int, hi: int, slot: Slot) -> tuple[Floats, Floats, Ints]:
-        """(table, shifts, rows): the likelihoods, each row over exp(shift). They last as `slot`."""
+    def likelihoods(self, lo: int, hi: int, slot: Slot | None) -> tuple[Floats, Floats, Ints]:
+        """(table, shifts, rows): the likelihoods, each row over exp(shift).
+
+        They last as long as `slot`, or without one as long as `logs`.
+        """
         logs, rows = self.logs(lo, hi)
-        table, shifts = slot.take("likelihoods", self.width), scratch("shifts", 1, hi - lo)[0]
+        table = slot.take("likelihoods", self.width) if slot else logs
+        shifts = scratch("shifts", 1, hi - lo)[0]
         exponentiate_rows(dense_layout(self.width))(logs, table, shifts)
         return table, shifts, rows
 
@@ -80,22 +85,33 @@ class LogMatrix(Evidence):
 class _Symbols(Evidence):
     """Symbols that pick rows of a table. The statistics are each symbol's expected counts.
 
-    The table is prepared once, on first use. With fewer steps than symbols it has a row for each
-    step instead, so that a short call does not pay for a large vocabulary.
+    Each form of the table is prepared on first use, into `tables` if the caller keeps them.
+    Otherwise, with fewer steps than symbols, a table has a row for each step instead, so that a
+    short call does not pay for a large vocabulary.
     """
 
     def __init__(
-        self, symbols: Array, missing: Bools | None, n_symbols: int, n_states: int
+        self,
+        symbols: Array,
+        missing: Bools | None,
+        shape: tuple[int, int],
+        tables: dict[str, Any] | None,
     ) -> None:
+        self._n_symbols, n_states = shape
         super().__init__(len(symbols), n_states)
+        self.statistics_rows = self._n_symbols
         self._symbols = symbols
         self._missing = missing
-        self._n_symbols = n_symbols
-        self._by_step = len(symbols) < n_symbols
-        self.statistics_rows = n_symbols
+        self._by_step = tables is None and len(symbols) < self._n_symbols
+        self._tables = {} if tables is None else tables
         self._preparing = threading.Lock()
-        self._logs: Floats | None = None
-        self._likelihoods: tuple[Floats, Floats] | None = None
+
+    def _prepared(self, form: str, prepare: Callable[[], Any]) -> Any:
+        if form not in self._tables:
+            with self._preparing:
+                if form not in self._tables:
+                    self._tables[form] = prepare()
+        return self._tables[form]
 
     @abstractmethod
     def _log_table(self) -> Floats: ...
@@ -114,16 +130,11 @@ class _Symbols(Evidence):
         return counting(hi)[lo:] if self._by_step else self._symbols_in(lo, hi)
 
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
-        with self._preparing:
-            if self._logs is None:
-                self._logs = self._log_table()
-        return self._logs, self._rows(lo, hi)
+        return self._prepared("logs", self._log_table), self._rows(lo, hi)
 
-    def likelihoods(self, lo: int, hi: int, slot: Slot) -> tuple[Floats, Floats, Ints]:
-        with self._preparing:
-            if self._likelihoods is None:
-                self._likelihoods = self._likelihood_table()
-        return *self._likelihoods, self._rows(lo, hi)
+    def likelihoods(self, lo: int, hi: int, slot: Slot | None) -> tuple[Floats, Floats, Ints]:
+        table, shifts = self._prepared("likelihoods", self._likelihood_table)
+        return table, shifts, self._rows(lo, hi)
 
     def new_statistics(self) -> Floats:
         """(n_symbols + 1, width) counts; the last row is that of the missing steps."""
@@ -137,7 +148,7 @@ class LogTable(_Symbols):
     """Checked symbols (n,) and a (V, K) table of their log-likelihoods."""
 
     def __init__(self, log_emissions: Array, symbols: Array) -> None:
-        super().__init__(symbols, None, *log_emissions.shape)
+        super().__init__(symbols, None, log_emissions.shape, None)
         self._given = log_emissions
 
     def _log_table(self) -> Floats:
@@ -156,8 +167,14 @@ class LogTable(_Symbols):
 class ProbabilityTable(_Symbols):
     """Checked symbols (n,), some perhaps `missing`, and their (K, V) emission probabilities."""
 
-    def __init__(self, emissionprob: Floats, symbols: Array, missing: Bools | None = None) -> None:
-        super().__init__(symbols, missing, emissionprob.shape[1], len(emissionprob))
+    def __init__(
+        self,
+        emissionprob: Floats,
+        symbols: Array,
+        missing: Bools | None,
+        tables: dict[str, Any] | None,
+    ) -> None:
+        super().__init__(symbols, missing, emissionprob.shape[::-1], tables)
         self._probabilities = emissionprob
 
     def _gathered(self) -> Floats:

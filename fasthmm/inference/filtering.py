@@ -74,13 +74,13 @@ def lane_arguments(batch: Batch, piece: Piece) -> tuple[Any, ...]:
     """The (model, evidence, order, bounds) that the scaled kernels in lanes begin with."""
     moves = batch.transitions
     model = moves.plain_columns(logs=False), moves.n_states, moves.fade_level, moves.start
-    evidence = batch.evidence.likelihoods(piece.lo, piece.hi, piece.slot)
+    evidence = batch.evidence.likelihoods(piece.lo, piece.hi, None)
     return model, evidence, piece.order, piece.bounds
 
 
 def work_rows(transitions: Transitions) -> Floats:
-    """The kernels' `work` argument."""
-    return scratch("work", WORK_ROWS, transitions.width)
+    """The `work` argument of the scaled and Viterbi kernels. Narrow rows stay in registers."""
+    return NO_ROWS if transitions.layout.narrow else scratch("work", WORK_ROWS, transitions.width)
 
 
 def pass_in_logs(
@@ -110,7 +110,7 @@ def pass_in_logs(
         scores,
         filled.stuck,
         carry,
-        work_rows(transitions),
+        scratch("work", WORK_ROWS, transitions.width),
     )
     return filled
 
@@ -125,7 +125,7 @@ def filter_piece(batch: Batch, piece: Piece, start: Prediction, slot: Slot | Non
     table, rows, trusted, redone = NO_ROWS, _NONE, _NONE, piece.order
     weights = start.scaled()
     if weights is not None:
-        table, shifts, rows = batch.evidence.likelihoods(piece.lo, piece.hi, slot or piece.slot)
+        table, shifts, rows = batch.evidence.likelihoods(piece.lo, piece.hi, slot)
         carry = np.empty(transitions.width) if piece.goes_on else NO_VALUES
         forward = forward_in_registers if transitions.layout.narrow else forward_in_groups
         n_untrusted = forward(transitions.layout)(

@@ -14,6 +14,8 @@ NO_ROWS: Floats = np.empty((0, 0))
 
 # A thread keeps no buffer larger than this many values between calls.
 _KEPT_CELLS = 5 * 2**20
+# Scratch space this small is used too briefly for finding and aligning it to pay.
+_TINY_CELLS = 2**10
 _COUNTING = frozen(np.arange(2**17), np.int64)
 _kept = threading.local()
 
@@ -50,6 +52,8 @@ class Slot(NamedTuple):
     def take(self, name: str, width: int) -> Floats:
         """These rows of the buffer `name`, (n_rows, width). They last until it is next taken."""
         cells = self.capacity * width
+        if cells <= _TINY_CELLS:
+            return np.empty((self.n_rows, width))
         if cells > _KEPT_CELLS:
             return aligned(self.n_rows, width)
         buffers = _kept.__dict__
@@ -61,4 +65,6 @@ class Slot(NamedTuple):
 
 def scratch(name: str, n_rows: int, width: int) -> Floats:
     """This thread's buffer `name`, as (n_rows, width). It lasts until it is next taken."""
+    if n_rows * width <= _TINY_CELLS:
+        return np.empty((n_rows, width))
     return Slot(0, n_rows, n_rows).take(name, width)

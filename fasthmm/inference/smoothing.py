@@ -21,6 +21,7 @@ from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
 from fasthmm.kernels.recursions.backward import backward_in_groups, backward_in_registers
 from fasthmm.kernels.recursions.lane_scaled import LATTICES, smooth_in_lanes
 from fasthmm.kernels.recursions.lanes import LANES
+from fasthmm.kernels.recursions.layout import WORK_ROWS
 from fasthmm.kernels.recursions.log_smooth import log_smooth
 
 #: Is shown a piece and its weighted posteriors (n, width), which are 0 for an impossible sequence.
@@ -115,7 +116,7 @@ class _BackwardPass:
             self.posteriors,
             onward,
             self._moves.direct() if self._moves and counted else NO_VALUES,
-            work_rows(transitions),
+            scratch("work", WORK_ROWS, transitions.width),
         )
 
 
@@ -151,7 +152,7 @@ def smooth_span(
         if not weightless:
             backward = _BackwardPass(batch, filtered.piece, weights, moves)
             backward.after(filtered, later)
-            later = backward.posteriors[0].copy()
+            later = backward.posteriors[0].copy() if len(pieces) > 1 else later
             visit(filtered.piece, backward.posteriors)
     return summed(parts)
 

@@ -57,7 +57,7 @@ def _logs(values: Floats) -> Floats:
 @functools.cache
 def dense_layout(width: int) -> Layout:
     """The layout of a dense matrix whose rows are padded to `width`."""
-    return Layout("narrow", width) if width <= NARROW_WIDTHS[-1] else WIDE
+    return Layout("narrow", width, True) if width <= NARROW_WIDTHS[-1] else WIDE
 
 
 @functools.lru_cache(maxsize=64)

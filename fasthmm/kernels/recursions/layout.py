@@ -22,15 +22,12 @@ class Layout(NamedTuple):
 
     kind: str
     lanes: int
-
-    @property
-    def narrow(self) -> bool:
-        """Whether one vector holds a whole row."""
-        return self.kind == "narrow"
+    #: Whether one vector holds a whole row.
+    narrow: bool
 
 
-WIDE = Layout("wide", PANEL)
-SPARSE = Layout("sparse", PANEL)
+WIDE = Layout("wide", PANEL, False)
+SPARSE = Layout("sparse", PANEL, False)
 
 
 def padded_width(n_states: int) -> int:
