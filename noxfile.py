@@ -58,7 +58,7 @@ def install(session: nox.Session) -> None:
         for sample in ROOT.glob("examples/sample-*.txt"):
             shutil.copy(sample, folder)
         session.run("python", "-m", "venv", "venv")
-        scripts = next(folder.glob("venv/*/python*")).parent
+        scripts = folder / "venv" / Path(session.bin).name
 
         def run(program: str, *arguments: str) -> str:
             return str(session.run(scripts / program, *arguments, external=True, silent=True))
