@@ -132,7 +132,7 @@ def plot(
         _notify(f"leaving out the runs of another machine: {machine}, host {machine.host}")
     if not runs:
         raise ValueError("no run of this machine is stored; start with the run command")
-    written = plots.draw_run(max(runs, key=lambda run: run.measured_at).results, folder)
+    written = plots.draw_latest(runs, folder)
     for group in GROUPS:
         written += plots.draw_history(runs, group, folder)
     print(*written, sep="\n")

@@ -117,4 +117,4 @@ def headline(results: Results) -> Table:
     ]
     if rates:
         rows.append(["The peak, in multiply-adds a second", f"{max(rates) / 1e9:.1f}e9", "", ""])
-    return Table(["Figure", "Geometric mean", "Weakest cell", "Goal"], rows)
+    return Table(["Figure", "Measured", "Weakest cell", "Goal"], rows)

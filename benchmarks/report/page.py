@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.cells import CELLS, GROUPS
 from benchmarks.report.figures import headline
 from benchmarks.report.groups import compilation_table, group_table
-from benchmarks.report.plots import draw_run
+from benchmarks.report.plots import draw_latest
 from benchmarks.report.tables import Table
 from benchmarks.tracker.store import Run
 
@@ -37,5 +37,5 @@ def publish(run: Run, page: Path) -> None:
 
     page.write_text(_BLOCK.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
     images = page.with_name("images")
-    for stale in {*images.glob("performance-*.png")} - {*draw_run(run.results, images)}:
+    for stale in {*images.glob("performance-*.png")} - {*draw_latest([run], images)}:
         stale.unlink()

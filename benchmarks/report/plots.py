@@ -23,7 +23,9 @@ _STYLES = {
 _HISTORY_COLUMNS = 5
 
 
-def _panels(n_rows: int, n_columns: int, height: float, **sharing: object) -> tuple[Figure, list]:
+def _panels(
+    n_rows: int, n_columns: int, height: float, **sharing: bool
+) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(3.4 * n_columns, height * n_rows + 0.6), layout="constrained")
     return figure, list(figure.subplots(n_rows, n_columns, squeeze=False, **sharing).flat)
 
@@ -92,19 +94,22 @@ def _grid(results: Results) -> Figure:
         ax.axhline(1, color="0.3", linewidth=0.8)
         ax.yaxis.set(major_formatter=StrMethodFormatter("{x:g}×"), minor_formatter=NullFormatter())
         ax.margins(y=0.15)
+        ax.set_xlim(-0.6, len(GRID_STEPS) - 0.4)
         ax.label_outer()
     figure.supylabel("fasthmm's speed-up on one core", fontsize="medium")
     return figure
 
 
-def draw_run(results: Results, folder: Path) -> list[Path]:
-    """Draw the grid's speed-ups, and time against T and K, as far as they were measured."""
+def draw_latest(runs: Sequence[Run], folder: Path) -> list[Path]:
+    """Draw the grid's speed-ups, and time against T and K, each from the last run to measure it."""
     written = []
-    for name, draw in ("grid", _grid), ("length", _length), ("states", _states):
-        figure = draw(results)
-        if any(ax.get_legend_handles_labels()[0] for ax in figure.axes):
-            _legend(figure)
-            written.append(_save(figure, folder / f"performance-{name}.png"))
+    for group, draw in ("grid", _grid), ("length", _length), ("states", _states):
+        names = {cell.name for cell in select([group])}
+        if measured := [run for run in runs if names & run.results.keys()]:
+            figure = draw(max(measured, key=lambda run: run.measured_at).results)
+            if any(ax.get_legend_handles_labels()[0] for ax in figure.axes):
+                _legend(figure)
+                written.append(_save(figure, folder / f"performance-{group}.png"))
     return written
 
 
