@@ -23,3 +23,12 @@ def shared_data():
     if not folder:
         pytest.skip("FASTHMM_DATA does not name a folder with the treebanks and corpora")
     return Path(folder)
+
+
+@pytest.fixture
+def tiny_pieces(monkeypatch):
+    """Cut work so finely that short inputs cross pieces, checkpoints and chunks."""
+    from fasthmm.inference import batch
+
+    monkeypatch.setattr(batch, "PIECE_STEPS", 16)
+    monkeypatch.setattr(batch, "SEGMENT_CELLS", 1)

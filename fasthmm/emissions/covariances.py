@@ -11,6 +11,7 @@ COVARIANCE_TYPES = ("spherical", "diag", "full", "tied")
 #: Added to the diagonal of a matrix that a prior keeps from zero but not from being singular.
 RIDGE = 1e-7
 
+_ROUNDING = 4 * np.finfo(np.float64).eps
 _SMALLEST_VARIANCE = np.finfo(np.float64).tiny
 
 
@@ -91,6 +92,23 @@ def collapsed(covars: Floats, matrices: bool) -> Bools:
             return np.array(True)
         bad |= [collapsed(part, True) for part in covars]
     return bad
+
+
+def degenerate(covars: Floats, covariance_type: str, means: Floats) -> Bools:
+    """As `collapsed`, for new compact covariances: also those that are nothing but rounding error."""
+    matrices = has_matrices(covariance_type)
+    bad = collapsed(covars, matrices)
+    if bad.any():
+        return bad
+    resolution = _ROUNDING * abs(means)
+    if not matrices:
+        noise = resolution.min(axis=-1) if covariance_type == "spherical" else resolution
+        return np.sqrt(covars) <= noise
+    # What is left of each feature's deviation once the features before it are known.
+    pivots = np.diagonal(np.linalg.cholesky(covars), axis1=-2, axis2=-1)
+    floors = np.sqrt(_ROUNDING * np.diagonal(covars, axis1=-2, axis2=-1))
+    noise = resolution.min(axis=-2) if covariance_type == "tied" else resolution
+    return np.asarray((pivots <= np.maximum(floors, noise)).any(axis=-1))
 
 
 def checked(values: Any, covariance_type: str, shape: tuple[int | None, ...]) -> Floats:

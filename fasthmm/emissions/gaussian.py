@@ -116,7 +116,7 @@ class Gaussian(Density):
                 visited.any(axis=1),
             )
         covars = np.where(visited, covars, self.covars)
-        bad = covariances.collapsed(covars, False)
+        bad = covariances.degenerate(covars, self.covariance_type, means)
         if bad.any():
             raise covariances.collapse_error(bad, 1, _REMEDY)
         return means, covars
@@ -132,7 +132,7 @@ class Gaussian(Density):
         covars = np.where(
             visited, (prior.covars + scatter) / np.where(visited, total, 1), self.covars
         )
-        bad = covariances.collapsed(covars, True)
+        bad = covariances.degenerate(covars, self.covariance_type, self.means)
         if bad.any() and prior.covars.any():
             warnings.warn(
                 f"{covariances.collapse_error(bad, not tied, _REMEDY)} A small ridge was added.",
@@ -140,7 +140,7 @@ class Gaussian(Density):
                 stacklevel=2,
             )
             covars = covars + bad[..., np.newaxis, np.newaxis] * np.diag(prior.ridge)
-            bad = covariances.collapsed(covars, True)
+            bad = covariances.degenerate(covars, self.covariance_type, self.means)
         if bad.any():
             raise covariances.collapse_error(bad, not tied, _REMEDY)
         return covars

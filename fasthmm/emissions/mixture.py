@@ -156,7 +156,7 @@ class Mixture(Density):
         covars = np.where(
             visited, (scatter + spread) / np.where(visited, weight + extra, 1), self.covars
         )
-        bad = covariances.collapsed(covars, matrices)
+        bad = covariances.degenerate(covars, kind, self.means)
         if bad.any():
             prior_name = "covars_prior" if matrices else "covars_weight"
             remedy = f"Set a positive {prior_name}, or use fewer states or components."

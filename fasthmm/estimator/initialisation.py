@@ -63,12 +63,8 @@ class Initialisation(Sampling):
             for letter, name in self._letters.items()
             if letter in self.init_params or not hasattr(self, name)
         )
-        if isinstance(corpus, LocalCorpus) and self._overrides("_init"):
-            data, bounds = corpus.shard.data, corpus.shard.bounds
-            seen = slice(None) if data.missing is None else ~data.missing.any(axis=1)
-            if data.missing is not None:
-                bounds = np.concatenate([[0], np.cumsum(seen)])[bounds]
-            self._init(data.values[seen], np.diff(bounds))
+        if self._overrides("_init"):
+            self._init(*corpus.observed())
         else:
             self._start_from(corpus)
         if corpus.size().n_labelled:

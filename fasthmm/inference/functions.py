@@ -64,6 +64,9 @@ def _batch(
 ) -> Batch:
     if on_impossible not in ("raise", "mask"):
         raise ValueError(f"on_impossible must be 'raise' or 'mask', not {on_impossible!r}")
+    for name, array in ("log_emissions", log_emissions), ("symbols", symbols):
+        if isinstance(array, np.ndarray) and np.any(getattr(array, "mask", False)):
+            raise ValueError(f"{name} is masked; a missing step has a log-likelihood of 0 instead")
     start = None if startprob is None else checks.distributions("startprob", startprob, (None,))
     n_states = None if start is None else len(start)
     matrix = checks.transition_matrix("transmat", transmat, n_states, zero_rows=True)

@@ -69,8 +69,8 @@ def _size_of(shard: Sequences) -> Size:
     return Size(n_steps, n_columns, int(np.count_nonzero(counted)), int(n_labelled))
 
 
-def _every(shard: Sequences, stride: int) -> Floats:
-    return shard.data.floats(slice(None, None, stride))
+def _every(shard: Sequences, stride: int) -> Observations:
+    return shard.data.take(slice(None, None, stride))
 
 
 def _labelled(shard: Sequences, stride: int) -> tuple[Floats, Ints]:
@@ -126,11 +126,19 @@ class Corpus(ABC):
                 )
         return Size(*map(sum, zip(*sizes, strict=True)))._replace(n_columns=sizes[0].n_columns)
 
+    def _spaced(self) -> list[Observations]:
+        size = self.size()
+        return self.each(_every, math.ceil(size.n_steps / self.sample_rows(size.n_columns)))
+
     def sample(self) -> Floats:
         """The rows (m, D), or evenly spaced ones if there are too many; NaN where missing."""
-        size = self.size()
-        parts = self.each(_every, math.ceil(size.n_steps / self.sample_rows(size.n_columns)))
+        parts = [part.floats(slice(None)) for part in self._spaced()]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def observed(self) -> tuple[Array, Ints]:
+        """Rows (m, D) with nothing missing, in their own dtype, and the lengths that cut them."""
+        parts = [v if gaps is None else v[~gaps.any(axis=1)] for v, gaps in self._spaced()]
+        return np.concatenate(parts), np.array([len(part) for part in parts])
 
     def labelled_sample(self) -> tuple[Floats, Ints]:
         """As `sample`, of the labelled rows, with their labels (m,)."""
@@ -149,6 +157,14 @@ class LocalCorpus(Corpus):
     def each(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         """See `Corpus.each`."""
         return [function(self.shard, *arguments)]
+
+    def observed(self) -> tuple[Array, Ints]:
+        """Every such row, cut into the sequences that it came in."""
+        (values, missing), bounds = self.shard.data, self.shard.bounds
+        if missing is None:
+            return values, np.diff(bounds)
+        seen = ~missing.any(axis=1)
+        return values[seen], np.diff(np.concatenate([[0], np.cumsum(seen)])[bounds])
 
     def sample_rows(self, n_columns: int) -> int:
         """As many as fill 128 MB, so that a large memory map is never copied whole."""

@@ -9,6 +9,7 @@ from fasthmm.arrays import Floats
 from fasthmm.errors import FitWarning
 
 _SAME = 1e-6
+_CALLER_OF_FIT = 5
 
 
 def _twins(signatures: Floats) -> list[tuple[int, int]]:
@@ -29,7 +30,7 @@ def warn_of_identical_states(signatures: Floats, transmat: Any, emissions_learne
                 f"EM stopped with states {i} and {j} identical, and it cannot pull equal states "
                 "apart. Start them from different parameters, use n_init, or use fewer states.",
                 FitWarning,
-                stacklevel=4,
+                stacklevel=_CALLER_OF_FIT,
             )
             return
 
@@ -43,5 +44,5 @@ def warn_of_collapsed_start(before: Floats, after: Floats) -> None:
             "sequences with lengths, set startprob_prior above 1, or take 's' out of params and "
             "init_params and set startprob_ yourself.",
             FitWarning,
-            stacklevel=4,
+            stacklevel=_CALLER_OF_FIT,
         )

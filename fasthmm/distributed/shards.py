@@ -1,0 +1,122 @@
+"""A corpus whose shards stay on Dask's workers."""
+
+import functools
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import dask
+
+from fasthmm.errors import ImpossibleSequenceError
+from fasthmm.training.corpus import Corpus, add_up
+
+Result = TypeVar("Result")
+
+#: The most values of the data that initialisation brings to the client.
+SAMPLE_CELLS = 2**18
+_FIELDS = "X", "lengths", "states", "sample_weight"
+_FAN_IN = 8
+
+
+def fields_of(shard: Any) -> dict[str, Any]:
+    """A shard's arguments by name: from X alone, a tuple in `fit`'s order, or a mapping."""
+    if isinstance(shard, tuple) and 0 < len(shard) <= len(_FIELDS):
+        shard = dict(zip(_FIELDS, shard, strict=False))
+    elif not isinstance(shard, Mapping | tuple):
+        shard = {"X": shard}
+    if isinstance(shard, tuple) or "X" not in shard or not set(shard) <= set(_FIELDS):
+        raise ValueError(f"a shard is an array X, or a tuple or dictionary of {', '.join(_FIELDS)}")
+    return dict.fromkeys(_FIELDS) | dict(shard)
+
+
+def _on_shard(function: Callable[[Any], Result], index: int, shard: Any) -> Result:
+    try:
+        return function(shard)
+    except ImpossibleSequenceError as error:
+        detail = f"{error.detail}, in shard {index}"
+        raise ImpossibleSequenceError(error.sequence, error.step, detail) from None
+    except ValueError as error:
+        raise ValueError(f"shard {index}: {error}") from error
+    except Exception as error:
+        error.add_note(f"in shard {index}")
+        raise
+
+
+def _applied(function: Callable[..., Result], arguments: tuple[Any, ...], shard: Any) -> Result:
+    return function(shard, *arguments)
+
+
+def _summed(*terms: Any) -> Any:
+    return functools.reduce(add_up, terms)
+
+
+class Shards:
+    """Values on a cluster or, with no client, on Dask's local scheduler."""
+
+    def __init__(self, values: Iterable[Any], client: Any) -> None:
+        if hasattr(values, "shape") or isinstance(values, Mapping):
+            raise TypeError("shards must be a list of shards; wrap a single one as [shard]")
+        self.values = list(values)
+        self._client = client
+        if not self.values:
+            raise ValueError("shards is empty")
+
+    def mapped(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """The lazy ``function(value, *arguments)`` of each value."""
+        # As one node of the graph, the arguments travel to each worker once, not once a shard.
+        work = functools.partial(_applied, function, arguments)
+        shared = dask.delayed(work, name=f"fasthmm-{uuid.uuid4().hex}", traverse=False)
+        call = dask.delayed(_on_shard, pure=False)
+        return [call(shared, index, value) for index, value in enumerate(self.values)]
+
+    def computed(self, lazy: list[Any]) -> list[Any]:
+        """Compute lazy results. If loading a shard is what fails, the error names that shard."""
+        try:
+            return list(dask.compute(*lazy, scheduler=self._client))
+        except Exception as error:
+            self._name_unloadable(error)
+            raise
+
+    def persisted(self, lazy: list[Any]) -> "Shards":
+        """Compute lazy results and leave them where they are. Dask remakes any that it loses."""
+        try:
+            kept = Shards(dask.persist(*lazy, scheduler=self._client), self._client)
+            dask.compute(*kept.mapped(callable), scheduler=self._client)
+        except Exception as error:
+            self._name_unloadable(error)
+            raise
+        return kept
+
+    def _name_unloadable(self, error: Exception) -> None:
+        if "shard " in " ".join([str(error), *getattr(error, "__notes__", [])]):
+            return
+        for index, probe in enumerate(self.mapped(callable)):
+            try:
+                dask.compute(probe, scheduler=self._client)
+            except Exception as found:
+                if type(found) is type(error):
+                    error.add_note(f"while loading shard {index}")
+                return
+
+
+class DaskCorpus(Corpus):
+    """Checked shards that stay on the workers."""
+
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    def each(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """See `Corpus.each`."""
+        return self._shards.computed(self._shards.mapped(function, *arguments))
+
+    def total(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Sum on the workers, up a tree whose shape depends only on the number of shards."""
+        terms, add = self._shards.mapped(function, *arguments), dask.delayed(_summed, pure=False)
+        while len(terms) > 1:
+            terms = [add(*terms[i : i + _FAN_IN]) for i in range(0, len(terms), _FAN_IN)]
+        total: Result = self._shards.computed(terms)[0]
+        return total
+
+    def sample_rows(self, n_columns: int) -> int:
+        """See `Corpus.sample_rows`."""
+        return max(1024, SAMPLE_CELLS // n_columns)
