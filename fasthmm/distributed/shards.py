@@ -5,7 +5,8 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-import dask
+from dask.base import compute, persist
+from dask.delayed import delayed
 
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.training.corpus import Corpus, add_up
@@ -65,14 +66,14 @@ class Shards:
         """The lazy ``function(value, *arguments)`` of each value."""
         # As one node of the graph, the arguments travel to each worker once, not once a shard.
         work = functools.partial(_applied, function, arguments)
-        shared = dask.delayed(work, name=f"fasthmm-{uuid.uuid4().hex}", traverse=False)
-        call = dask.delayed(_on_shard, pure=False)
+        shared = delayed(work, name=f"fasthmm-{uuid.uuid4().hex}", traverse=False)
+        call = delayed(_on_shard, pure=False)
         return [call(shared, index, value) for index, value in enumerate(self.values)]
 
     def computed(self, lazy: list[Any]) -> list[Any]:
         """Compute lazy results. If loading a shard is what fails, the error names that shard."""
         try:
-            return list(dask.compute(*lazy, scheduler=self._client))
+            return list(compute(*lazy, scheduler=self._client))
         except Exception as error:
             self._name_unloadable(error)
             raise
@@ -80,8 +81,8 @@ class Shards:
     def persisted(self, lazy: list[Any]) -> "Shards":
         """Compute lazy results and leave them where they are. Dask remakes any that it loses."""
         try:
-            kept = Shards(dask.persist(*lazy, scheduler=self._client), self._client)
-            dask.compute(*kept.mapped(callable), scheduler=self._client)
+            kept = Shards(persist(*lazy, scheduler=self._client), self._client)
+            compute(*kept.mapped(callable), scheduler=self._client)
         except Exception as error:
             self._name_unloadable(error)
             raise
@@ -92,7 +93,7 @@ class Shards:
             return
         for index, probe in enumerate(self.mapped(callable)):
             try:
-                dask.compute(probe, scheduler=self._client)
+                compute(probe, scheduler=self._client)
             except Exception as found:
                 if type(found) is type(error):
                     error.add_note(f"while loading shard {index}")
@@ -111,7 +112,7 @@ class DaskCorpus(Corpus):
 
     def total(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Sum on the workers, up a tree whose shape depends only on the number of shards."""
-        terms, add = self._shards.mapped(function, *arguments), dask.delayed(_summed, pure=False)
+        terms, add = self._shards.mapped(function, *arguments), delayed(_summed, pure=False)
         while len(terms) > 1:
             terms = [add(*terms[i : i + _FAN_IN]) for i in range(0, len(terms), _FAN_IN)]
         total: Result = self._shards.computed(terms)[0]

@@ -80,7 +80,7 @@ class Multinomial(_Counts):
         return normalised(statistics["obs"], self.rates)
 
     def _draw_arguments(self) -> tuple[int, Floats]:
-        totals = [] if self._n_trials is None else np.unique(self._n_trials)
+        totals = np.unique([] if self._n_trials is None else self._n_trials)
         if len(totals) != 1:
             raise ValueError("sampling needs n_trials to be set to one number")
         return int(totals[0]), normalised(self.rates, self.rates)

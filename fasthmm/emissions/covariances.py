@@ -95,7 +95,7 @@ def collapsed(covars: Floats, matrices: bool) -> Bools:
 
 
 def degenerate(covars: Floats, covariance_type: str, means: Floats) -> Bools:
-    """As `collapsed`, for new compact covariances: also those that are nothing but rounding error."""
+    """As `collapsed`, for new compact covariances: also those that are only rounding error."""
     matrices = has_matrices(covariance_type)
     bad = collapsed(covars, matrices)
     if bad.any():
@@ -123,7 +123,7 @@ def checked(values: Any, covariance_type: str, shape: tuple[int | None, ...]) ->
     if not bad.any():
         deviations = np.sqrt(np.diagonal(covars, axis1=-2, axis2=-1))
         slack = 1e-5 * deviations[..., np.newaxis] * deviations[..., np.newaxis, :]
-        bad = (abs(covars - np.swapaxes(covars, -2, -1)) > slack).any(axis=(-2, -1))
+        bad = np.asarray((abs(covars - np.swapaxes(covars, -2, -1)) > slack).any(axis=(-2, -1)))
     if bad.any():
         name = checks.place("covars_", np.argwhere(bad)[0]) if bad.ndim else "covars_"
         raise ValueError(f"{name} must be a finite, symmetric, positive definite matrix")
@@ -131,7 +131,7 @@ def checked(values: Any, covariance_type: str, shape: tuple[int | None, ...]) ->
 
 
 def collapse_error(bad: Bools, n_owner_axes: int, remedy: str) -> ValueError:
-    """The error for the first covariance that is `bad`, whose leading axes are state and component."""
+    """The error for the first `bad` covariance. Its leading axes are state and component."""
     index = np.argwhere(bad)[0][:n_owner_axes] if n_owner_axes else []
     owner = ", ".join(f"{name} {i}" for name, i in zip(("state", "component"), index, strict=False))
     return ValueError(

@@ -43,7 +43,7 @@ class Gaussian(Density):
         each = covariances.for_each_mean(covars, covariance_type, means.shape)
         # The factor one half of the exponent goes into the scales.
         if self._matrices:
-            self._roots = np.linalg.cholesky(each)
+            self._roots: Array = np.linalg.cholesky(each)
             self._scales = np.empty(each.shape)
             invert_triangles(self._roots, math.sqrt(0.5), self._scales)
             deviations = np.diagonal(self._roots, axis1=1, axis2=2)
@@ -96,7 +96,7 @@ class Gaussian(Density):
         self, moments: Moments, prior: GaussianPrior, letters: str
     ) -> tuple[Floats, Floats]:
         """The M-step's means and covariances; those whose letter is absent stay as they are."""
-        visited = moments.weight > UNVISITED
+        visited: Any = moments.weight > UNVISITED
         means, offsets = self.means, self.means - moments.centres
         if "m" in letters:
             pull = prior.means_weight * (prior.means - moments.centres)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,12 +39,14 @@ class MixturePrior(NamedTuple):
     covars_weight: Floats
 
 
-class _Sums(list[Moments]):
+@dataclass
+class _Sums:
     """The moments of each component."""
 
-    def __iadd__(self, other: Any) -> Self:  # type: ignore[misc]
-        for mine, theirs in zip(self, other, strict=True):
-            mine += theirs
+    parts: list[Moments]
+
+    def __iadd__(self, other: "_Sums") -> Self:
+        self.parts = [left + right for left, right in zip(self.parts, other.parts, strict=True)]
         return self
 
 
@@ -89,7 +92,7 @@ class Mixture(Density):
 
     def new_sums(self) -> _Sums:
         """See `Density.new_sums`."""
-        return _Sums(component.new_sums() for component in self._components)
+        return _Sums([component.new_sums() for component in self._components])
 
     def add_sums(self, sums: _Sums, X: Floats, gaps: bool, posteriors: Floats) -> None:
         """See `Density.add_sums`."""
@@ -99,14 +102,14 @@ class Mixture(Density):
             padded = np.zeros(parts.shape[1])
             padded[: shares[0].size] = posteriors[steps].ravel()
             mix(parts, self._log_weights, padded, NO_VALUES)
-            for moments, share in zip(sums, shares, strict=True):
+            for moments, share in zip(sums.parts, shares, strict=True):
                 moments.add(X[steps], gaps, share)
 
     def named(self, sums: _Sums) -> Statistics:
         """The weights, sums and scatter of each component; as in hmmlearn, about its old mean."""
-        seen = np.stack([moments.weight for moments in sums], axis=1)
-        means = np.stack([moments.means for moments in sums], axis=1)
-        scatter = np.stack([moments.scatter(0.0) for moments in sums], axis=1)
+        seen = np.stack([moments.weight for moments in sums.parts], axis=1)
+        means = np.stack([moments.means for moments in sums.parts], axis=1)
+        scatter = np.stack([moments.scatter(0.0) for moments in sums.parts], axis=1)
         pooled = {"spherical": 2, "tied": 1}.get(self.covariance_type, ())
         # With features missing, the mean over them still adds up and weighs each step by its data.
         weight = seen.mean(axis=2)

@@ -43,7 +43,9 @@ class Observations(NamedTuple):
                 )
         return self
 
-    def _checked(self, passes: Callable[[Floats], bool], refuse: Any) -> "Observations":
+    def _checked(
+        self, passes: Callable[[Floats], bool], refuse: Callable[[Array], tuple[Bools, str]]
+    ) -> "Observations":
         for rows in checks.row_blocks(self.values):
             block = self.values[rows]
             if self.missing is not None:

@@ -167,7 +167,7 @@ class Core(BaseEstimator):  # type: ignore[misc]
         return checked_logs("_compute_log_likelihood(X)", logs, self.n_components)
 
     def _fingerprint(self) -> list[Any] | None:
-        """Equal lists mean equal parameters. It is None if they are too large to compare quickly."""
+        """Equal lists mean equal parameters; None if they are too large to compare quickly."""
         attributes = self.__dict__
         marks = [*map(attributes.get, self._settings)]
         for name in self._letters.values():
@@ -199,7 +199,7 @@ class Core(BaseEstimator):  # type: ignore[misc]
         family = self._family()
         if family is None:
             raise NotImplementedError(
-                f"{type(self).__name__} must override _compute_log_likelihood or _compute_likelihood"
+                f"{type(self).__name__} must override {' or '.join(DENSITY_HOOKS)}"
             )
         table, rows = family.evidence(self._read(X)).logs(0, len(X))
         return table[rows, : family.n_states]

@@ -77,7 +77,7 @@ def _random_source(form: str, state: dict[str, Any]) -> Any:
         bits.state = state
         return np.random.Generator(bits)
     stream = np.random.RandomState(bits)
-    stream.set_state(state)  # type: ignore[arg-type]
+    stream.set_state(state)
     return stream
 
 

@@ -54,14 +54,14 @@ class Fitting(Iteration):
         if not corpus.size().n_counted:
             raise ValueError("sample_weight is 0 for every sequence, which leaves nothing to fit")
         self._tell_monitor()
-        vars(self).pop("init_scores_", None)
+        self.__dict__.pop("init_scores_", None)
         first_startprob = self._run(corpus) if n_starts == 1 else self._restart(corpus, n_starts)
         if self.monitor_.iter:
             self._diagnose(corpus, first_startprob)
         return self
 
     def _tell_monitor(self) -> None:
-        """Pass on the arguments that changed, and leave alone what was set on the monitor itself."""
+        """Pass on the arguments that changed; leave alone what was set on the monitor itself."""
         settings = {name: getattr(self, name) for name in self._told_monitor}
         for name, value in settings.items():
             if value != self._told_monitor[name]:

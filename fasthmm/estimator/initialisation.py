@@ -82,7 +82,7 @@ class Initialisation(Sampling):
 
     @hook
     def _init(self, X: Array, lengths: Any = None) -> None:
-        """Hook: initialise the parameters before `fit`, from the observed rows `X` (n, n_features)."""
+        """Hook: initialise the parameters from the observed rows `X` (n, n_features)."""
         self._start_from(self._as_corpus(X))
 
     def _check_and_set_n_features(self, X: Array) -> None:

@@ -46,7 +46,7 @@ class Sampling(Queries):
     _stream: tuple[Any, np.random.RandomState] | None = None
 
     def _continued_stream(self) -> np.random.RandomState:
-        """A stream for initialisation that `sample` goes on drawing from, as it does in hmmlearn."""
+        """A stream for initialisation that `sample` goes on drawing from, as in hmmlearn."""
         stream: np.random.RandomState = check_random_state(legacy_seed(self.random_state))
         if isinstance(self.random_state, int | np.integer):
             self._stream = self.random_state, stream

@@ -62,9 +62,21 @@ class CategoricalHMM(BaseHMM):
         n_init: int = 1,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm, random_state
-        training = n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, *training, n_init=n_init, n_jobs=n_jobs)
+        super().__init__(
+            n_components,
+            startprob_prior,
+            transmat_prior,
+            algorithm,
+            random_state,
+            n_iter,
+            tol,
+            verbose,
+            params,
+            init_params,
+            implementation,
+            n_init=n_init,
+            n_jobs=n_jobs,
+        )
         self.emissionprob_prior = emissionprob_prior
         self.n_features = n_features
 

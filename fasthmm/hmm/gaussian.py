@@ -26,7 +26,7 @@ class GaussianHMM(NormalHMM):
     Parameters
     ----------
     covariance_type : {"diag", "spherical", "full", "tied"}
-        Each state has a variance for each feature, one variance, or a matrix; or all share a matrix.
+        Each state has a variance for each feature, one variance, or a matrix; or all share one.
     min_covar : float
         Added to the variances that `fit` starts from.
     means_prior, means_weight : float or array-like of shape (K, D)
@@ -73,9 +73,21 @@ class GaussianHMM(NormalHMM):
         n_init: int = 1,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm, random_state
-        training = n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, *training, n_init=n_init, n_jobs=n_jobs)
+        super().__init__(
+            n_components,
+            startprob_prior,
+            transmat_prior,
+            algorithm,
+            random_state,
+            n_iter,
+            tol,
+            verbose,
+            params,
+            init_params,
+            implementation,
+            n_init=n_init,
+            n_jobs=n_jobs,
+        )
         self.covariance_type = covariance_type
         self.min_covar = min_covar
         self.means_prior = means_prior

@@ -81,9 +81,21 @@ class GMMHMM(NormalHMM):
         n_init: int = 1,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm, random_state
-        training = n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, *training, n_init=n_init, n_jobs=n_jobs)
+        super().__init__(
+            n_components,
+            startprob_prior,
+            transmat_prior,
+            algorithm,
+            random_state,
+            n_iter,
+            tol,
+            verbose,
+            params,
+            init_params,
+            implementation,
+            n_init=n_init,
+            n_jobs=n_jobs,
+        )
         self.n_mix = n_mix
         self.min_covar = min_covar
         self.weights_prior = weights_prior

@@ -64,9 +64,21 @@ class MultinomialHMM(BaseHMM):
         n_init: int = 1,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm, random_state
-        training = n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, *training, n_init=n_init, n_jobs=n_jobs)
+        super().__init__(
+            n_components,
+            startprob_prior,
+            transmat_prior,
+            algorithm,
+            random_state,
+            n_iter,
+            tol,
+            verbose,
+            params,
+            init_params,
+            implementation,
+            n_init=n_init,
+            n_jobs=n_jobs,
+        )
         self.n_trials = n_trials
 
     def _read(self, X: Any) -> Observations:

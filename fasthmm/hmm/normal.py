@@ -10,7 +10,7 @@ from fasthmm.emissions import covariances
 from fasthmm.emissions.observations import Observations, read_reals
 from fasthmm.estimator.defaults import ScaledDefault
 from fasthmm.inference import checks
-from fasthmm.training.corpus import Corpus, overall_moments
+from fasthmm.training.corpus import Corpus, Sequences, overall_moments
 
 DEFAULT_MIN_COVAR = ScaledDefault(1e-3)
 
@@ -43,8 +43,8 @@ class NormalHMM(BaseHMM):
             raise ValueError("the variance of X overflows float64; rescale X")
         return covariances.default_shrinkage(variances[0])
 
-    def _data_covariance(self, corpus: Corpus, shrinkage: Floats) -> Floats:
-        """The covariance of all the data plus `min_covar`: variances (D,) for "diag", else (D, D)."""
+    def _data_covariance(self, corpus: Corpus, shrinkage: Floats | float) -> Floats:
+        """The data's covariance plus `min_covar`: variances (D,) for "diag", else (D, D)."""
         floor = checks.prior("min_covar", self.min_covar, (self.n_features,))
         floor = floor * (shrinkage if isinstance(self.min_covar, ScaledDefault) else 1.0)
         diagonal = self.covariance_type == "diag" or any(corpus.each(_has_partial_rows))
@@ -57,7 +57,7 @@ class NormalHMM(BaseHMM):
         return covariance + floor if self.covariance_type == "diag" else np.diag(covariance + floor)
 
     def _starting_covars(self, covariance: Floats, means_shape: tuple[int, ...]) -> Floats:
-        """The data's covariance for every mean. A spherical one is its mean entry, as in hmmlearn."""
+        """The data's covariance for every mean; if spherical its mean entry, as in hmmlearn."""
         value = covariance.mean() if self.covariance_type == "spherical" else covariance
         if covariances.collapsed(np.asarray(value), np.ndim(value) == 2).any():
             raise ValueError(
@@ -74,6 +74,6 @@ class NormalHMM(BaseHMM):
         return n_stored
 
 
-def _has_partial_rows(shard: Any) -> bool:
+def _has_partial_rows(shard: Sequences) -> bool:
     missing = shard.data.missing
     return missing is not None and bool((missing != missing[:, :1]).any())

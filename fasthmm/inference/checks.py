@@ -216,7 +216,7 @@ def finite_parameter(name: str, values: Any, shape: tuple[int | None, ...]) -> F
 
 
 def prior(name: str, values: Any, shape: tuple[int, ...], signed: bool = False) -> Floats:
-    """Check a prior's parameter: finite, not negative unless `signed`, and broadcastable to `shape`."""
+    """Check that a prior is finite, not negative unless `signed`, and broadcasts to `shape`."""
     array = np.asarray(real_array(name, values), np.float64)
     good = np.isfinite(array) & (signed | (array >= 0))
     refuse_where(name, array, ~good, f"it must be finite{'' if signed else ' and not negative'}")

@@ -102,7 +102,7 @@ def score_along(batch: Batch, piece: Piece, path: Array) -> Floats:
 
 
 def posterior_paths(batch: Batch) -> tuple[Floats, Floats, Ints]:
-    """The log-likelihoods, and the log-probabilities and states of the paths of likeliest states."""
+    """The log-likelihoods, and the scores and states of the paths of likeliest states."""
     scores, path = np.zeros(batch.n_sequences), np.zeros(batch.evidence.n_steps, np.int64)
 
     def choose(piece: Piece, posteriors: Floats) -> None:

@@ -230,7 +230,8 @@ def _normalised(filtered: Filtered, n_states: int) -> Floats:
             in_logs[filtered.redone] = True
             steps = np.repeat(in_logs, np.diff(filtered.piece.bounds))
             rows[steps] = np.exp(rows[steps])
-        return np.abs(rows) / np.einsum("tk->t", rows)[:, np.newaxis]
+        masses: Floats = np.einsum("tk->t", rows)
+        return np.abs(rows) / masses[:, np.newaxis]
 
 
 def log_lattice(batch: Batch, reverse: bool) -> Floats:

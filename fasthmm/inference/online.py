@@ -105,4 +105,5 @@ class OnlineFilter:
         """P(next state | observations so far), of shape (K,)."""
         with np.errstate(under="ignore"):
             weights: Floats = np.exp(self._state[PREDICTION, : self._n_states])
-            return weights / weights.sum()
+            weights /= weights.sum()
+        return weights

@@ -64,7 +64,7 @@ class Slot(NamedTuple):
 
 
 def scratch(name: str, n_rows: int, width: int) -> Floats:
-    """This thread's buffer `name`, as (n_rows, width). It lasts until it is next taken."""
+    """The calling thread's buffer `name`, as (n_rows, width). It lasts until it is next taken."""
     if n_rows * width <= _TINY_CELLS:
         return np.empty((n_rows, width))
     return Slot(0, n_rows, n_rows).take(name, width)

@@ -53,7 +53,7 @@ def _times(ax: Axes, data: Any, times: Any) -> tuple[Array, Array]:
     if len(times) != len(data) or not len(data):
         raise ValueError(f"there are {len(data)} steps and {len(times)} times; need one for each")
     ax.xaxis.update_units(np.asarray(times))
-    places = np.asarray(ax.convert_xunits(np.asarray(times)), float)
+    places = np.asarray(ax.convert_xunits(np.asarray(times)), np.float64)
     gaps = np.diff(places) if len(places) > 1 else np.ones(1)
     edges = np.r_[
         places[0] - gaps[0] / 2, (places[:-1] + places[1:]) / 2, places[-1] + gaps[-1] / 2

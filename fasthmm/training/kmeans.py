@@ -48,7 +48,7 @@ def labelled_groups(rows: Floats, labels: Ints) -> dict[int, Floats]:
 
 
 def matched(centres: Floats, groups: dict[int, Floats]) -> Ints:
-    """An order (K,) of `centres` (K, D) that gives each labelled state the one nearest its group."""
+    """An order (K,) of `centres` (K, D) that puts each labelled state's near its group."""
     from scipy.optimize import linear_sum_assignment
 
     distances = np.zeros((len(centres), len(centres)))

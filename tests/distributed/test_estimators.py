@@ -105,7 +105,7 @@ def test_errors_name_the_shard_and_the_place(function, client, tmp_path):
     model.emissionprob_ = np.array([[0.5, 0.5, 0.0]] * 3)
     with pytest.raises(ValueError, match=r"shard 1: X\[2\] is 7"):
         function(model, [np.array([0, 1]), np.array([0, 1, 7])], client=client)
-    with pytest.raises(ImpossibleSequenceError, match="sequence 1 .* step 0, in shard 2"):
+    with pytest.raises(ImpossibleSequenceError, match=r"sequence 1 .* step 0, in shard 2"):
         function(model, [[0], [1], ([0, 2], [1, 1])], client=client)
     with pytest.raises(FileNotFoundError, match="loading shard 1"):
         function(model, [[0], dask.delayed(np.load)(tmp_path / "absent.npy")], client=client)

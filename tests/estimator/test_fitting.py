@@ -44,7 +44,7 @@ def test_one_step_with_gaps_labels_and_weights_against_enumeration(variant, seed
     moves = np.tensordot(weights, [e.moves for e in exact], 1)
     assert_allclose(model.transmat_, normalised(moves), 1e-11)
     if variant == "categorical":
-        counts = posteriors.T @ (X == np.arange(3)).filled(False)
+        counts = posteriors.T @ (np.arange(3) == X).filled(False)
         assert_allclose(model.emissionprob_, normalised(counts), 1e-11)
         return
     seen = posteriors.T @ ~X.mask
@@ -125,7 +125,7 @@ def test_bad_labels_and_weights(arguments, message):
 def test_labels_that_the_model_rules_out(states):
     model = build("categorical")
     model.transmat_ = np.eye(3)
-    with pytest.raises(ImpossibleSequenceError, match="sequence 1 .* step 1, which is labelled 1"):
+    with pytest.raises(ImpossibleSequenceError, match=r"sequence 1 .* step 1, which is labelled 1"):
         model.fit([0, 1, 2, 1], [2, 2], states)
 
 
@@ -186,13 +186,13 @@ def test_identical_states_are_reported(family):
         value[2] = value[0]
         setattr(model, name, value)
     model.startprob_, model.transmat_ = np.full(3, 1 / 3), np.full((3, 3), 1 / 3)
-    with pytest.warns(FitWarning, match="states 0 and 2 identical.* n_init"):
+    with pytest.warns(FitWarning, match=r"states 0 and 2 identical.* n_init"):
         model.fit(X, [20] * 10)
 
 
 def test_a_collapsed_start_is_reported_at_the_caller():
     X = draw(build("gaussian-diag"), 200)[0]
-    with pytest.warns(FitWarning, match="one sequence.* startprob_prior") as caught:
+    with pytest.warns(FitWarning, match=r"one sequence.* startprob_prior") as caught:
         build("gaussian-diag").fit(X)
     assert caught[0].filename == __file__
     with warnings.catch_warnings(action="error"):

@@ -83,7 +83,7 @@ def test_plain_likelihoods_missing_steps_and_files(tmp_path):
     assert coin.score(X) == pytest.approx(table.score(X), rel=1e-14)
     coin.save(tmp_path / "coin")
     assert Coin.load(tmp_path / "coin").score(X) == coin.score(X)
-    with pytest.raises(ModelFileError, match="'Coin'.* own load method"):
+    with pytest.raises(ModelFileError, match=r"'Coin'.* own load method"):
         fasthmm.load(tmp_path / "coin")
 
 

@@ -112,7 +112,7 @@ def test_a_bad_chunk_leaves_the_stream_as_it_was():
     model.emissionprob_ = np.array([[0.5, 0.5, 0], [0.1, 0.9, 0], [0.7, 0.3, 0]])
     stream, undisturbed = model.online(2), model.online(2)
     stream.update([0, 1, 1])
-    with pytest.raises(ImpossibleSequenceError, match="step 4 .* row 1 of this chunk"):
+    with pytest.raises(ImpossibleSequenceError, match=r"step 4 .* row 1 of this chunk"):
         stream.update([0, 2])
     with pytest.raises(ValueError, match=r"X\[1\] is 3"):
         stream.update([0, 3])

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-
 CALLEE = "from fasthmm.kernels.jit import inline\n@inline\ndef value():\n    return {}\n"
 CALLER = """
 from callee import value

@@ -115,7 +115,7 @@ def score_in_lanes(width: int) -> Callable[..., int]:
 
 @inline
 def _add_lane_products(work: Pointer, n_steps: int, used: int, size: int, sums: Pointer) -> None:
-    """Add the steps' alpha[i] * onward[j] to `sums` (used, used, LANES), a 2 × 2 block at a time."""
+    """Add the steps' alpha[i] * onward[j] to `sums` (used, used, LANES), in 2 × 2 blocks."""
     for i in range(0, used, 2):
         for j in range(0, used, 2):
             upper, lower = at(sums, (i * used + j) * LANES), at(sums, ((i + 1) * used + j) * LANES)

@@ -156,7 +156,7 @@ def normalised_backward(layout: Layout) -> Callable[..., None]:
 
 @functools.cache
 def scaled_moves(dense_layout: Layout) -> Callable[..., None]:
-    """Make the kernel that adds ``alpha[:-1].T @ (emissions * beta)[1:]`` to `sums` (width, width)."""
+    """Make the kernel that adds ``alpha[:-1].T @ (emissions * beta)[1:]`` to `sums`."""
     add_products = outer_sum(dense_layout)
 
     @kernel

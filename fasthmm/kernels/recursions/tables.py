@@ -43,7 +43,7 @@ def pad_logs(logs: Floats, table: Floats) -> None:
 
 @kernel
 def restrict_logs(table: Floats, rows: Ints, labels: Ints, out: Floats) -> None:
-    """Set ``out[t]`` to ``table[rows[t]]``, with -inf for every state but a label that is not -1."""
+    """Set ``out[t]`` to ``table[rows[t]]``, with -inf for all but a known label's state."""
     for t in range(len(rows)):
         for k in range(out.shape[1]):
             out[t, k] = table[rows[t], k] if labels[t] < 0 or labels[t] == k else -math.inf

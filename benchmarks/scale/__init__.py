@@ -1,0 +1,1 @@
+"""Memory on one very long sequence, and scaling on a cluster."""

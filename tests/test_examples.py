@@ -1,0 +1,33 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib import image, pyplot
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    def names_after(script):
+        monkeypatch.chdir(tmp_path)
+        names = runpy.run_path(str(EXAMPLES / f"{script}.py"))
+        assert image.imread(f"{script}.png").std() > 0.05
+        return names
+
+    yield names_after
+    pyplot.close("all")
+
+
+def test_market_regimes(run):
+    names = run("market_regimes")
+    assert np.mean((names["path"] != names["calm"]) == names["turbulent"]) > 0.95
+
+
+def test_event_counts(run):
+    assert sorted(run("event_counts")["model"].lambdas_.ravel()) == pytest.approx([2, 9, 25], 0.1)
+
+
+def test_custom_emissions(run):
+    assert sorted(run("custom_emissions")["model"].scales_) == pytest.approx([4, 60], 0.15)
