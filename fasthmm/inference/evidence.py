@@ -33,7 +33,7 @@ class Evidence(ABC):
     most_steps : int
         The longest block that it should be asked for.
     statistics_rows : int
-        The size of the statistics in rows of states. Chunks are made at least this long.
+        The size of the statistics in rows of states.
     """
 
     step_cost = 0

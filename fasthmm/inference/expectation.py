@@ -1,5 +1,6 @@
 """The E-step: expected counts, summed over fixed chunks in a fixed order."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,10 @@ from fasthmm.inference.scratch import NO_VALUES
 from fasthmm.inference.smoothing import smooth_span
 from fasthmm.inference.threads import stop_if_abandoned
 from fasthmm.kernels.recursions.counts import add_first_rows
+
+# In multiply-adds: what any step costs, and what a chunk should do for each cell of its tally.
+_STEP_OVERHEAD = 100
+_WORK_PER_CELL = 500
 
 
 class Expectation(NamedTuple):
@@ -67,14 +72,13 @@ class _Tally:
 
 
 def _chunks(batch: Batch) -> list[list[range]]:
-    """Join spans until their steps outweigh the cost of clearing and adding a tally."""
-    chunks: list[list[range]] = [[]]
-    least = batch.evidence.statistics_rows // 2
-    for span in batch.spans():
-        if chunks[-1] and batch.bounds[span.start] - batch.bounds[chunks[-1][0].start] >= least:
-            chunks.append([])
-        chunks[-1].append(span)
-    return chunks
+    """Join spans, in equal numbers, until they far outweigh clearing and adding a tally."""
+    spans, moves = batch.spans(), batch.transitions
+    tally_cells = batch.evidence.statistics_rows * moves.width + moves.step_cost
+    work = batch.evidence.n_steps * (moves.step_cost + batch.evidence.step_cost + _STEP_OVERHEAD)
+    n_chunks = max(1, min(len(spans), 2 * max(1, work // (2 * _WORK_PER_CELL * tally_cells))))
+    cuts = [len(spans) * i // n_chunks for i in range(n_chunks + 1)]
+    return [spans[first:end] for first, end in itertools.pairwise(cuts)]
 
 
 def expectation(

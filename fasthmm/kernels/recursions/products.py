@@ -45,7 +45,9 @@ def _wide(tropical: bool) -> Product:
     one_row = tile(1, _ROW_PANELS, PANEL, tropical)
     short_row = tile(1, _ROW_PANELS - 1, PANEL, tropical)
     four_rows = tile(4, 1, PANEL, tropical)
-    six_rows = tile(6, 1, PANEL, tropical)
+    # A max-plus tile needs more registers for its terms.
+    most = 4 if tropical else 6
+    most_rows = tile(most, 1, PANEL, tropical)
     span = _ROW_PANELS * PANEL
 
     @subroutine
@@ -86,8 +88,8 @@ def _wide(tropical: bool) -> Product:
                     four_rows(n_states, rows, right, place)
                     row += 4
                 else:
-                    six_rows(n_states, rows, right, place)
-                    row += 6
+                    most_rows(n_states, rows, right, place)
+                    row += most
 
     return wide_product
 

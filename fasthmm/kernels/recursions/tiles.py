@@ -25,9 +25,23 @@ from fasthmm.kernels.vector import (
 )
 
 
-def _accumulated(builder: Any, tropical: bool, so_far: Any, left: Any, right: Any) -> Any:
+def _hidden_one(builder: Any, width: int) -> Any:
+    """Emit ones that LLVM will not optimise away.
+
+    AMD cores add and take maxima in the same units. Adding as ``x * 1 + y``, which rounds exactly
+    as ``x + y`` does, moves half of a max-plus product to the idle multipliers.
+    """
+    ones = ir.Constant(ir.VectorType(DOUBLE, 4), [1.0] * 4)
+    return shuffled(builder, called(builder, "arithmetic.fence", ones), [*range(4)] * (width // 4))
+
+
+def _accumulated(builder: Any, tropical: bool, one: Any, so_far: Any, left: Any, right: Any) -> Any:
     if tropical:
-        term = builder.fadd(left, right)
+        term = (
+            builder.fadd(left, right)
+            if one is None
+            else called(builder, "fmuladd", left, one, right)
+        )
         return term if so_far is None else larger(builder, term, so_far)
     if so_far is None:
         return builder.fmul(left, right)
@@ -44,10 +58,14 @@ def row_product(_: Any, row: Any, packed: Any, tropical: Any) -> Any:
         matrix = data_of(context, builder, packed, arguments[1])
         # Terms whose source lies in the other half of a register are summed there, and cross once.
         sums: list[Any] = [None, None]
+        # Up to four states the chain's latency matters more, and an addition is the quicker.
+        one = _hidden_one(builder, width) if is_tropical and width > 4 else None
         for i in range(width):
             left = shuffled(builder, arguments[0], [(i & ~2) ^ (j & swaps) for j in range(width)])
             right = loaded(builder, matrix, BITS(i * width), width)
-            sums[i >> 1 & 1] = _accumulated(builder, is_tropical, sums[i >> 1 & 1], left, right)
+            sums[i >> 1 & 1] = _accumulated(
+                builder, is_tropical, one, sums[i >> 1 & 1], left, right
+            )
         near, far = sums
         if far is None:
             return near
@@ -79,6 +97,7 @@ def tile(n_rows: int, n_panels: int, n_lanes: int, tropical: bool, add: bool = F
         rights, panel_stride, right_step = cgutils.unpack_tuple(builder, arguments[2])
         outs, out_stride = cgutils.unpack_tuple(builder, arguments[3])
         sums = {cell: cgutils.alloca_once_value(builder, nothing) for cell in cells}
+        one = _hidden_one(builder, n_lanes) if tropical else None
         with cgutils.for_range(builder, arguments[0]) as loop:
             left_base, right_base = (builder.mul(loop.index, s) for s in (left_step, right_step))
             vectors = [
@@ -89,7 +108,9 @@ def tile(n_rows: int, n_panels: int, n_lanes: int, tropical: bool, add: bool = F
                 value = builder.load(builder.gep(lefts, [offset(row, row_stride, left_base)]))
                 factors = broadcast(builder, value, n_lanes), vectors[panel]
                 so_far = builder.load(sums[row, panel])
-                builder.store(_accumulated(builder, tropical, so_far, *factors), sums[row, panel])
+                builder.store(
+                    _accumulated(builder, tropical, one, so_far, *factors), sums[row, panel]
+                )
         for row, panel in cells:
             place = offset(row, out_stride, BITS(panel * n_lanes))
             result = builder.load(sums[row, panel])
