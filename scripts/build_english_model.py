@@ -26,6 +26,7 @@ NOT_NOUNS = {
     "[": "(",
     "]": ")",
     "cannot": "MD",
+    "i": "PRP",
 }
 # It mostly has "do n't", but in places three nouns, "don ’ t", or one word.
 MISCUT = re.compile(r"’_NN|.*\w(n['’]t|['’](s|d|m|re|ve|ll))_.*", re.IGNORECASE)
@@ -35,7 +36,10 @@ def cleaned(sentences: list[TaggedWords]) -> list[TaggedWords]:
     """Drop the sentences with malformed tags or words, and correct the signs' tags."""
     counts = Counter(tag for sentence in sentences for _, tag in sentence)
     return [
-        [(word, NOT_NOUNS.get(word, tag) if tag == "NN" else tag) for word, tag in sentence]
+        [
+            (word, NOT_NOUNS.get(word, tag) if tag in ("NN", "NNP") else tag)
+            for word, tag in sentence
+        ]
         for sentence in sentences
         if all(
             counts[tag] >= WELL_FORMED and not MISCUT.fullmatch(f"{word}_{tag}")

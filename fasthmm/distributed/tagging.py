@@ -148,7 +148,7 @@ def _tag_piece(span: range, tagger: Tagger, job: Job, folder: Path) -> _Part:
 
 
 def _join(parts: list[_Part], output: str) -> Totals:
-    with atomic_write(output) as file:
+    with atomic_write(output, durable=False) as file:
         for part in parts:
             with open(part.path, "rb") as piece:
                 shutil.copyfileobj(piece, file, 1 << 20)

@@ -13,11 +13,14 @@ StrPath: TypeAlias = str | os.PathLike[str]
 
 
 @contextlib.contextmanager
-def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
+def atomic_write(path: StrPath, durable: bool = True) -> Iterator[BinaryIO]:
     """Open a draft beside `path`, and move it into place if the block ends without an error.
 
     A file that is replaced keeps its permissions, and a symbolic link keeps pointing at it. What
     cannot be replaced (a pipe, a device, this process's own output) is written to directly.
+
+    A `durable` file is on the disk before it is moved, and so survives a power cut too. Bulk output
+    that can be made again does without: the wait would tie its speed to the disk's.
     """
     try:
         old = os.stat(path)
@@ -37,11 +40,12 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
             if old is not None:
                 os.chmod(draft, stat.S_IMODE(old.st_mode))
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        if error.errno is not None and error.filename in (None, str(draft)):
+        if error.errno is not None and error.filename in (None, draft, str(draft)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         raise
     finally:

@@ -11,7 +11,7 @@ from fasthmm.arrays import Array, Ints
 Item = TypeVar("Item")
 
 MAX_TOKEN_BYTES = 1 << 16
-PADDING = bytes(32)  # kernels read, and copy, a whole vector at a time
+PADDING = bytes(64)  # kernels read, and copy, a whole vector at a time
 
 
 class Batch(NamedTuple):

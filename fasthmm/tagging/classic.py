@@ -168,7 +168,7 @@ class ClassicModel:
                 if decoder == "posterior":
                     tags[part] = np.where(np.isnan(table[:, 0]), -1, table.argmax(axis=1))
                 shares[part] = table[np.arange(len(table)), tags[part]]
-        return Decoded(tags, shares if confidence else None)
+        return Decoded(tags.astype(np.int16), shares if confidence else None)
 
     def log_likelihoods(self, batch: Batch) -> Floats:
         """Return each sentence's log-probability."""

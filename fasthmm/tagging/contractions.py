@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Array
-from fasthmm.kernels.words.sentences import find_contractions
+from fasthmm.arrays import Array, Ints
+from fasthmm.kernels.words.contractions import Analyses, find_contractions, list_words
 from fasthmm.kernels.words.spelling import Spelled, spell_text
 from fasthmm.tagging.alphabet import room_to_spell, spellings
 from fasthmm.tagging.batch import Batch
@@ -78,36 +78,30 @@ class Contractions:
         if any(not 2 < len(analysis) <= 1 + _MAX_PARTS for analysis in analyses):
             raise ValueError("a contraction has too few or too many parts")
         self.spellings = spellings(Batch.of_sentences([[form for form, *_ in analyses]]))
-        self._table = hash_table(self.spellings.exact, np.arange(len(analyses)))
-        self._parts = Batch.of_sentences([parts for _, *parts in analyses])
-        self.appendix = self._parts.data.tobytes()
+        numbers = np.arange(len(analyses))
+        parts = Batch.of_sentences([parts for _, *parts in analyses])
+        self.appendix = parts.data.tobytes()
         # Parts that spell the whole are cut from the text itself, which keeps their case.
         cuts = [cut for form, *parts in analyses for cut in _cuts(form, parts)]
-        self._cuts = np.array(cuts, np.int64).reshape(-1, 2).T
+        self._analyses = Analyses(
+            hash_table(self.spellings.folded, numbers, sparse=True),
+            hash_table(self.spellings.exact, numbers),
+            parts.bounds,
+            np.array(cuts, np.int64).reshape(-1, 2),
+            np.column_stack([parts.starts, parts.ends]),
+        )
 
     def expand(
-        self, spelled: Spelled, starts: Array, ends: Array, tokens: Batch
+        self, data: Array, spelled: Spelled, starts: Ints, ends: Ints, bounds: Ints
     ) -> tuple[Batch, Surface]:
-        """Turn tokens, whose letters `starts` and `ends` give, into words."""
-        if not len(self._parts.starts):
-            return tokens, Surface.plain(tokens)
-        found = np.empty(len(starts), np.int64)
-        find_contractions(spelled, starts, ends, self._table, found)
-        sizes = np.append(np.diff(self._parts.bounds), 1)[found]
-        firsts = np.append(0, sizes.cumsum())
-        owners = np.repeat(np.arange(len(sizes)), sizes)
-        surface = Surface(tokens.starts[owners], tokens.ends[owners], np.zeros(len(owners), "u1"))
-        surface.parts[firsts[:-1]] = sizes
-
-        words = (found[owners] >= 0).nonzero()[0]
-        owners = owners[words]
-        parts = self._parts.bounds[found[owners]] + words - firsts[owners]
-        appendix = len(tokens.data) - len(self.appendix)
-        spans = surface.starts.copy(), surface.ends.copy()
-        for span, cuts, places in zip(spans, self._cuts, self._parts[1:3], strict=True):
-            in_text = spelled.places[starts[owners] + np.maximum(cuts[parts], 0)]
-            span[words] = np.where(cuts[parts] >= 0, in_text, appendix + places[parts])
-        return Batch(tokens.data, *spans, firsts[tokens.bounds]), surface
+        """Turn sentences of tokens, whose letters `starts` and `ends` give, into words."""
+        found, firsts = np.full(len(starts), -1), np.arange(len(starts) + 1)
+        if len(self.spellings.exact):
+            find_contractions(spelled, starts, ends, self._analyses, found, firsts)
+        spans, parts = np.empty((4, firsts[-1]), np.uint32), np.empty(firsts[-1], np.uint8)
+        appendix = len(data) - len(self.appendix)
+        list_words(spelled.places, starts, ends, self._analyses, found, appendix, spans, parts)
+        return Batch(data, spans[0], spans[1], firsts[bounds]), Surface(spans[2], spans[3], parts)
 
 
 def _cuts(form: str, parts: Sequence[str]) -> list[tuple[int, int]]:

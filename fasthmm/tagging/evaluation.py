@@ -125,7 +125,7 @@ def evaluate(
         raise ValueError("there are no tagged words to score")
 
     batch, truth, model = Batch.of_sentences(sentences), np.array(gold_tags), tagger.model
-    found = model.decode(batch, decoder, confidence=False).tags
+    found = model.decode(batch, decoder, confidence=False).tags.astype(np.int64)
     word_ids, emitted = model.vocabulary.find(batch), model.best_emissions(batch)
     right = found == truth
     return Evaluation(

@@ -1,6 +1,7 @@
 """Tag files: a stream of blocks, worked on by several threads and written in order."""
 
 import contextlib
+import functools
 import os
 import stat
 import sys
@@ -102,7 +103,7 @@ def tag_files(
     refuse_overwriting(sources, [name])
     totals = Totals()
     standard = contextlib.nullcontext(sys.stdout.buffer) if name == STANDARD_STREAM else None
-    with standard or atomic_write(name) as file:
+    with standard or atomic_write(name, durable=False) as file:
         file.write(Packer(name, reading).preamble)
         for number, job in enumerate(jobs, 1):
             totals += run_job(tagger, job, file, n_threads, more_follows=number < len(jobs))
@@ -125,6 +126,15 @@ def _identity(name: str, descriptor: int) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Free one large buffer, after which glibc reuses a block's buffers and does not map new ones.
+
+    Page faults would otherwise take up to a third of the time.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def run_job(
     tagger: Tagger,
     job: Job,
@@ -134,6 +144,7 @@ def run_job(
     more_follows: bool = False,
 ) -> Totals:
     """Tag an input, or a `span` of its bytes, into an open file. Lines count from the span."""
+    _keep_freed_memory()
     renderer = Renderer(tagger.tags, job.reading, job.writing)
     packer = Packer(job.output, job.reading)
     totals, ending = Totals(), b"\n\n"

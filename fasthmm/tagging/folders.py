@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fasthmm import __version__
 from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.atomic import StrPath, atomic_write
 from fasthmm.tagging.files import Job, Totals, refuse_overwriting, tag_files
@@ -82,7 +81,7 @@ class Plan:
 
     def finish(self, job: Job, totals: Totals) -> None:
         """Record that a job's output is in place."""
-        with atomic_write(self._record_path(job)) as file:
+        with atomic_write(self._record_path(job), durable=False) as file:
             file.write(self._record(job))
         self._totals.append(totals)
 
@@ -169,5 +168,4 @@ def _origin(job: Job, model: str) -> dict[str, Any]:
         ],
         "model": model,
         "options": [asdict(job.reading), asdict(job.writing)],
-        "version": __version__,
     }

@@ -18,13 +18,13 @@ class Decoded(NamedTuple):
 
     Attributes
     ----------
-    tags : ndarray of shape (n_tokens,)
+    tags : ndarray of int16, shape (n_tokens,)
         Each token's tag number; -1 throughout an impossible sentence.
     confidence : ndarray of shape (n_tokens,) or None
         The posterior of that tag, if it was asked for.
     """
 
-    tags: Ints
+    tags: Array
     confidence: Floats | None
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from fasthmm.arrays import Array, Bools
 from fasthmm.kernels.words import spelling
-from fasthmm.kernels.words.segmenting import join_phrases, segment_unspaced
+from fasthmm.kernels.words.segmenting import segment_unspaced
 from fasthmm.kernels.words.sentences import find_sentences
 from fasthmm.kernels.words.tokens import cut_tokens
-from fasthmm.tagging.alphabet import alphabet, room_to_spell
+from fasthmm.tagging.alphabet import alphabet, room_to_spell, spellings
 from fasthmm.tagging.batch import Batch
 from fasthmm.tagging.contractions import Contractions, Surface, choose_contractions
 from fasthmm.tagging.corpus import Corpus
@@ -25,6 +25,7 @@ _USUAL = 0.01  # a share of the tokens that makes a way of writing the corpus's 
 _LOOKAHEAD = 3  # letters that the kernels may read past the text
 _HYPHENATED = re.compile(r"\w-\w")
 _ORDINAL = re.compile(r"\d+\.")
+_GAP = re.compile(r"(?<=\w)[ _\xa0](?=\w)")
 _UNDERSCORED = re.compile(r"[^\W_]_[^\W_]")
 
 
@@ -112,6 +113,18 @@ class Tokeniser:
         counts = np.append(np.ones(len(whole)), np.ceil(self._vocabulary.family_counts))
         return hash_table(keys, counts)
 
+    @functools.cached_property
+    def _openings(self) -> Array:
+        """The folded keys of what comes before each space in the words that have spaces."""
+        words = self._vocabulary.words if self.habits.has_phrases else []
+        parts = [
+            word[: gap.start()]
+            for word in words
+            for gap in _GAP.finditer(word, 0, spelling.LONGEST_SPAN)
+        ]
+        keys = spellings(Batch.of_sentences([parts])).folded
+        return hash_table(keys, np.ones(len(keys)), sparse=True)
+
     def split(self, text: bytes) -> tuple[Batch, Surface]:
         """Cut valid UTF-8 into sentences of words."""
         data = np.frombuffer(text + self._contractions.appendix, np.uint8)
@@ -124,14 +137,11 @@ class Tokeniser:
         if habits.is_unspaced:
             log_total = math.log(self._vocabulary.tag_counts.sum())
             segment_unspaced(letters, keys, self._counts, log_total, np.empty(n + 1), cuts)
-        if habits.has_phrases:
-            join_phrases(letters, keys, self._counts, cuts)
         starts, ends = np.empty((2, n), np.int64)
-        flags = habits.splits_hyphens, habits.dots_ordinals
-        n_tokens = cut_tokens(letters, keys, cuts, self._counts, *flags, starts, ends)
+        rules = self._counts, self._openings, habits.splits_hyphens, habits.dots_ordinals
+        n_tokens = cut_tokens(letters, keys, cuts, *rules, starts, ends)
         starts, ends = starts[:n_tokens], ends[:n_tokens]
 
         bounds = np.empty(n_tokens + 1, np.int64)
         bounds = bounds[: find_sentences(data, spelled, starts, ends, bounds) + 1]
-        tokens = Batch(data, spelled.places[starts], spelled.places[ends], bounds)
-        return self._contractions.expand(spelled, starts, ends, tokens)
+        return self._contractions.expand(data, spelled, starts, ends, bounds)

@@ -22,8 +22,7 @@ BOUNDARY = 1  # the entry of pool[0], which stands for the sentence boundary
 
 CANDIDATE = np.dtype(
     [
-        ("triples", "u4"),  # where its state's rows start in Steps.groups
-        ("pairs", "u4"),  # and in Steps.states
+        ("pairs", "u4"),  # where its state's row starts in Steps.states
         ("context", "u4"),  # where its word's scores start in Steps.contexts
         ("state", "u2"),
         ("group", "u2"),
@@ -37,7 +36,7 @@ class Steps(NamedTuple):
     """The scores of moving from states a, b to state c, as flat int16 tables."""
 
     width: int  # the number of groups, rounded up to whole vectors
-    groups: Array  # [b, group of a, group of c] log P(group of c | group of a, b)
+    groups: Array  # (n_states, width, width): log P(group of c | group of a, b)
     states: Array  # [b, c] log P(c | its group, b)
     contexts: Array  # [word and tag, group, side] the word's score with that group before or after
 
@@ -57,9 +56,15 @@ def entry_at(entries: Array, i: int, first: int, last: int) -> int:
 
 
 @inline
+def row_after(a: Any, b: Any, width: int) -> Any:
+    """Return where the scores of the groups that follow candidates a, b start."""
+    return (b["state"] * width + a["group"]) * width
+
+
+@inline
 def triple_score(steps: Steps, a: Any, b: Any, c: Any) -> Any:
     """Return the part of a step's score that depends on the candidate two tokens back."""
-    return np.int64(steps.groups[np.uint64(b["triples"] + a["group"] * steps.width + c["group"])])
+    return np.int64(steps.groups[np.uint64(row_after(a, b, steps.width) + c["group"])])
 
 
 @inline
@@ -85,10 +90,3 @@ def most_nodes(entries: Array, bounds: Array) -> int:
             before = count
         most = max(most, total + before)
     return most
-
-
-@kernel
-def tags_of(entries: Array, ranks: Array, pool: Array, tags: Array) -> None:
-    """Fill `tags` with the tag of each token's candidate of the given rank."""
-    for i in range(len(entries)):
-        tags[i] = pool[np.uint64((entries[i] >> 4) + ranks[i])]["tag"]

@@ -6,12 +6,34 @@ from collections.abc import Callable
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel, variant
+from fasthmm.kernels.jit import inline, kernel, variant
 from fasthmm.kernels.lattice.instructions import relax
-from fasthmm.kernels.lattice.layout import MAX_CANDIDATES, Steps, entry_at, pair_score, unpack
+from fasthmm.kernels.lattice.layout import (
+    BOUNDARY,
+    MAX_CANDIDATES,
+    Steps,
+    pair_score,
+    row_after,
+    unpack,
+)
+from fasthmm.kernels.prefetch import prefetch
 
 OUTLOOK_ROWS = 2 * MAX_CANDIDATES + 1
 _NEVER = -(2**31)
+_NEAR, _FAR = 4, 12  # how many tokens ahead scores, and candidates, are fetched
+
+
+@inline
+def _fetch_ahead(entries: Array, i: int, pool: Array, steps: Steps, width: int) -> None:
+    """Fetch what later tokens need: the tables outgrow the cache, and waiting doubles the time."""
+    far, count = unpack(entries[np.uint64(i + _FAR)])
+    prefetch(pool, far)
+    prefetch(pool, far + count)
+    before = pool[np.uint64(unpack(entries[np.uint64(i + _NEAR)])[0])]
+    here = pool[np.uint64(unpack(entries[np.uint64(i + _NEAR + 1)])[0])]
+    prefetch(steps.contexts, here["context"])
+    prefetch(steps.states, before["pairs"] + here["state"])
+    prefetch(steps.groups, row_after(before, here, width))
 
 
 @functools.cache
@@ -28,8 +50,9 @@ def best_paths_kernel(width: int) -> Callable[..., None]:
         outlook: Array,
         back: Array,
         ranks: Array,
+        tags: Array,
     ) -> None:
-        """Put the rank of each token's candidate on the best path in `ranks` (n,).
+        """Put the rank and the tag of each token's candidate on the best path in two (n,) arrays.
 
             delta(b, c) = outlook(b)[group of c] + pair_score(b, c)
             outlook(c)[g] = max over b of delta(b, c) + log P(g | group of b, c)
@@ -49,7 +72,9 @@ def best_paths_kernel(width: int) -> Callable[..., None]:
             relax(width, outlook, now, never, steps.groups, 0, 7)
             b0, nb = node, nc = 0, 1
             for i in range(first, last + 1):
-                c0, nc = unpack(entry_at(entries, i, first, last))
+                if i + _FAR < len(entries):
+                    _fetch_ahead(entries, i, pool, steps, width)
+                c0, nc = unpack(entries[np.uint64(i)] if i < last else BOUNDARY)
                 # Scores are relative to one of them, so that no sentence is too long for int32.
                 level = outlook[np.uint64(now)] >> 3
                 b = c = 0
@@ -59,7 +84,7 @@ def best_paths_kernel(width: int) -> Callable[..., None]:
                     back[np.uint64(node)] = best
                     node += 1
                     delta = (best >> 3) - level + pair_score(steps, before, here) << 3 | 7 - b
-                    row = here["triples"] + before["group"] * width
+                    row = row_after(before, here, width)
                     target = later + c * width
                     relax(width, outlook, target, target if b else never, steps.groups, row, delta)
                     wraps = b + 1 == nb
@@ -69,9 +94,9 @@ def best_paths_kernel(width: int) -> Callable[..., None]:
             # The boundary's outlook names the best last candidate: its steps do not depend on it.
             b, c = 7 - (outlook[now] & 7), 0
             for i in range(last - 1, first - 1, -1):
-                nb = entries[np.uint64(i)] & 15
+                b0, nb = unpack(entries[np.uint64(i)])
                 node -= nb * nc
-                ranks[np.uint64(i)] = b
+                ranks[np.uint64(i)], tags[np.uint64(i)] = b, pool[np.uint64(b0 + b)]["tag"]
                 b, c, nc = 7 - (back[np.uint64(node + c * nb + b)] & 7), b, nb
 
     return best_paths

@@ -8,7 +8,7 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.text.instructions import STRIDE, bytes_above
+from fasthmm.kernels.text.instructions import WINDOW, low_bytes, pop_bit
 
 TAB, LINE_FEED, RETURN, SPACE = b"\t\n\r "
 
@@ -33,11 +33,21 @@ def after_mark(data: Array, i: int) -> int:
 
 
 @kernel
-def count_lines(data: Array, size: int) -> int:
-    """Count the line ends in ``data[:size]``, which one more byte follows."""
+def count_lines(data: Array) -> int:
+    """Count the line ends in bytes that need no padding."""
     count = 0
-    for i in range(size):
-        count += (data[i] == LINE_FEED) | (data[i] == RETURN) & (data[i + 1] != LINE_FEED)
+    whole = max(len(data) - 1, 0) // WINDOW * WINDOW
+    for start in range(0, whole, WINDOW):
+        few = np.uint8(0)  # a narrow sum fits more lanes in a vector
+        for i in range(WINDOW):
+            byte, following = data[np.uint64(start + i)], data[np.uint64(start + i + 1)]
+            few = np.uint8(
+                few + ((byte == LINE_FEED) | (byte == RETURN) & (following != LINE_FEED))
+            )
+        count += int(few)
+    for i in range(whole, len(data)):
+        paired = data[i] == RETURN and i + 1 < len(data) and data[i + 1] == LINE_FEED
+        count += ends_line(data[i]) and not paired
     return count
 
 
@@ -47,24 +57,21 @@ def split_lines(
 ) -> tuple[int, int]:
     """Split at ASCII white space; returns the numbers of tokens and of lines that have any."""
     n = n_sentences = first = bounds[0] = 0
-    start = i = after_mark(data, np.int64(0))
-    while i < size:
-        step = bytes_above(data, i, SPACE)
-        i += step
-        if step == STRIDE:
-            continue
-        byte = data[np.uint64(i)]
-        if not is_space(byte):
-            i += 1
-            continue
-        starts[np.uint64(n)], ends[np.uint64(n)] = start, i
-        n += i > start
-        i += 1
-        if ends_line(byte):
-            n_sentences += n > first
-            first = bounds[n_sentences] = n
-            i = after_mark(data, i)
-        start = i
+    start = after_mark(data, np.int64(0))
+    for window in range(0, size, WINDOW):
+        bits = low_bytes(data, window, SPACE)
+        while bits:
+            offset, bits = pop_bit(bits)
+            i = window + offset
+            byte = data[np.uint64(i)]
+            if is_space(byte):
+                starts[np.uint64(n)], ends[np.uint64(n)] = start, i
+                n += i > start
+                start = i + 1
+                if ends_line(byte):
+                    n_sentences += n > first
+                    first = bounds[n_sentences] = n
+                    start = after_mark(data, start)
     return n, n_sentences
 
 

@@ -21,10 +21,9 @@ def put(out: Array, at: int, source: Array, start: int, end: int) -> int:
     """Append ``source[start:end]``."""
     size = np.int64(end) - np.int64(start)
     copy_stride(out, at, source, start)
-    done = STRIDE
-    while done < size:
-        copy_stride(out, at + done, source, start + done)
-        done += STRIDE
+    if size > STRIDE:
+        for done in range(STRIDE, size, STRIDE):
+            copy_stride(out, at + done, source, start + done)
     return int(at + size)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.kernels.jit import kernel
-from fasthmm.kernels.text.instructions import STRIDE, bytes_above
+from fasthmm.kernels.text.instructions import WINDOW, low_bytes, pop_bit
 from fasthmm.kernels.text.lines import (
     LINE_FEED,
     RETURN,
@@ -43,19 +43,22 @@ def scan_conllu(
     """
     n = n_sentences = n_ranges = n_faults = expected = i = 0
     inside = faulty = False
+    window, bits = -WINDOW, np.uint64(0)
     while i < size:
         opening = i
-        start = i = after_mark(data, i)
+        start = after_mark(data, i)
         tabs = 0
         while True:
-            step = bytes_above(data, i, RETURN)
-            i += step
-            if step < STRIDE:
-                if ends_line(data[np.uint64(i)]):
-                    break
+            while not bits:
+                window += WINDOW
+                bits = low_bytes(data, window, RETURN)
+            offset, bits = pop_bit(bits)
+            i = window + offset
+            if data[np.uint64(i)] == TAB:
                 columns[np.uint64(n), np.uint64(min(tabs, COLUMNS - 1))] = i
-                tabs += data[np.uint64(i)] == TAB
-                i += 1
+                tabs += 1
+            elif ends_line(data[np.uint64(i)]) and i >= start:
+                break
         end = i
         i += 1 + ((data[i] == RETURN) & (data[i + 1] == LINE_FEED))
         while end > start and is_space(data[np.uint64(end - 1)]):

@@ -4,6 +4,7 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.kernels.jit import kernel
+from fasthmm.kernels.text.instructions import low_bytes, pop_bit
 from fasthmm.kernels.text.lines import LINE_FEED, SPACE
 from fasthmm.kernels.text.output import put, put_share
 
@@ -27,37 +28,35 @@ def write_inline(
 ) -> int:
     """Write ``word/TAG`` and then `gap` for each token; returns the number of bytes.
 
-    Tag t is ``labels[places[t + 1] : places[t + 2]]``, and the separator comes before them all. A
-    token of several parts gets ``TAG+TAG``. Unless `shares` is empty, a separator and those follow.
+    Tag t is ``labels[places[t + 1] : places[t + 2]]``. Each starts with the separator, which also
+    stands alone before them all. A token of several parts gets ``TAG+TAG``. Unless `shares` is
+    empty, a separator and the parts' shares follow.
     """
-    at = 0
+    at = first = last = 0
     none, separator = places[0], places[1]
     for sentence in range(len(bounds) - 1):
-        i, last = bounds[sentence], bounds[sentence + 1]
-        if i == last:
+        if bounds[sentence] == bounds[sentence + 1]:
             continue
-        while i < last:
-            word = at
-            at = put(out, at, data, starts[np.uint64(i)], ends[np.uint64(i)])
-            while hide_spaces and word < at:
-                out[word] = _UNDERSCORE if out[word] == SPACE else out[word]
-                word += 1
-            first, end = i, i + parts[np.uint64(i)]
-            at = put(out, at, labels, none, separator)
-            while True:
-                tag = np.uint64(tags[np.uint64(i)] + 1)
-                at = put(out, at, labels, places[tag], places[tag + np.uint64(1)])
-                i += 1
-                if i == end:
-                    break
-                out[at] = _PLUS
-                at += 1
-            if len(shares):
+        for token in range(bounds[sentence], bounds[sentence + 1]):
+            i = np.uint64(token)
+            tag = np.uint16(tags[i])
+            label, label_end = places[tag + np.uint16(1)], places[tag + np.uint16(2)]
+            if parts[i]:
+                first, last = token, token + parts[i] - 1
+                word, at = at, put(out, at, data, starts[i], ends[i])
+                if hide_spaces and pop_bit(low_bytes(data, starts[i], SPACE))[0] < at - word:
+                    for j in range(word, at):
+                        out[j] = _UNDERSCORE if out[j] == SPACE else out[j]
+            else:
+                out[at - 1] = _PLUS
+                label = np.uint32(label + separator)
+            at = put(out, at, labels, label, label_end)
+            if len(shares) and token == last:
                 at = put(out, at, labels, none, separator)
-                for part in range(first, end):
+                for part in range(first, last + 1):
                     at = put_share(out, at, shares[part])
                     out[at] = _PLUS
-                    at += part + 1 < end
+                    at += part < last
             out[np.uint64(at)] = gap
             at += 1
         # A line of tokens loses its last space; a column of them gains a blank line.

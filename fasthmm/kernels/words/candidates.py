@@ -11,8 +11,8 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.kernels.jit import kernel, subroutine
+from fasthmm.kernels.prefetch import prefetch
 from fasthmm.kernels.words.features import Lexicon
-from fasthmm.kernels.words.instructions import prefetch
 from fasthmm.kernels.words.regression import add_weights, softmax
 
 PLAIN, CAPITALISED = 0, 1  # the word classes that every model has

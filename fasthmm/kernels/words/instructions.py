@@ -4,7 +4,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fasthmm.kernels.vector import data_of
@@ -38,17 +37,3 @@ def add_eight(typing: Any, totals: Any, i: Any, values: Any, j: Any) -> Any:
         builder.store(total, target, align=4)
 
     return types.void(totals, types.int64, values, types.int64), build
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start fetching ``array[index]`` into the cache."""
-
-    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        address = _pointer(context, builder, array, ir.IntType(8), *arguments)
-        builder.call(function, [address, word(0), word(3), word(1)])
-
-    return types.void(array, types.int64), build

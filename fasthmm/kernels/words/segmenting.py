@@ -1,8 +1,4 @@
-"""Find words where spaces do not mark them, by how often the lexicon saw each.
-
-Both kernels set ``cuts[i]`` to the end of the word that starts at letter i. `counts` is a table
-from folded keys to counts.
-"""
+"""Find words in scripts without spaces, by how often the lexicon saw each."""
 
 import math
 
@@ -10,9 +6,7 @@ from fasthmm.arrays import Array
 from fasthmm.kernels.jit import kernel
 from fasthmm.kernels.words.spelling import (
     HAN,
-    HYPHEN,
     KATAKANA,
-    SPACE,
     THAI_LIKE,
     folded_key,
     kind_of,
@@ -20,7 +14,6 @@ from fasthmm.kernels.words.spelling import (
 from fasthmm.kernels.words.table import find
 
 _LONGEST_UNSPACED = 16  # letters
-_LONGEST_PHRASE = 40
 
 
 @kernel
@@ -28,6 +21,9 @@ def segment_unspaced(
     letters: Array, keys: Array, counts: Array, log_total: float, costs: Array, cuts: Array
 ) -> None:
     """Cut each run of a script without spaces into its likeliest sequence of words.
+
+    ``cuts[i]`` gets the end of the word that starts at letter i; `counts` is a table from folded
+    keys to counts.
 
     costs[i] = min over j of [-log P(letters i to j) + costs[j]]. An unknown letter is a word seen
     half a time; in a script that spells by sound, unknown neighbours make one word.
@@ -50,20 +46,3 @@ def segment_unspaced(
                 cut = cuts[i + 1]
             unknown = i
         costs[i], cuts[i] = best, cut
-
-
-@kernel
-def join_phrases(letters: Array, keys: Array, counts: Array, cuts: Array) -> None:
-    """Mark the longest known word with spaces in it that starts at each word."""
-    n = len(cuts)
-    for i in range(n):
-        if kind_of(letters[i]) >= HAN or (i and kind_of(letters[i - 1]) < HYPHEN):
-            continue
-        spaced = False
-        for j in range(i + 1, min(n, i + _LONGEST_PHRASE) + 1):
-            if j == n or kind_of(letters[j]) >= HYPHEN:
-                if spaced and find(counts, folded_key(keys, i, j)) > 0:
-                    cuts[i] = j
-                if j == n or kind_of(letters[j]) != SPACE or kind_of(letters[j - 1]) == SPACE:
-                    break
-                spaced = True

@@ -77,29 +77,28 @@ def spell(data: Array, first: np.uint32, last: np.uint32, spelled: Spelled) -> i
     alphabet, letters, places, keys = spelled
     start, end = np.int64(first), np.int64(last)
     n = 0
+    keys[0] = key = np.uint64(0)
     while start < end:
-        code = np.int64(data[start])
-        size = 1
+        code, size = np.int64(data[np.uint64(start)]), 1
         if code >= 0xC0:
             size = 2 + (code >= 0xE0) + (code >= 0xF0)
             code &= 0x7F >> size
             for i in range(start + 1, start + size):
-                code = code << 6 | data[i] & 0x3F
+                code = code << 6 | data[np.uint64(i)] & 0x3F
         if code < len(alphabet):
-            letter = alphabet[code]
+            letter = alphabet[np.uint64(code)]
         else:
             letter = np.uint64(code) * BASE & _HASH_BITS | np.uint64(HAN)
         if letter & np.uint64(ATTACHES) and n and kind_of(letters[n - 1]) < SPACE:
             letters[n - 1] += letter & _HASH_BITS
+            key = keys[n - 1] * BASE + folded(letters[n - 1])
         else:
-            letters[n] = letter
-            places[n] = start
+            letters[np.uint64(n)], places[np.uint64(n)] = letter, start
+            key = key * BASE + folded(letter)
             n += 1
+        keys[np.uint64(n)] = key
         start += size
     places[n] = end
-    keys[0] = key = np.uint64(0)
-    for i in range(n):
-        keys[i + 1] = key = key * BASE + folded(letters[i])
     return n
 
 

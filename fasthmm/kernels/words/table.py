@@ -8,16 +8,22 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.words.instructions import prefetch
+from fasthmm.kernels.prefetch import prefetch
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _AHEAD = 16  # keys between asking for a place and reading it
 
 
 @inline
+def home(table: Array, key: np.uint64) -> int:
+    """Return the first place at which a key is looked for."""
+    return int(np.int64((key * _SPREAD) >> 32)) & (len(table) - 2)
+
+
+@inline
 def _place(table: Array, key: np.uint64) -> int:
     """Return where the key is, or else the free place where it belongs."""
-    place = int(np.int64((key * _SPREAD) >> 32)) & (len(table) - 2)
+    place = home(table, key)
     while table[np.uint64(place)] != key and table[np.uint64(place + 1)]:
         place = (place + 2) & (len(table) - 2)
     return place
@@ -43,5 +49,5 @@ def find_all(table: Array, keys: Array, values: Array) -> None:
     """Set ``values[i] = table[keys[i]]``, or -1, for every i."""
     for i in range(len(keys)):
         if i + _AHEAD < len(keys):
-            prefetch(table, np.int64((keys[i + _AHEAD] * _SPREAD) >> 32) & (len(table) - 2))
+            prefetch(table, home(table, keys[i + _AHEAD]))
         values[i] = find(table, keys[i])

@@ -4,6 +4,8 @@
 lies between spaces, and its *core* is the chunk without the signs at its end.
 """
 
+import numpy as np
+
 from fasthmm.arrays import Array
 from fasthmm.kernels.jit import kernel, subroutine
 from fasthmm.kernels.words.spelling import (
@@ -128,12 +130,28 @@ def _takes_period(
     return kind_of(letters[end - 2]) == PERIOD
 
 
+@subroutine
+def _phrase_end(
+    letters: Array, keys: Array, counts: Array, openings: Array, start: int, end: int
+) -> int:
+    """Extend a word over spaces to the longest known word, such as "10 000"."""
+    i = end
+    while kind_of(letters[i]) == SPACE and _count(openings, keys, start, i):
+        i += 1
+        while kind_of(letters[i]) < HYPHEN:
+            i += 1
+        if kind_of(letters[i - 1]) < HYPHEN and _count(counts, keys, start, i):
+            end = i
+    return end
+
+
 @kernel
 def cut_tokens(
     letters: Array,
     keys: Array,
     cuts: Array,
     counts: Array,
+    openings: Array,
     splits_hyphens: bool,
     dots_ordinals: bool,
     starts: Array,
@@ -142,46 +160,54 @@ def cut_tokens(
     """Fill `starts` and `ends` with each token's letters; returns the number of tokens.
 
     Where ``cuts[i]`` is not 0, a token that starts at i ends there. Three newlines follow the text.
+    `openings` holds the folded keys of what comes before each space in a word that has spaces.
     """
-    n = i = chunk = core = 0
+    n = i = chunk = core = np.int64(0)  # a plain 0 would compile each subroutine twice
     while i < len(cuts):
-        kind = kind_of(letters[i])
+        kind = kind_of(letters[np.uint64(i)])
         if kind >= SPACE:
             i += 1
             continue
-        opens_chunk = i >= chunk
-        plain = False
-        if opens_chunk:
-            chunk, plain = i, True
-            while kind_of(letters[chunk]) < SPACE:
-                plain &= kind_of(letters[chunk]) <= DIGIT
-                chunk += 1
-            core = chunk
-            while core > i and kind_of(letters[core - 1]) >= HYPHEN:
-                core -= 1
-        if cuts[i]:
+        end = i
+        while kind_of(letters[np.uint64(end)]) <= DIGIT:
+            end += 1
+        end += end == i
+        if cuts[np.uint64(i)]:
             end = cuts[i]
-        elif plain or (
-            opens_chunk
-            and kind_of(letters[chunk - 1]) != PERIOD
-            and _count(counts, keys, i, chunk) * _STRAY > _count(counts, keys, i, core)
-        ):
-            end = chunk
-        elif kind >= HYPHEN and not (kind == JOINER and kind_of(letters[i + 1]) < DIGIT):
-            end = _sign_end(letters, keys, counts, i, chunk)
-        else:
-            end = core if _count(counts, keys, i, core) else _word_end(letters, cuts, i, core)
+        elif kind_of(letters[np.uint64(end)]) < SPACE:
+            opens_chunk = i >= chunk
+            if opens_chunk:
+                chunk = end
+                while kind_of(letters[chunk]) < SPACE:
+                    chunk += 1
+                core = chunk
+                while core > i and kind_of(letters[core - 1]) >= HYPHEN:
+                    core -= 1
+            whole = _count(counts, keys, i, chunk) if opens_chunk else 0
             if (
-                kind_of(letters[end]) == PERIOD
-                and _takes_period(letters, keys, counts, i, end, dots_ordinals)
-            ) or (
-                kind_of(letters[end]) == APOSTROPHE
-                and (_count(counts, keys, i, end + 1) > _count(counts, keys, i, end))
+                whole
+                and kind_of(letters[chunk - 1]) != PERIOD
+                and whole * _STRAY > _count(counts, keys, i, core)
             ):
-                end += 1
-            elif end - i <= LONGEST_SPAN and not _count(counts, keys, i, end):
-                end = _part_end(letters, keys, counts, i, end, splits_hyphens)
-        starts[n], ends[n] = i, end
+                end = chunk
+            elif kind >= HYPHEN and not (kind == JOINER and kind_of(letters[i + 1]) < DIGIT):
+                end = _sign_end(letters, keys, counts, i, chunk)
+            else:
+                settled = end == core or _count(counts, keys, i, core) > 0
+                end = core if settled else _word_end(letters, cuts, i, core)
+                if (
+                    kind_of(letters[end]) == PERIOD
+                    and _takes_period(letters, keys, counts, i, end, dots_ordinals)
+                ) or (
+                    kind_of(letters[end]) == APOSTROPHE
+                    and (_count(counts, keys, i, end + 1) > _count(counts, keys, i, end))
+                ):
+                    end += 1
+                elif not (settled or end - i > LONGEST_SPAN or _count(counts, keys, i, end)):
+                    end = _part_end(letters, keys, counts, i, end, splits_hyphens)
+        if find(openings, folded_key(keys, i, end)) >= 0:
+            end = _phrase_end(letters, keys, counts, openings, i, end)
+        starts[np.uint64(n)], ends[np.uint64(n)] = i, end
         n += 1
-        i = end
+        i = end + (kind_of(letters[np.uint64(end)]) >= SPACE)
     return n

@@ -22,17 +22,18 @@ def last_boundary(
     text: bytes | bytearray, format: Format | None, tokeniser: Tokeniser | None
 ) -> int:
     """Return a late place where a sentence starts, whatever comes before `text`; or 0."""
-    if format != "text":
-        by_line = format in ("tokens", "slash")
-        found = (_TO_LAST_LINE_END if by_line else _TO_LAST_BLANK_LINE).match(text)
-        return found.end() if found else 0
-    # In so few bytes no sentence is cut for its length, which would depend on where it began.
-    tail = max(len(text) - LONGEST_SENTENCE, 0)
-    found = _TO_LAST_BLANK_LINE.match(text, tail)
-    return found.end() if found else _last_sentence(text, tail, tokeniser)
+    if format == "text":
+        # In so few bytes no sentence is cut for its length, which would depend on where it began.
+        return _last_in_prose(text, max(len(text) - LONGEST_SENTENCE, 0), tokeniser)
+    found = (_TO_LAST_LINE_END if format in ("tokens", "slash") else _TO_LAST_BLANK_LINE).match(
+        text
+    )
+    return found.end() if found else 0
 
 
-def _last_sentence(text: bytes | bytearray, start: int, tokeniser: Tokeniser | None) -> int:
+def _last_in_prose(text: bytes | bytearray, start: int, tokeniser: Tokeniser | None) -> int:
+    if found := _TO_LAST_BLANK_LINE.match(text, start):
+        return found.end()
     assert tokeniser is not None
     batch, surface = tokeniser.split(bytes(text[start:]))
     openings = surface.starts[batch.bounds[1:-1]]
@@ -52,7 +53,7 @@ def cut_blocks(
             continue
         cut = last_boundary(pending, format, tokeniser)
         if not cut and format == "text" and len(pending) > CHUNK_BYTES:
-            cut = _last_sentence(pending, 0, tokeniser)
+            cut = _last_in_prose(pending, 0, tokeniser)
         if cut:
             yield bytes(memoryview(pending)[:cut])
             del pending[:cut]

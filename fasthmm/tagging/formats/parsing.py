@@ -24,7 +24,7 @@ codecs.register_error(
 
 def lines_in(text: bytes) -> int:
     """Count the line ends in a block."""
-    return count_lines(np.frombuffer(text + b"\0", np.uint8), len(text))
+    return count_lines(np.frombuffer(text, np.uint8))
 
 
 class Block:
@@ -98,6 +98,11 @@ class Block:
 
     def _bad_tokens(self) -> Iterator[Fault]:
         yield from self.scanned.faults
+        if (
+            np.diff(self.scanned.openings, append=len(self.scanned.text)).max(initial=0)
+            <= MAX_TOKEN_BYTES
+        ):
+            return
         tokens = self.scanned.surface or self.scanned.batch
         too_long = tokens.ends - tokens.starts > MAX_TOKEN_BYTES
         yield tokens.starts[too_long], f"a token is past the limit of {MAX_TOKEN_BYTES:,} bytes"

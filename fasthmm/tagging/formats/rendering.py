@@ -28,7 +28,8 @@ class Renderer:
         self._longest = max(len(tag.encode()) for tag in tags)
         labels: Iterable[str]
         if writing.format != "conllu":
-            labels = [reading.separator if writing.format == "slash" else "\t", *tags]
+            separator = reading.separator if writing.format == "slash" else "\t"
+            labels = [separator + tag for tag in ("", *tags)]
         elif len(self._targets) == 1:
             labels = tags
         else:

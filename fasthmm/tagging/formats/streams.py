@@ -15,7 +15,8 @@ from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.options import Reading, compression_of
 
 STANDARD_STREAM = "-"
-CHUNK_BYTES = 1 << 18
+CHUNK_BYTES = 1 << 19
+_CONLLU_CHUNKS = 4  # its rows are so long that a block needs more bytes to repay its overhead
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Each block is a stream of its own, so that threads can compress; readers join streams.
@@ -36,11 +37,12 @@ def name_of(source: str) -> str:
 
 def read_chunks(source: str, reading: Reading, span: range | None = None) -> Iterator[bytes]:
     """Yield a file, or the `span` of its bytes, as UTF-8 in chunks of any size."""
-    chunks = _raw_chunks(source, span)
+    size = CHUNK_BYTES * (_CONLLU_CHUNKS if reading.format == "conllu" else 1)
+    chunks = _raw_chunks(source, size, span)
     return chunks if reading.is_utf8 else _transcoded(chunks, reading.encoding)
 
 
-def _raw_chunks(source: str, span: range | None) -> Iterator[bytes]:
+def _raw_chunks(source: str, size: int, span: range | None) -> Iterator[bytes]:
     opened: contextlib.AbstractContextManager[Any]
     if source == STANDARD_STREAM:
         # Unbuffered, lines are tagged as they arrive, and no lock is held when Ctrl-C comes.
@@ -54,7 +56,7 @@ def _raw_chunks(source: str, span: range | None) -> Iterator[bytes]:
         if span is not None:
             file.seek(span.start)
         try:
-            while chunk := file.read(min(CHUNK_BYTES, left)):
+            while chunk := file.read(min(size, left)):
                 left -= len(chunk)
                 yield chunk
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:

@@ -8,7 +8,7 @@ from fasthmm.arrays import Array, Bools, Ints
 from fasthmm.kernels.lattice.layout import CANDIDATE
 from fasthmm.kernels.words.candidates import Emissions, choose_candidates, guess
 from fasthmm.kernels.words.features import Lexicon
-from fasthmm.kernels.words.fingerprints import fingerprint
+from fasthmm.kernels.words.fingerprints import look_up
 from fasthmm.kernels.words.table import put_all
 from fasthmm.tagging.batch import Batch
 from fasthmm.tagging.guesser.regression import Weights, features_of
@@ -42,15 +42,19 @@ class WordMemory:
 
     def entries(self, batch: Batch) -> Ints:
         """Return each token's entry, as `kernels.lattice.layout` describes."""
-        keys = np.empty(len(batch.starts), np.uint64)
-        fingerprint(*batch, keys)
-        entries = values_of(self._table, keys)
-        missing = (entries < 0).nonzero()[0]
-        if not len(missing):
+        n = len(batch.starts)
+        entries, missing, keys = (
+            np.empty(n, np.int64),
+            np.empty(n, np.int64),
+            np.empty(n, np.uint64),
+        )
+        n_missing = look_up(*batch, self._table, entries, missing, keys)
+        if not n_missing:
             return entries
-        new_keys, firsts, which = np.unique(keys[missing], return_index=True, return_inverse=True)
+        missing, keys = missing[:n_missing], keys[:n_missing]
+        new_keys, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
         if len(new_keys) > self._room:
-            self._clear(max(CAPACITY, len(np.unique(keys))))
+            self._clear(max(CAPACITY, len(new_keys)))
             return self.entries(batch)
         new_entries = np.empty(len(new_keys), np.int64)
         for start in range(0, len(new_keys), _WORDS_AT_ONCE):

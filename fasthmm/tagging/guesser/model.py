@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.kernels.lattice.layout import MAX_CANDIDATES, UNIT, most_nodes, tags_of
+from fasthmm.kernels.lattice.layout import MAX_CANDIDATES, UNIT, most_nodes
 from fasthmm.kernels.lattice.posteriors import POWERS, candidate_posteriors
 from fasthmm.kernels.lattice.viterbi import OUTLOOK_ROWS, best_paths_kernel
 from fasthmm.kernels.words.candidates import Emissions
@@ -28,7 +28,7 @@ from fasthmm.tagging.trellis import Cell
 from fasthmm.tagging.vocabulary import Vocabulary
 
 _CANDIDATES = 6
-_THRESHOLD = 0.005  # a candidate is at least this likely, against the word's likeliest tag
+_THRESHOLD = 0.01  # a candidate is at least this likely, against the word's likeliest tag
 _WARM_WORDS = 20_000
 
 
@@ -52,7 +52,7 @@ class GuesserModel:
         emissions = Emissions(
             states.family_classes.astype(np.uint16),
             states.table,
-            blank_candidates(states, counts, self._steps),
+            blank_candidates(states, counts),
             contexts,
             float(smoothing.guess_weight),
             float(smoothing.casing_weight),
@@ -111,17 +111,16 @@ class GuesserModel:
     def decode(self, batch: Batch, decoder: Decoder, confidence: bool) -> Decoded:
         """Tag a batch. No sentence is impossible."""
         if not len(batch.starts):
-            return Decoded(np.empty(0, np.int64), np.empty(0) if confidence else None)
+            return Decoded(np.empty(0, np.int16), np.empty(0) if confidence else None)
         with self._memory() as memory:
             entries = memory.entries(batch)
             if decoder == "posterior" or confidence:
                 posteriors = self._posteriors(entries, batch.bounds, memory.pool)
             if decoder == "posterior":
                 ranks = posteriors.argmax(axis=1)
+                tags = memory.pool["tag"][(entries >> 4) + ranks].astype(np.int16)
             else:
-                ranks = self._best_ranks(entries, batch.bounds, memory.pool)
-            tags = np.empty(len(entries), np.int64)
-            tags_of(entries, ranks, memory.pool, tags)
+                ranks, tags = self._best_paths(entries, batch.bounds, memory.pool)
         return Decoded(tags, posteriors[np.arange(len(tags)), ranks] if confidence else None)
 
     def log_likelihoods(self, batch: Batch) -> Floats:
@@ -164,13 +163,13 @@ class GuesserModel:
         yield memory
         self._idle.append(memory)
 
-    def _best_ranks(self, entries: Ints, bounds: Ints, pool: Array) -> Ints:
+    def _best_paths(self, entries: Ints, bounds: Ints, pool: Array) -> tuple[Array, Array]:
         outlook = np.empty(OUTLOOK_ROWS * self._steps.width, np.int32)
-        back = np.empty(most_nodes(entries, bounds), np.uint8)
-        ranks = np.empty(len(entries), np.int64)
+        back = np.empty(_CANDIDATES**2 * (np.diff(bounds).max() + 1), np.uint8)
+        ranks, tags = np.empty(len(entries), np.uint8), np.empty(len(entries), np.int16)
         best_paths = best_paths_kernel(self._steps.width)
-        best_paths(entries, bounds, pool, self._steps, outlook, back, ranks)
-        return ranks
+        best_paths(entries, bounds, pool, self._steps, outlook, back, ranks, tags)
+        return ranks, tags
 
     def _posteriors(self, entries: Ints, bounds: Ints, pool: Array) -> Floats:
         alpha, beta = np.empty(most_nodes(entries, bounds)), np.empty(2 * MAX_CANDIDATES**2)

@@ -37,11 +37,10 @@ def build_steps(
     return Steps(groups.shape[2], groups.ravel(), within.ravel(), contexts.ravel()), starts
 
 
-def blank_candidates(states: States, counts: Counts, steps: Steps) -> Array:
+def blank_candidates(states: States, counts: Counts) -> Array:
     """Return each state as a candidate, scored for a word that has no other tag."""
     blanks = np.zeros(states.n_states, CANDIDATE)
     blanks["state"] = numbers = np.arange(states.n_states)
-    blanks["triples"] = numbers * states.n_groups * steps.width
     blanks["pairs"] = numbers * states.n_states
     blanks["tag"], blanks["group"] = states.tags, states.groups
     blanks["score"] = _scores(1 / _state_counts(states, counts))
@@ -55,7 +54,7 @@ def _scores(ratios: Floats) -> Array:
 def _aligned(shape: tuple[int, ...]) -> Array:
     """Allocate int16 that starts on a cache line, so that no row lies across two."""
     size = 2 * math.prod(shape)
-    room = np.empty(size + _CACHE_LINE, np.uint8)
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
     return room[-room.ctypes.data % _CACHE_LINE :][:size].view(np.int16).reshape(shape)
 
 
@@ -89,8 +88,10 @@ def _group_scores(states: States, counts: Counts, weight: float) -> Array:
     rows = state * n_groups + before
     exact, factors = _mix(rows, seen, by_state[state, after], weight, n_states * n_groups)
     padded = np.pad(_scores(by_state), ((0, 0), (0, -n_groups % LANES)))
-    table = _aligned((n_states, n_groups, padded.shape[1]))
-    np.add(padded[:, None], _scores(factors).reshape(n_states, n_groups, 1), out=table)
+    table = _aligned((n_states, padded.shape[1], padded.shape[1]))
+    np.add(
+        padded[:, None], _scores(factors).reshape(n_states, n_groups, 1), out=table[:, :n_groups]
+    )
     table[state, before, after] = _scores(exact)
     table[0] = table[0, 0]  # nothing that comes before the boundary matters after it
     return table

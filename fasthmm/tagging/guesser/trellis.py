@@ -12,8 +12,9 @@ from fasthmm.tagging.trellis import Cell
 def step_scores(steps: Steps, a: Array, b: Array, c: Array) -> Ints:
     """Return the score of every step through three tokens' candidates, shape (na, nb, nc)."""
     a, b, c = a[:, None, None], b[:, None], c
+    groups = steps.groups.reshape(-1, steps.width, steps.width)
     return np.asarray(
-        steps.groups[b["triples"] + a["group"] * steps.width + c["group"]].astype(np.int64)
+        groups[b["state"], a["group"], c["group"]].astype(np.int64)
         + steps.states[b["pairs"] + c["state"]]
         + steps.contexts[c["context"] + 2 * b["group"]]
         + steps.contexts[b["context"] + 2 * c["group"] + 1]

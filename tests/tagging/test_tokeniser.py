@@ -1,0 +1,107 @@
+import functools
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fasthmm.tagging import Tagger
+from fasthmm.tagging.corpus import TaggedSentence
+from tests.tagging.samples import french_tagger, pairs, tagged
+
+english = functools.cache(Tagger.english)
+
+
+def cut(tagger, text):
+    return " ¶ ".join("|".join(words) for words in tagger.tokenise(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", ""),
+        ("(Hello), world!", "(|Hello|)|,|world|!"),
+        ("Zork's dog can't, isn’t", "Zork|'s|dog|ca|n't|,|is|n’t"),
+        ("Mr. Zork left. He ran.", "Mr.|Zork|left|. ¶ He|ran|."),
+        ("Q. Zork of the X.Y.Z. came", "Q.|Zork|of|the|X.Y.Z.|came"),
+        ("It was $4,071.25, or 31%, at 10:37.", "It|was|$|4,071.25|,|or|31|%|,|at|10:37|."),
+        (
+            "See https://a.example/b?c=1, or z@q.example.",
+            "See|https://a.example/b?c=1|,|or|z@q.example|.",
+        ),
+        (
+            '"Stop!" he said. "Why?!" She left...',
+            '"|Stop|!|"|he|said|. ¶ "|Why|?!|" ¶ She|left|...',
+        ),
+        ("red,green--blue", "red|,|green|--|blue"),
+        ("A title\n\nThe line\nwraps", "A|title ¶ The|line|wraps"),
+        ("A title\r\n \r\nThe line\r\nwraps", "A|title ¶ The|line|wraps"),
+        ("\ufeffone\xa0two", "one|two"),
+    ],
+)
+def test_english(text, expected):
+    assert cut(english(), text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("L’ami mange-t-il aujourd'hui ?", "L’|ami|mange|-t-il|aujourd'hui|?"),
+        ("Du café, 10 000 porte-plumes.", "de|le|café|,|10 000|porte-plumes|."),
+        ("« Oui ! » Il parle.", "«|Oui|!|» ¶ Il|parle|."),
+    ],
+)
+def test_the_lexicon_decides(text, expected):
+    assert cut(french_tagger(), text) == expected
+    decomposed = functools.partial(unicodedata.normalize, "NFD")
+    assert cut(french_tagger(), decomposed(text)) == decomposed(expected)
+
+
+def test_hyphens_and_ordinals_follow_the_corpus():
+    tagger = Tagger.train(pairs("a/X well/X -/P known/X 3./N place/X"))
+    assert cut(tagger, "the 12. ill-fated 555-1234") == "the|12.|ill|-|fated|555-1234"
+    assert cut(french_tagger(), "the 12. ill-fated") == "the|12|.|ill-fated"
+
+
+def test_a_contraction_that_spells_its_parts_keeps_the_text():
+    sentence = TaggedSentence(pairs("we/P can/V not/R go/V")[0])
+    sentence.contractions.append(("cannot", ("can", "not")))
+    assert cut(Tagger.train([sentence]), "We CANNOT.") == "We|CAN|NOT|."
+    mostly_whole = Tagger.train([sentence, *pairs("cannot/V\ncannot/V")])
+    assert cut(mostly_whole, "We cannot.") == "We|cannot|."
+
+
+def test_a_script_without_spaces_is_cut_into_known_words():
+    tagger = Tagger.train(pairs("我们/P 喜欢/V 北京/N 。/S\n北京/N 大学/N 很/D 大/A 。/S"))
+    assert cut(tagger, "我们喜欢大学。北京很大，有コンピュータ20台。") == (
+        "我们|喜欢|大学|。 ¶ 北京|很|大|，|有|コンピュータ|20|台|。"
+    )
+
+
+def test_text_without_stops_is_cut_for_its_length():
+    assert list(map(len, english().tokenise("word " * 2500))) == [1000, 1000, 500]
+
+
+@given(st.text("ab.A'’-1,/:@_ \n!)é\u0301漢。du", max_size=40))
+def test_nothing_but_white_space_is_lost(text):
+    words = [word for sentence in english().tokenise(text) for word in sentence]
+    assert all(words)
+    assert "".join(words) == "".join(text.split())
+
+
+@pytest.mark.parametrize(
+    "text", ["a-" * 10**5, "a'" * 10**5, "a," * 10**5, "(." * 10**5], ids="-',("
+)
+def test_one_endless_chunk_is_refused_or_tagged(tmp_path, text):
+    if text[1] in "-'":
+        with pytest.raises(ValueError, match="line 1: a token is past the limit"):
+            tagged(tmp_path, text)
+    else:
+        assert len(tagged(tmp_path, text).split()) == len(text)
+
+
+@pytest.mark.parametrize("treebank", ["en_ewt", "fr_sequoia"])
+def test_token_f1_on_treebanks(shared_data, treebank):
+    from benchmarks.tagger import accuracy, data
+
+    assert accuracy.token_f1(data.trained(treebank), treebank) >= 97.5
