@@ -11,7 +11,7 @@ from benchmarks.tagger import data, peers
 from fasthmm.tagging import Reading, Tagger, tag_files
 
 _TOKENS = {"tokens": 30e6, "text": 10e6, "conllu": 10e6}
-_RIVAL_SENTENCES = 20_000
+_RIVAL_PASSES = 4  # over a million tokens, so that it runs about as long and meets the same noise
 _TURNS = 3
 
 
@@ -27,7 +27,11 @@ def _rows(treebank: str, folder: Path, scale: float) -> list[list[str]]:
     trainers = peers.installed(peers.RUSTLING).values()
     rivals = [train(data.sentences(treebank, "train")) for train in trainers]
     lines = next(data.stream(treebank, "tokens"))[0].decode().split("\n")
-    lists = [line.split(" ") for line in lines[:_RIVAL_SENTENCES]]
+    lists = [line.split(" ") for line in lines if line]
+
+    def passes(predict: peers.Predict) -> None:
+        for _ in range(_RIVAL_PASSES):
+            predict(lists)
 
     def run(format: str, n_jobs: int) -> float:
         output.unlink(missing_ok=True)
@@ -45,8 +49,8 @@ def _rows(treebank: str, folder: Path, scale: float) -> list[list[str]]:
             two = min(two, run(format, 2))
             with one_core():
                 one = min(one, run(format, 1))
-                rival = min([rival, *(seconds(predict, lists) for predict in rivals)])
-        rate, rival_rate = n_tokens / one, sum(map(len, lists)) / rival
+                rival = min([rival, *(seconds(passes, predict) for predict in rivals)])
+        rate, rival_rate = n_tokens / one, _RIVAL_PASSES * sum(map(len, lists)) / rival
         against = [number(rival_rate), f"{rate / rival_rate:.1f}×"] if rivals else ["", ""]
         rows.append(
             [treebank, format, number(n_tokens), number(rate), *against, f"{one / two:.2f}×"]

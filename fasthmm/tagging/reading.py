@@ -21,7 +21,11 @@ _BLANK = "_"
 
 def as_names(paths: StrPath | Iterable[StrPath]) -> list[str]:
     """Return one path, or several, as a list of strings."""
-    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [*map(os.fspath, paths)]
+    return (
+        [os.fspath(paths)]
+        if isinstance(paths, str | os.PathLike)
+        else [os.fspath(path) for path in paths]
+    )
 
 
 class TaggedCorpus:

@@ -57,4 +57,5 @@ def parse_range(text: str) -> tuple[str, list[float]]:
         raise ValueError(
             f"a sweep's range is LOW:HIGH:COUNT, of 2 to {_MAX_VALUES:,}; got {text!r}"
         )
-    return name, [float(f"{value:.6g}") for value in np.geomspace(*values[:2], int(values[2]))]
+    low, high, count = values
+    return name, [float(f"{value:.6g}") for value in np.geomspace(low, high, int(count))]

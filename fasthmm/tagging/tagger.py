@@ -204,7 +204,7 @@ class Tagger:
 
     def log_likelihood(self, sentences: Iterable[Sequence[str]]) -> list[float]:
         """Return log P(words) for each sentence, summed over all paths, under a classic model."""
-        return self.model.log_likelihoods(Batch.of_sentences(list(sentences))).tolist()
+        return list(map(float, self.model.log_likelihoods(Batch.of_sentences(list(sentences)))))
 
     def explain(self, words: Sequence[str]) -> Trellis:
         """Return one sentence's trellis: scores, back-pointers and posteriors."""

@@ -51,7 +51,7 @@ class Vocabulary:
         self.family_tally = Tally.of([self.family_of[forms // 2], tag_ids], tally.counts)
         self.word_counts = np.bincount(forms // 2, tally.counts, len(words))
         self.family_counts = np.bincount(self.family_of, self.word_counts)
-        self.tag_counts = np.bincount(tag_ids, tally.counts, len(tags))
+        self.tag_counts = np.bincount(tag_ids, tally.counts, len(tags)).astype(np.float64)
         if not (self.word_counts > 0).all():
             raise ValueError("a word has no tag")
 

@@ -10,7 +10,7 @@ from fasthmm.kernels.vector import broadcast, data_of, instruction
 _WORD = ir.IntType(32)
 
 
-@instruction  # type: ignore[untyped-decorator]
+@instruction
 def relax(
     typing: Any, width: Any, best: Any, target: Any, source: Any, steps: Any, at: Any, delta: Any
 ) -> Any:

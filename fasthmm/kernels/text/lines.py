@@ -57,7 +57,7 @@ def split_lines(
 ) -> tuple[int, int]:
     """Split at ASCII white space; returns the numbers of tokens and of lines that have any."""
     n = n_sentences = first = bounds[0] = 0
-    start = after_mark(data, np.int64(0))
+    start = after_mark(data, 0)
     for window in range(0, size, WINDOW):
         bits = low_bytes(data, window, SPACE)
         while bits:

@@ -17,13 +17,13 @@ def literal(text: bytes) -> Array:
 
 
 @inline
-def put(out: Array, at: int, source: Array, start: int, end: int) -> int:
+def put(out: Array, at: int, source: Array, start: np.uint32, end: np.uint32) -> int:
     """Append ``source[start:end]``."""
     size = np.int64(end) - np.int64(start)
     copy_stride(out, at, source, start)
     if size > STRIDE:
         for done in range(STRIDE, size, STRIDE):
-            copy_stride(out, at + done, source, start + done)
+            copy_stride(out, at + done, source, np.int64(start) + done)
     return int(at + size)
 
 

@@ -13,6 +13,7 @@ from fasthmm.kernels.words.spelling import (
     HYPHEN,
     SPACE,
     UPPER,
+    ZERO,
     Spelled,
     exact_key,
     folded,
@@ -134,7 +135,7 @@ def _part_features(
             out[n] = _pair(_pair(np.uint64(min(size, 6)), tag), _HEAD)
             n += 1
             break
-    first = last = np.int64(0)
+    first = last = ZERO
     for i in range(1, length - 1):
         if kind_of(letters[i]) == HYPHEN or kind_of(letters[i]) == SPACE:
             first, last = first or i, i
@@ -199,7 +200,7 @@ def list_features(
         family = find(lexicon.families, keys[length]) >> 16
         form = -1
         if family >= 0:
-            word = find(lexicon.words, exact_key(letters, np.int64(0), length))
+            word = find(lexicon.words, exact_key(letters, ZERO, length))
             form = max(2 * word + initial, -1)
             n = _relative_features(lexicon, family, form, case & np.uint64(3), out, n)
         rows[i + 1] = n

@@ -5,7 +5,7 @@ hashes of its case-folded, decomposed code points. Since a combining mark adds i
 letter before it, every canonically equivalent spelling gives the same letters.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -42,6 +42,7 @@ KIND_BITS = 0x1F
 VARIANT_SHIFT = 5  # two bits tell apart the characters that fold to one letter, such as A and a
 ATTACHES = 0x80
 
+ZERO = cast(int, np.int64(0))  # Numba would compile a subroutine once more for a plain 0
 BASE = np.uint64(0xD6E8FEB86659FD93)
 _VARIANT_BITS = np.uint64(3 << VARIANT_SHIFT)
 _HASH_BITS = np.uint64(2**64 - 256)
@@ -75,11 +76,11 @@ def folded(letter: np.uint64) -> np.uint64:
 def spell(data: Array, first: np.uint32, last: np.uint32, spelled: Spelled) -> int:
     """Spell ``data[first:last]``, which is valid UTF-8; returns the number of letters."""
     alphabet, letters, places, keys = spelled
-    start, end = np.int64(first), np.int64(last)
+    start, end = int(np.int64(first)), int(np.int64(last))
     n = 0
     keys[0] = key = np.uint64(0)
     while start < end:
-        code, size = np.int64(data[np.uint64(start)]), 1
+        code, size = int(np.int64(data[np.uint64(start)])), 1
         if code >= 0xC0:
             size = 2 + (code >= 0xE0) + (code >= 0xF0)
             code &= 0x7F >> size
@@ -133,7 +134,7 @@ def describe_words(data: Array, starts: Array, ends: Array, spelled: Spelled, ou
         kinds = 0
         for i in range(n):
             kinds |= 1 << kind_of(spelled.letters[i])
-        out[0, word] = exact_key(spelled.letters, np.int64(0), n)
+        out[0, word] = exact_key(spelled.letters, ZERO, n)
         out[1, word] = spelled.keys[n]
         out[2, word] = kind_of(spelled.letters[0])
         out[3, word] = kinds

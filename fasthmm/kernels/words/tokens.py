@@ -24,6 +24,7 @@ from fasthmm.kernels.words.spelling import (
     STOP,
     UPPER,
     WIDE_STOP,
+    ZERO,
     folded_key,
     kind_of,
 )
@@ -162,7 +163,7 @@ def cut_tokens(
     Where ``cuts[i]`` is not 0, a token that starts at i ends there. Three newlines follow the text.
     `openings` holds the folded keys of what comes before each space in a word that has spaces.
     """
-    n = i = chunk = core = np.int64(0)  # a plain 0 would compile each subroutine twice
+    n = i = chunk = core = ZERO
     while i < len(cuts):
         kind = kind_of(letters[np.uint64(i)])
         if kind >= SPACE:

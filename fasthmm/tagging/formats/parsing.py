@@ -18,7 +18,7 @@ Fault: TypeAlias = tuple[Array, str]
 
 codecs.register_error(
     "fasthmm-nul",
-    lambda error: ("\0" * (error.end - error.start), error.end),  # type: ignore[attr-defined]
+    lambda error: ("\0" * (error.end - error.start), error.end),
 )
 
 

@@ -27,7 +27,7 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 # A byte that does not decode becomes 0xFF, which is not UTF-8 either, and so keeps its place.
-codecs.register_error("fasthmm-mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("fasthmm-mark", lambda error: ("\udcff", error.end))
 
 
 def name_of(source: str) -> str:

@@ -131,7 +131,7 @@ class GuesserModel:
         """Return each token's likeliest tag given the word alone."""
         with self._memory() as memory:
             entries = memory.entries(batch)
-            return memory.pool["tag"][entries >> 4].astype(np.int64)
+            return np.asarray(memory.pool["tag"][entries >> 4], np.int64)
 
     def trellis(self, batch: Batch) -> list[list[Cell]]:
         """Return the cells of each word of a batch of one sentence."""

@@ -24,7 +24,7 @@ _TAGS_PER_EXAMPLE = 5  # a feature gets a weight for every tag once it has an ex
 _SLICE = 4096  # examples in one kernel call, so that Ctrl-C is heard
 
 
-def features_of(words: Batch, first: Bools, lexicon: Lexicon) -> tuple[Array, Bools, Ints, Array]:
+def features_of(words: Batch, first: Bools, lexicon: Lexicon) -> tuple[Array, Ints, Array]:
     """Return what the lexicon knows of the words, and their features' keys in compressed rows."""
     found = np.empty(len(first), FOUND)
     rows = np.empty(len(first) + 1, np.int64)
@@ -57,7 +57,7 @@ class Weights(NamedTuple):
         keys = stored.array("features", "u", None).astype(np.uint64)
         rows = np.append(0, np.cumsum(stored.indices("feature_sizes", n_tags + 1, len(keys))))
         tags = stored.indices("weight_tags", n_tags, int(rows[-1]))
-        values = stored.numbers("weights", len(tags), low=-np.finfo(np.float16).max)
+        values = stored.numbers("weights", len(tags), low=float(np.finfo(np.float16).min))
         return cls(keys, rows, tags.astype(np.uint16), values.astype(np.float32))
 
     def arrays(self) -> dict[str, Array]:

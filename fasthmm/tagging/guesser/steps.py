@@ -24,7 +24,9 @@ _LIMIT = 30.0  # nats; sums of a few scores stay within int16, and their exponen
 
 def _state_counts(states: States, counts: Counts) -> Floats:
     """Return how often each state was seen, and a half, so that none is impossible."""
-    return np.bincount(counts.pairs.cells[1], counts.pairs.counts, states.n_states) + 0.5
+    return np.asarray(
+        np.bincount(counts.pairs.cells[1], counts.pairs.counts, states.n_states) + 0.5, float
+    )
 
 
 def build_steps(
@@ -48,7 +50,7 @@ def blank_candidates(states: States, counts: Counts) -> Array:
 
 
 def _scores(ratios: Floats) -> Array:
-    return np.rint(UNIT * np.clip(np.log(ratios), -_LIMIT, _LIMIT)).astype(np.int16)
+    return np.asarray(np.rint(UNIT * np.clip(np.log(ratios), -_LIMIT, _LIMIT)), np.int16)
 
 
 def _aligned(shape: tuple[int, ...]) -> Array:
