@@ -27,6 +27,7 @@ import numpy as np
 
 from fasthmm.arrays import Floats, Ints
 from fasthmm.kernels.jit import kernel, variant
+from fasthmm.kernels.prefetch import prefetch
 from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
 from fasthmm.kernels.recursions.products import Matrix, product
 from fasthmm.kernels.recursions.tiles import row_product
@@ -126,7 +127,13 @@ def backward_in_groups(layout: Layout) -> Callable[..., None]:
                     emissions = at(table, at(rows, t)[0] * width)
                     scale = at(scales, t)[0]
                     mass = splat(0.0, lanes)
+                    upcoming = at(rows, max(t - 1, 0))[0] * width
                     for j in range(0, width, lanes):
+                        # The group's rows lie apart, so the CPU cannot foresee the next ones.
+                        prefetch(alphas, j - stride)
+                        prefetch(table, upcoming + j)
+                        prefetch(posteriors, (t - 1) * width + j)
+                        prefetch(onward, (t - 1) * onward.shape[1] + j)
                         mass += load(alphas, j, lanes) * load(betas, g * width + j, lanes)
                     factor = factors[g] / total(mass)
                     for j in range(0, width, lanes):

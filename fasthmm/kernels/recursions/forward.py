@@ -28,6 +28,7 @@ import numpy as np
 
 from fasthmm.arrays import Floats, Ints
 from fasthmm.kernels.jit import inline, kernel, variant
+from fasthmm.kernels.prefetch import prefetch
 from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
 from fasthmm.kernels.recursions.products import Matrix, product
 from fasthmm.kernels.recursions.tiles import row_product
@@ -149,7 +150,9 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
                     scale = unit_scale(splat(masses[g], lanes))
                     mass = splat(0.0, lanes)
                     fading[g] = 0
+                    upcoming = at(rows, min(t + 1, len(rows) - 1))[0] * width
                     for j in range(0, width, lanes):
+                        prefetch(table, upcoming + j)
                         before = load(predicted, g * width + j, lanes)
                         emission = load(table, row * width + j, lanes)
                         alpha = before * (emission * scale)
@@ -157,6 +160,7 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
                         mass += alpha
                         if len(lattice):
                             store(lattice, t * lattice.shape[1] + j, alpha)
+                            prefetch(lattice, (t + 1) * lattice.shape[1] + j)
                         if fade_level:
                             fading[g] |= any_of(fading_lanes(before, emission, alpha, fade_level))
                     if len(lattice):
