@@ -5,28 +5,32 @@ import math
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fasthmm.arrays import Ints
 from fasthmm.base import BaseHMM
 from fasthmm.distributed.shards import DaskCorpus, Shards, fields_of
+from fasthmm.estimator.queries import given_options
 from fasthmm.training.corpus import Sequences
 
 Model = TypeVar("Model", bound=BaseHMM)
 
 
-def _checked(shard: Any, model: BaseHMM) -> Sequences:
-    return model._sequences(**fields_of(shard))
+def _checked(shard: Any, model: BaseHMM) -> Sequences | None:
+    fields = fields_of(shard)
+    return model._sequences(**fields) if len(fields["X"]) else None
 
 
 def _score(shard: Any, model: BaseHMM) -> float:
-    fields = fields_of(shard)
-    return float(
-        model.score_sequences(fields["X"], fields["lengths"], states=fields["states"]).sum()
-    )
+    X, lengths, states, _ = fields_of(shard).values()
+    return model.score(X, lengths, **given_options(states=states)) if len(X) else 0.0
 
 
 def _decode(shard: Any, model: BaseHMM, algorithm: str | None) -> tuple[float, Ints]:
-    fields = fields_of(shard)
-    return model.decode(fields["X"], fields["lengths"], algorithm, states=fields["states"])
+    X, lengths, states, _ = fields_of(shard).values()
+    if not len(X):
+        return 0.0, np.empty(0, np.int64)
+    return model.decode(X, lengths, algorithm, **given_options(states=states))
 
 
 def fit(model: Model, shards: Iterable[Any], *, client: Any = None) -> Model:

@@ -5,7 +5,8 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from dask.base import compute, persist
+import numpy as np
+from dask.base import compute, is_dask_collection, persist
 from dask.delayed import delayed
 
 from fasthmm.errors import ImpossibleSequenceError
@@ -51,13 +52,28 @@ def _summed(*terms: Any) -> Any:
     return functools.reduce(add_up, terms)
 
 
+def _looks_like_one_shard(values: Any) -> bool:
+    if isinstance(values, tuple):
+        return any(
+            isinstance(value, list) or hasattr(value, "__array__")
+            for value in values
+            if not is_dask_collection(value)
+        )
+    of_objects = getattr(values, "dtype", None) == object and np.ndim(values) == 1  # noqa: E721
+    return isinstance(values, Mapping) or (hasattr(values, "__array__") and not of_objects)
+
+
+def _is_present(value: Any) -> bool:
+    return value is not None
+
+
 class Shards:
     """Values on a cluster or, with no client, on Dask's local scheduler."""
 
     def __init__(self, values: Iterable[Any], client: Any) -> None:
-        if hasattr(values, "shape") or isinstance(values, Mapping):
+        if _looks_like_one_shard(values):
             raise TypeError("shards must be a list of shards; wrap a single one as [shard]")
-        self.values = list(values)
+        self.values = dict(enumerate(values))
         self._client = client
         if not self.values:
             raise ValueError("shards is empty")
@@ -68,7 +84,7 @@ class Shards:
         work = functools.partial(_applied, function, arguments)
         shared = delayed(work, name=f"fasthmm-{uuid.uuid4().hex}", traverse=False)
         call = delayed(_on_shard, pure=False)
-        return [call(shared, index, value) for index, value in enumerate(self.values)]
+        return [call(shared, index, value) for index, value in self.values.items()]
 
     def computed(self, lazy: list[Any]) -> list[Any]:
         """Compute lazy results. If loading a shard is what fails, the error names that shard."""
@@ -79,19 +95,25 @@ class Shards:
             raise
 
     def persisted(self, lazy: list[Any]) -> "Shards":
-        """Compute lazy results and leave them where they are. Dask remakes any that it loses."""
+        """Compute lazy results and keep those that are not None where they are.
+
+        Dask makes again any that it loses with a worker.
+        """
         try:
-            kept = Shards(persist(*lazy, scheduler=self._client), self._client)
-            compute(*kept.mapped(callable), scheduler=self._client)
+            kept = Shards(list(persist(*lazy, scheduler=self._client)), self._client)
+            present = compute(*kept.mapped(_is_present), scheduler=self._client)
         except Exception as error:
             self._name_unloadable(error)
             raise
+        kept.values = {index: value for index, value in kept.values.items() if present[index]}
+        if not kept.values:
+            raise ValueError("every shard is empty")
         return kept
 
     def _name_unloadable(self, error: Exception) -> None:
         if "shard " in " ".join([str(error), *getattr(error, "__notes__", [])]):
             return
-        for index, probe in enumerate(self.mapped(callable)):
+        for index, probe in zip(self.values, self.mapped(_is_present), strict=True):
             try:
                 compute(probe, scheduler=self._client)
             except Exception as found:
@@ -109,6 +131,10 @@ class DaskCorpus(Corpus):
     def each(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         """See `Corpus.each`."""
         return self._shards.computed(self._shards.mapped(function, *arguments))
+
+    def names(self) -> list[int]:
+        """See `Corpus.names`."""
+        return list(self._shards.values)
 
     def total(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Sum on the workers, up a tree whose shape depends only on the number of shards."""

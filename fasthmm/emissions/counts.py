@@ -41,7 +41,7 @@ class Poisson(_Counts):
 
     def named(self, sums: Moments) -> Statistics:
         """``obs`` (K, D) sums the counts and ``seen`` (K, D), or ``post`` (K,), their weights."""
-        post = sums.weight.max(axis=1)
+        post = sums.weight.mean(axis=1)
         return {"obs": sums.weight * sums.shift, "seen": sums.weight, "post": post}
 
     def updated(self, statistics: Statistics, shape: Floats, rate: Floats) -> Floats:

@@ -98,17 +98,16 @@ def degenerate(covars: Floats, covariance_type: str, means: Floats) -> Bools:
     """As `collapsed`, for new compact covariances: also those that are only rounding error."""
     matrices = has_matrices(covariance_type)
     bad = collapsed(covars, matrices)
-    if bad.any():
-        return bad
     resolution = _ROUNDING * abs(means)
     if not matrices:
         noise = resolution.min(axis=-1) if covariance_type == "spherical" else resolution
-        return np.sqrt(covars) <= noise
+        return bad | (np.sqrt(abs(covars)) <= noise)
+    covars = np.where(bad[..., np.newaxis, np.newaxis], np.eye(means.shape[-1]), covars)
     # What is left of each feature's deviation once the features before it are known.
     pivots = np.diagonal(np.linalg.cholesky(covars), axis1=-2, axis2=-1)
     floors = np.sqrt(_ROUNDING * np.diagonal(covars, axis1=-2, axis2=-1))
     noise = resolution.min(axis=-2) if covariance_type == "tied" else resolution
-    return np.asarray((pivots <= np.maximum(floors, noise)).any(axis=-1))
+    return np.asarray(bad | (pivots <= np.maximum(floors, noise)).any(axis=-1))
 
 
 def checked(values: Any, covariance_type: str, shape: tuple[int | None, ...]) -> Floats:
@@ -130,13 +129,18 @@ def checked(values: Any, covariance_type: str, shape: tuple[int | None, ...]) ->
     return covars
 
 
-def collapse_error(bad: Bools, n_owner_axes: int, remedy: str) -> ValueError:
-    """The error for the first `bad` covariance. Its leading axes are state and component."""
+def collapse_message(bad: Bools, covariance_type: str, mixture: bool) -> str:
+    """Name the first `bad` compact covariance, and the remedy."""
+    n_owner_axes = 1 + mixture - (covariance_type == "tied")
     index = np.argwhere(bad)[0][:n_owner_axes] if n_owner_axes else []
     owner = ", ".join(f"{name} {i}" for name, i in zip(("state", "component"), index, strict=False))
-    return ValueError(
+    prior = f"Set {'covars_weight' if mixture else 'covars_prior'} to a small positive number"
+    if has_matrices(covariance_type):
+        prior = "Set covars_prior to a small multiple of numpy.eye(n_features)"
+    return (
         f"the covariance of {owner or 'every state'} collapsed: its observations are too few, or "
-        f"do not vary in some direction. {remedy}"
+        f"do not vary in some direction. {prior}, use fewer states{' or components' * mixture}, "
+        "or drop constant and duplicated features."
     )
 
 

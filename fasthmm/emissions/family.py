@@ -115,9 +115,12 @@ def with_prior(counts: Floats, prior: Floats) -> Floats:
 def weight_seen(by_feature: Floats, by_state: Floats) -> Floats:
     """The weight behind each feature's sums, (..., D).
 
-    A subclass that sums its own statistics under hmmlearn's names fills only `by_state`.
+    `by_state` is the mean of `by_feature`, unless a subclass filled or changed it; then it rules.
     """
-    return by_feature if by_feature.any() else by_feature + by_state[..., np.newaxis]
+    mean = by_feature.mean(axis=-1, keepdims=True)
+    shares = np.divide(by_feature, mean, out=np.ones(by_feature.shape), where=mean > 0)
+    weights: Floats = shares * by_state[..., np.newaxis]
+    return weights
 
 
 def steps_by_state(states: Ints) -> Iterator[tuple[int, Ints]]:

@@ -17,7 +17,6 @@ from fasthmm.kernels.densities.gaussian import diagonal_logs, full_logs, invert_
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 # hmmlearn's floor under the weight that a variance is divided by.
 _LEAST_WEIGHT = 1e-5
-_REMEDY = "Raise covars_prior, use fewer states, or drop constant and duplicated features."
 
 
 class GaussianPrior(NamedTuple):
@@ -43,7 +42,7 @@ class Gaussian(Density):
         each = covariances.for_each_mean(covars, covariance_type, means.shape)
         # The factor one half of the exponent goes into the scales.
         if self._matrices:
-            self._roots: Array = np.linalg.cholesky(each)
+            self._roots = np.asarray(np.linalg.cholesky(each), np.float64)
             self._scales = np.empty(each.shape)
             invert_triangles(self._roots, math.sqrt(0.5), self._scales)
             deviations = np.diagonal(self._roots, axis1=1, axis2=2)
@@ -111,19 +110,12 @@ class Gaussian(Density):
         weight = np.maximum(np.maximum(prior.covars_weight - 1, 0) + moments.weight, _LEAST_WEIGHT)
         covars = (prior.covars + scatter) / weight
         if self.covariance_type == "spherical":
-            covars, visited = (
-                (covars * weight).sum(axis=1) / weight.sum(axis=1),
-                visited.any(axis=1),
-            )
-        covars = np.where(visited, covars, self.covars)
-        bad = covariances.degenerate(covars, self.covariance_type, means)
-        if bad.any():
-            raise covariances.collapse_error(bad, 1, _REMEDY)
-        return means, covars
+            covars = (covars * weight).sum(axis=1) / weight.sum(axis=1)
+            visited = visited.any(axis=1)
+        return means, np.where(visited, covars, self.covars)
 
     def _updated_matrices(self, scatter: Floats, weight: Floats, prior: GaussianPrior) -> Floats:
-        tied = self.covariance_type == "tied"
-        if tied:
+        if self.covariance_type == "tied":
             scatter, weight = scatter.sum(axis=0), weight.sum()
         weight = np.reshape(weight, (*np.shape(weight), 1, 1))
         total = np.maximum(prior.covars_weight - self.n_features, 0) + weight
@@ -134,15 +126,9 @@ class Gaussian(Density):
         )
         bad = covariances.degenerate(covars, self.covariance_type, self.means)
         if bad.any() and prior.covars.any():
-            warnings.warn(
-                f"{covariances.collapse_error(bad, not tied, _REMEDY)} A small ridge was added.",
-                FitWarning,
-                stacklevel=2,
-            )
+            message = covariances.collapse_message(bad, self.covariance_type, mixture=False)
+            warnings.warn(f"{message} For now a small ridge was added.", FitWarning, stacklevel=2)
             covars = covars + bad[..., np.newaxis, np.newaxis] * np.diag(prior.ridge)
-            bad = covariances.degenerate(covars, self.covariance_type, self.means)
-        if bad.any():
-            raise covariances.collapse_error(bad, not tied, _REMEDY)
         return covars
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:

@@ -156,15 +156,8 @@ class Mixture(Density):
                 spread, weight, extra = spread.sum(axis=2), seen.sum(axis=2), extra + n_features - 1
             spread = spread + 2 * prior.covars_weight
         visited = (weight > UNVISITED) & (weight + extra > 0)
-        covars = np.where(
-            visited, (scatter + spread) / np.where(visited, weight + extra, 1), self.covars
-        )
-        bad = covariances.degenerate(covars, kind, self.means)
-        if bad.any():
-            prior_name = "covars_prior" if matrices else "covars_weight"
-            remedy = f"Set a positive {prior_name}, or use fewer states or components."
-            raise covariances.collapse_error(bad, 1 if kind == "tied" else 2, remedy)
-        return covars
+        total = np.where(visited, weight + extra, 1)
+        return np.where(visited, (scatter + spread) / total, self.covars)
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""

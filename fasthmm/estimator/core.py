@@ -25,6 +25,18 @@ from fasthmm.training.corpus import Sequences
 from fasthmm.training.monitor import ConvergenceMonitor
 
 DENSITY_HOOKS = "_compute_log_likelihood", "_compute_likelihood"
+_NEVER_CALLED = {
+    "_do_estep",
+    "_estep_begin",
+    "_compute_lower_bound",
+    "_decode_viterbi",
+    "_decode_map",
+}
+_NEVER_CALLED |= {
+    f"{step}_{mode}"
+    for step in ("_fit", "_score", "_compute_posteriors", "_accumulate_sufficient_statistics")
+    for mode in ("log", "scaling")
+}
 
 
 def hook(method: Callable[..., Any]) -> Any:
@@ -77,6 +89,15 @@ class Core(BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.monitor_ = ConvergenceMonitor(tol, n_iter, verbose)
         self._told_monitor = {"tol": tol, "n_iter": n_iter, "verbose": verbose}
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if uncalled := _NEVER_CALLED & vars(cls).keys():
+            raise TypeError(
+                f"{cls.__name__} overrides {', '.join(sorted(uncalled))}, a private step of "
+                "hmmlearn that fasthmm would never call; use the documented hooks, or "
+                "keep hmmlearn's class under fasthmm.backend.accelerate()"
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: v for name, v in super().__getstate__().items() if name != "_reusable"}
@@ -198,11 +219,15 @@ class Core(BaseEstimator):  # type: ignore[misc]
     def _family_logs(self, X: Array) -> Floats:
         family = self._family()
         if family is None:
-            raise NotImplementedError(
-                f"{type(self).__name__} must override {' or '.join(DENSITY_HOOKS)}"
-            )
+            hooks = " or ".join(DENSITY_HOOKS)
+            raise NotImplementedError(f"{type(self).__name__} must override {hooks}")
         table, rows = family.evidence(self._read(X)).logs(0, len(X))
         return table[rows, : family.n_states]
+
+    def _check_sum_1(self, name: str) -> None:
+        """For subclasses' `_check`: the attribute `name` must be a distribution, or rows of them."""
+        values = getattr(self, name)
+        checks.distributions(name, values, (None,) * min(2, max(1, np.ndim(values))))
 
     @hook
     def _check(self) -> None:

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from fasthmm.arrays import Array
+from fasthmm.estimator.core import Core
 from fasthmm.estimator.defaults import ScaledDefault
 from fasthmm.estimator.fitting import Fitting
 from fasthmm.inference.checks import is_sparse
@@ -85,19 +86,30 @@ def _is_fitted_name(name: str) -> bool:
     return name == "n_features" or (name.endswith("_") and not name.endswith(("__", "monitor_")))
 
 
+def _estimators(cls: type) -> list[type[Core]]:
+    return [base for base in cls.__mro__ if issubclass(base, Core)]
+
+
 class Files(Fitting):
     """Saving and loading."""
 
     def save(self, path: StrPath) -> None:
         """Write the model to `path`, atomically and with no pickle. `fasthmm.load` reads it."""
         self._checked_parameters()
-        fitted = {name.lstrip("_"): v for name, v in vars(self).items() if _is_fitted_name(name)}
         self._tell_monitor()
-        monitor = {name: getattr(self.monitor_, name) for name in _MONITOR_FIELDS}
+        # A property's storage goes under the property's name, so that loading runs its checks.
+        fitted = {
+            name[1:] if isinstance(getattr(type(self), name[1:], None), property) else name: value
+            for name, value in vars(self).items()
+            if _is_fitted_name(name)
+        }
+        monitor = {name: getattr(self.monitor_, name, None) for name in _MONITOR_FIELDS}
+        names = {name for base in _estimators(type(self)) for name in base._get_param_names()}
         sections = {
-            "arguments": self.get_params(deep=False),
+            "arguments": {name: vars(self)[name] for name in sorted(names & vars(self).keys())},
             "fitted": fitted,
             "monitor": {**monitor, "history": np.array(self.monitor_.history)},
+            "stream": self._stream and dict(zip(("seed", "source"), self._stream, strict=True)),
         }
         arrays: dict[str, Array] = {}
         meta = {name: _encoded(name, section, arrays) for name, section in sections.items()}
@@ -121,7 +133,15 @@ class Files(Fitting):
             held = meta.get("class") if kind == KIND else kind
             raise ModelFileError(f"{os.fspath(path)}: it holds a {held!r}, not a {cls.__name__!r}")
         try:
-            model = cls(**_decoded(meta["arguments"], arrays))
+            arguments = _decoded(meta["arguments"], arrays)
+            model = cls(**{name: arguments.pop(name) for name in cls._get_param_names()})
+            # What is left went to a base class through a subclass's own constructor.
+            model.__dict__.update(
+                (name, arguments[name]) for name in arguments.keys() & vars(model)
+            )
+            if stream := _decoded(meta["stream"], arrays):
+                model._stream = stream["seed"], stream["source"]
+            model._tell_monitor()
             for name, value in _decoded(meta["fitted"], arrays).items():
                 if not _is_fitted_name(name):
                     raise ValueError(f"{name!r} is not a fitted attribute")

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -18,6 +18,9 @@ from fasthmm.training import diagnostics
 from fasthmm.training.corpus import Corpus, LocalCorpus, Sequences
 from fasthmm.training.em import best_start, run_em
 from fasthmm.training.steps import training_score
+
+#: A start's attributes, its monitor's attributes, and the start distribution that it began with.
+Fitted: TypeAlias = tuple[dict[str, Any], dict[str, Any], Floats]
 
 
 class Fitting(Iteration):
@@ -93,6 +96,7 @@ class Fitting(Iteration):
         def m_step(statistics: Statistics) -> None:
             with self._all_or_nothing("_do_mstep"):
                 self._do_mstep(statistics)
+                self._check_update()
 
         with self._all_or_nothing("_init"):
             self._initialise(corpus)
@@ -110,9 +114,9 @@ class Fitting(Iteration):
         original, given, seeds = self._snapshot(deep=True), self.random_state, []
         first_startprob = np.empty(0)
 
-        def attempt(index: int) -> tuple[float, tuple[dict[str, Any], Floats]]:
+        def attempt(index: int) -> tuple[float, Fitted]:
             self._restore(original)
-            self._restore(self._snapshot(deep=True) | {"monitor_": copy.deepcopy(self.monitor_)})
+            self._restore(self._snapshot(deep=True))
             if index == 1:
                 stream = check_random_state(legacy_seed(given))
                 seeds.extend(stream.randint(2**31, size=n_starts - 1).tolist())
@@ -121,11 +125,13 @@ class Fitting(Iteration):
                 startprob = self._run(corpus)
             finally:
                 self.random_state = given
-            return corpus.total(self._training_score), (self._snapshot(deep=False), startprob)
+            fitted = self._snapshot(deep=False), copy.deepcopy(vars(self.monitor_)), startprob
+            return corpus.total(self._training_score), fitted
 
-        def keep(best: tuple[dict[str, Any], Floats]) -> None:
+        def keep(best: Fitted) -> None:
             nonlocal first_startprob
-            snapshot, first_startprob = best
+            snapshot, record, first_startprob = best
+            vars(self.monitor_).update(record)
             self._restore(snapshot)
 
         scores = best_start(n_starts, attempt, keep)

@@ -19,7 +19,8 @@ class Initialisation(Sampling):
 
     def _needs_init(self, code: str, name: str) -> bool:
         """Whether to initialise the attribute `name`, whose letter in `init_params` is `code`."""
-        is_set = hasattr(self, name)
+        # The getter of `covars_` cannot expand what an earlier fit stored for other settings.
+        is_set = f"_{name}" in vars(self) or hasattr(self, name)
         if is_set and code in self.init_params:
             _log.warning("%s is set, but will be overwritten: init_params holds %r", name, code)
         return not is_set or code in self.init_params
@@ -40,6 +41,9 @@ class Initialisation(Sampling):
     def _start_from(self, corpus: Corpus) -> None:
         self._take_n_features(corpus)
         n_states = self._n_states()
+        drawn = {
+            k: v for k, v in self._letters.items() if k in self.init_params or not hasattr(self, v)
+        }
         stream = check_random_state(legacy_seed(self.random_state))
         concentration = np.full(n_states, 1 / n_states)
         if self._needs_init("s", "startprob_"):
@@ -55,26 +59,37 @@ class Initialisation(Sampling):
                 n_free,
             )
         self._start_emissions(corpus)
+        self._drawn = {letter: getattr(self, name).copy() for letter, name in drawn.items()}
 
     def _initialise(self, corpus: Corpus) -> None:
         """Set every parameter that `init_params` names or that is missing."""
-        drawn = "".join(
-            letter
-            for letter, name in self._letters.items()
-            if letter in self.init_params or not hasattr(self, name)
-        )
-        if self._overrides("_init"):
-            self._init(*corpus.observed())
-        else:
+        if not self._overrides("_init"):
             self._start_from(corpus)
-        if corpus.size().n_labelled:
-            # A sparse random start could rule out the labelled paths.
-            uniform = np.full(self.n_components, 1 / self.n_components)
-            if "s" in drawn:
-                self.startprob_ = uniform
-            if "t" in drawn:
-                self.transmat_ = np.tile(uniform, (self.n_components, 1))
-            self._follow_labels(*corpus.labelled_sample(), drawn)
+        else:
+            if not isinstance(corpus, LocalCorpus):
+                self._take_n_features(corpus)  # the hook sees only a sample
+            rows, lengths = corpus.observed()
+            if not len(rows):
+                raise ValueError(
+                    "_init is given the rows of X with nothing masked, but there are none"
+                )
+            self._init(rows, lengths)
+        drawn = self.__dict__.pop("_drawn", {})
+        if not corpus.size().n_labelled:
+            return
+        # Labels move only what was drawn at random and that a subclass left as it was.
+        letters = "".join(
+            letter
+            for letter, value in drawn.items()
+            if np.array_equal(getattr(self, self._letters[letter]), value)
+        )
+        # A sparse random start could rule out the labelled paths.
+        uniform = np.full(self.n_components, 1 / self.n_components)
+        if "s" in letters:
+            self.startprob_ = uniform
+        if "t" in letters:
+            self.transmat_ = np.tile(uniform, (self.n_components, 1))
+        self._follow_labels(*corpus.labelled_sample(), letters)
 
     def _as_corpus(self, X: Any) -> Corpus:
         data = self._read(X)

@@ -23,6 +23,8 @@ E_STEP_HOOKS = (
     "_accumulate_sufficient_statistics",
 )
 
+_CHAIN_OWED = "start and trans are still to be added"
+
 
 def _as_scaled(logs: Floats, alpha: Floats, beta: Floats) -> tuple[Floats, Floats, Floats]:
     """One sequence's log lattices, as hmmlearn's scaling mode shows them to a hook."""
@@ -50,11 +52,13 @@ class Iteration(Initialisation):
         counts = expectation(batch, shard.weights, posteriors)
         log_prob = weighted_score(batch, counts.scores, shard.weights)
         statistics = self._initialize_sufficient_statistics()
-        self._accumulate_each(statistics, shard, batch, logs, posteriors)
+        with np.errstate(under="ignore"):
+            self._accumulate_each(statistics, shard, batch, logs, posteriors)
         # These two come from the whole batch at once, unless the subclass counted its own.
+        inherited = statistics.pop(_CHAIN_OWED, False)
         for name, value in ("start", counts.start), ("trans", counts.moves):
-            if not np.any(statistics.get(name, 0)):
-                statistics[name] = value
+            if inherited or not np.any(statistics.get(name, 0)):
+                statistics[name] = statistics.get(name, 0) + value
         return {**statistics, "log_prob": log_prob}
 
     def _accumulate_each(
@@ -92,6 +96,11 @@ class Iteration(Initialisation):
     def _update_emissions(self, statistics: Statistics) -> None:
         """The M-step for the emission parameters that `params` names."""
 
+    def _check_update(self) -> None:
+        """Refuse an M-step's result, once a subclass has had its turn to mend it."""
+        if self._overrides("_do_mstep"):
+            self._parameters()
+
     @hook
     def _initialize_sufficient_statistics(self) -> Statistics:
         """Hook: the empty statistics, a dictionary that each E-step fills."""
@@ -116,6 +125,7 @@ class Iteration(Initialisation):
         added after the last sequence.
         """
         stats["nobs"] += 1
+        stats[_CHAIN_OWED] = True
         for name, value in self._family_statistics(X, posteriors).items():
             stats[name] = stats[name] + value
 

@@ -104,7 +104,7 @@ class Queries(Core):
 
         This looks ahead; `filter_proba` does not. The parameters are those of `score_samples`.
         """
-        return self.score_samples(X, lengths, **_given(states=states, out=out))[1]
+        return self.score_samples(X, lengths, **given_options(states=states, out=out))[1]
 
     def filter_proba(
         self, X: Any, lengths: Any = None, *, states: Any = None, out: Floats | None = None
@@ -151,7 +151,7 @@ class Queries(Core):
 
     def predict(self, X: Any, lengths: Any = None, *, states: Any = None) -> Ints:
         """Find the path (n,) that `decode` finds."""
-        return self.decode(X, lengths, **_given(states=states))[1]
+        return self.decode(X, lengths, **given_options(states=states))[1]
 
     def decode_nbest(self, X: Any, n: int, *, states: Any = None) -> tuple[Floats, Ints]:
         """Find the `n` likeliest paths of one sequence, best first.
@@ -222,6 +222,6 @@ class Queries(Core):
         return self.chain.stationary_distribution()
 
 
-def _given(**options: Any) -> dict[str, Any]:
+def given_options(**options: Any) -> dict[str, Any]:
     """The options that are set, so that an override with hmmlearn's signature is not broken."""
     return {name: value for name, value in options.items() if value is not None}

@@ -1,6 +1,7 @@
 """The estimators, under hmmlearn's names."""
 
 from fasthmm.base import BaseHMM as BaseHMM
+from fasthmm.emissions.covariances import COVARIANCE_TYPES as COVARIANCE_TYPES
 from fasthmm.hmm.categorical import CategoricalHMM
 from fasthmm.hmm.gaussian import GaussianHMM
 from fasthmm.hmm.gmm import GMMHMM

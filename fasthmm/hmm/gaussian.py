@@ -31,7 +31,8 @@ class GaussianHMM(NormalHMM):
         Added to the variances that `fit` starts from.
     means_prior, means_weight : float or array-like of shape (K, D)
         The centre of a normal prior on the means, and how many steps it counts as.
-    covars_prior, covars_weight : float or array-like
+    covars_prior : float or array-like
+    covars_weight : float
         The scale and the degrees of freedom of an inverse-gamma or inverse-Wishart prior. For a
         feature whose standard deviation s is under 0.1, the *default* `covars_prior` and
         `min_covar` shrink by (s / 0.1)².
@@ -148,11 +149,12 @@ class GaussianHMM(NormalHMM):
         if isinstance(self.covars_prior, ScaledDefault):
             shrinkage = shrinkage * self._shrinkage
             covars = covars * (np.sqrt(np.outer(shrinkage, shrinkage)) if matrices else shrinkage)
+        weight_shape = (1,) if matrices else shape
         return GaussianPrior(
             checks.prior("means_prior", self.means_prior, shape, signed=True),
             checks.prior("means_weight", self.means_weight, shape),
             covars,
-            checks.prior("covars_weight", self.covars_weight, (), signed=True),
+            checks.prior("covars_weight", self.covars_weight, weight_shape, signed=True),
             covariances.RIDGE * shrinkage,
         )
 
@@ -161,3 +163,7 @@ class GaussianHMM(NormalHMM):
         hooked = self._overrides("_do_mstep", *E_STEP_HOOKS)
         moments = family.edited(statistics) if hooked else statistics["moments"]
         self.means_, self._covars_ = family.updated(moments, self._prior(), self.params)
+
+    def _check_update(self) -> None:
+        self._refuse_collapse(self._covars_, np.any(self.covars_prior).item())
+        super()._check_update()

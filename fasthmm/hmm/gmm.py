@@ -187,3 +187,9 @@ class GMMHMM(NormalHMM):
     def _update_emissions(self, statistics: Statistics) -> None:
         updated = self._family().updated(statistics, self._prior(), self.params)
         self.weights_, self.means_, self.covars_ = updated
+
+    def _check_update(self) -> None:
+        matrices = covariances.has_matrices(self.covariance_type)
+        scale = self.covars_prior if matrices else self.covars_weight
+        self._refuse_collapse(self.covars_, scale is not None and np.any(scale).item())
+        super()._check_update()

@@ -66,6 +66,16 @@ class NormalHMM(BaseHMM):
             )
         return np.full(covariances.compact_shape(self.covariance_type, means_shape), value)
 
+    def _refuse_collapse(self, covars: Floats, regularised: bool) -> None:
+        """Without a prior, a covariance that is only rounding error has collapsed too."""
+        kind, means = self.covariance_type, np.asarray(self.means_)
+        if "c" in self.params and np.shape(covars) == covariances.compact_shape(kind, means.shape):
+            bad = covariances.collapsed(covars, covariances.has_matrices(kind))
+            if not regularised:
+                bad = covariances.degenerate(covars, kind, means)
+            if bad.any():
+                raise ValueError(covariances.collapse_message(bad, kind, mixture=means.ndim == 3))
+
     def _covariance_scalars(self, means_shape: tuple[int, ...]) -> int:
         covariances.check_type(self.covariance_type)
         n_stored = int(np.prod(covariances.compact_shape(self.covariance_type, means_shape)))

@@ -1,5 +1,6 @@
 """Checks that run before any kernel. Each error names the argument and the place."""
 
+import numbers
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -57,6 +58,11 @@ def real_array(name: str, values: Any) -> Array:
             array = np.array(array.tolist())
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind == "O" and array.ndim:
+        odd = np.vectorize(lambda value: not isinstance(value, numbers.Real), otypes=[bool])(array)
+        rule = "it must be a real number, or masked in a numpy.ma array if it is missing"
+        refuse_where(name, array, odd, rule)
+        array = array.astype(np.float64)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     return array
@@ -169,9 +175,11 @@ def check_symbols(name: str, symbols: Array, n_symbols: int, missing: Bools | No
 
 def state_labels(states: Any, n_steps: int, n_states: int) -> Array:
     """Check `states` (n,): a known state for each step, or -1. Masked ones are unknown."""
-    labels = integer_vector("states", states)
     if np.ma.is_masked(states):
-        labels = np.where(np.ma.getmaskarray(states).ravel(), -1, labels.astype(np.int64))
+        states = np.ma.filled(states.astype(np.float64), -1.0)
+        refuse_where("states", states, states != np.floor(states), "a label is a whole number")
+        states = np.clip(states, -2, 2**53).astype(np.int64)
+    labels = integer_vector("states", states)
     if len(labels) != n_steps:
         raise ValueError(f"states has {len(labels)} labels, but there are {n_steps} steps")
     for rows in row_blocks(labels):

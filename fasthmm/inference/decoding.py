@@ -74,6 +74,7 @@ def viterbi_paths(batch: Batch) -> tuple[Floats, Ints]:
             )
             following = path.item(piece.lo)
 
+    batch.evidence.prepare_logs(batch.run)
     batch.run(decode)
     return scores, path
 

@@ -19,6 +19,13 @@ from fasthmm.kernels.recursions.tables import (
     restrict_logs,
 )
 
+_STRIP_CELLS = 2**15
+
+
+def _in_turn(work: Callable[[int], None], items: range) -> None:
+    for item in items:
+        work(item)
+
 
 class Evidence(ABC):
     """The emission likelihoods of `n_steps` observations under `n_states` states.
@@ -59,6 +66,9 @@ class Evidence(ABC):
         shifts = scratch("shifts", 1, hi - lo)[0]
         exponentiate_rows(dense_layout(self.width))(logs, table, shifts)
         return table, shifts, rows
+
+    def prepare_logs(self, run: Callable[..., None]) -> None:  # noqa: B027
+        """Do ahead what `logs` needs only once, sharing it out through ``run(work, items)``."""
 
     def new_statistics(self) -> Any:
         """Empty emission statistics, which support ``+=``; None if there are none."""
@@ -177,21 +187,31 @@ class ProbabilityTable(_Symbols):
         super().__init__(symbols, missing, emissionprob.shape[::-1], tables)
         self._probabilities = emissionprob
 
-    def _gathered(self) -> Floats:
+    def _gathered(self, logs: bool, run: Callable[..., None] = _in_turn) -> Floats:
         used = self._symbols_in(0, self.n_steps) if self._by_step else counting(self._n_symbols + 1)
-        table = aligned(len(used), self.width)
-        gather_columns(self._probabilities, used, table)
+        table, size = aligned(len(used), self.width), max(8, _STRIP_CELLS // self.width)
+
+        def fill(first: int) -> None:
+            strip = table[first : first + size]
+            gather_columns(self._probabilities, used[first : first + size], strip)
+            if logs:
+                # NumPy's logarithm, because it is the one that decides hmmlearn's Viterbi ties.
+                with np.errstate(divide="ignore"):
+                    np.log(strip, out=strip)
+
+        run(fill, range(0, len(used), size))
         return table
 
+    def prepare_logs(self, run: Callable[..., None]) -> None:
+        """See `Evidence.prepare_logs`."""
+        if "logs" not in self._tables:
+            self._tables["logs"] = self._gathered(True, run)
+
     def _log_table(self) -> Floats:
-        table = self._gathered()
-        # NumPy's logarithm, because it is the one that decides hmmlearn's Viterbi ties.
-        with np.errstate(divide="ignore"):
-            return np.log(table, out=table)
+        return self._gathered(logs=True)
 
     def _likelihood_table(self) -> tuple[Floats, Floats]:
-        table = self._gathered()
-        return table, NO_VALUES
+        return self._gathered(logs=False), NO_VALUES
 
 
 class Labelled(Evidence):

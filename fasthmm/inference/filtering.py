@@ -198,7 +198,8 @@ def log_likelihoods(batch: Batch, filtered_out: Floats | None = None) -> Floats:
                 batch, piece, start, None if filtered_out is None else piece.slot
             )
             if filtered_out is not None:
-                filtered_out[piece.lo : piece.hi] = _normalised(filtered, filtered_out.shape[1])
+                with np.errstate(under="ignore", invalid="ignore"):
+                    filtered_out[piece.lo : piece.hi] = _normalised(filtered, filtered_out.shape[1])
             start = filtered.carry
             parts.append(filtered.scores)
             if filtered.scores[0] == -np.inf:
@@ -219,19 +220,23 @@ def _scores_in_lanes(batch: Batch, piece: Piece) -> Floats:
 
 def summed(parts: list[Floats]) -> Floats | float:
     """Add up the scores of a span's pieces."""
-    return parts[0] if len(parts) == 1 else math.fsum(part[0] for part in parts)
+    if len(parts) == 1:
+        return parts[0]
+    try:
+        return math.fsum(part[0] for part in parts)
+    except OverflowError:
+        return sum(part.item() for part in parts)
 
 
 def _normalised(filtered: Filtered, n_states: int) -> Floats:
     rows = filtered.lattice[:, :n_states]
-    with np.errstate(under="ignore", invalid="ignore"):
-        if len(filtered.redone):
-            in_logs = np.zeros(len(filtered.scores), bool)
-            in_logs[filtered.redone] = True
-            steps = np.repeat(in_logs, np.diff(filtered.piece.bounds))
-            rows[steps] = np.exp(rows[steps])
-        masses: Floats = np.einsum("tk->t", rows)
-        return np.abs(rows) / masses[:, np.newaxis]
+    if len(filtered.redone):
+        in_logs = np.zeros(len(filtered.scores), bool)
+        in_logs[filtered.redone] = True
+        steps = np.repeat(in_logs, np.diff(filtered.piece.bounds))
+        rows[steps] = np.exp(rows[steps])
+    masses: Floats = np.einsum("tk->t", rows)
+    return np.abs(rows) / masses[:, np.newaxis]
 
 
 def log_lattice(batch: Batch, reverse: bool) -> Floats:

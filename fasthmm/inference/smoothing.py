@@ -172,6 +172,10 @@ def fill_posteriors(batch: Batch, out: Floats) -> Floats:
     """Fill `out` (n, K) for the possible sequences, and return the log-likelihoods."""
 
     def copy(piece: Piece, posteriors: Floats) -> None:
-        out[piece.lo : piece.hi] = posteriors[:, : out.shape[1]]
+        if out.dtype == np.float64:
+            out[piece.lo : piece.hi] = posteriors[:, : out.shape[1]]
+            return
+        with np.errstate(under="ignore"):
+            out[piece.lo : piece.hi] = posteriors[:, : out.shape[1]]
 
     return visit_posteriors(batch, copy)

@@ -52,6 +52,8 @@ def _times(ax: Axes, data: Any, times: Any) -> tuple[Array, Array]:
         ax.set_xlabel("step")
     if len(times) != len(data) or not len(data):
         raise ValueError(f"there are {len(data)} steps and {len(times)} times; need one for each")
+    if hasattr(times, "to_timestamp"):
+        times = times.to_timestamp()
     ax.xaxis.update_units(np.asarray(times))
     places = np.asarray(ax.convert_xunits(np.asarray(times)), np.float64)
     gaps = np.diff(places) if len(places) > 1 else np.ones(1)

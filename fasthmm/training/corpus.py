@@ -43,6 +43,16 @@ class Sequences(NamedTuple):
             return cls(data, bounds, labels)
         return cls(data, bounds, labels, checks.sequence_weights(sample_weight, len(bounds) - 1))
 
+    def counted(self) -> Observations:
+        """The observations, with those of sequences that weigh nothing marked as missing."""
+        values, missing = self.data
+        if self.weights.all():
+            return self.data
+        idle = np.repeat(self.weights == 0, np.diff(self.bounds))[:, np.newaxis]
+        return Observations(
+            values, np.broadcast_to(idle, values.shape) if missing is None else idle | missing
+        )
+
     def batch(self, transitions: Transitions, evidence: Evidence, n_jobs: int | None) -> Batch:
         """These sequences under a model, held to their labels."""
         if self.labels is not None:
@@ -70,7 +80,7 @@ def _size_of(shard: Sequences) -> Size:
 
 
 def _every(shard: Sequences, stride: int) -> Observations:
-    return shard.data.take(slice(None, None, stride))
+    return shard.counted().take(slice(None, None, stride))
 
 
 def _labelled(shard: Sequences, stride: int) -> tuple[Floats, Ints]:
@@ -78,12 +88,12 @@ def _labelled(shard: Sequences, stride: int) -> tuple[Floats, Ints]:
     blocks = checks.row_blocks(labels)
     found = [rows.start + np.flatnonzero(labels[rows] >= 0)[::stride] for rows in blocks]
     steps = np.concatenate([np.empty(0, int), *found])
-    return shard.data.take(steps).floats(slice(None)), labels[steps].astype(np.int64)
+    return shard.counted().take(steps).floats(slice(None)), labels[steps].astype(np.int64)
 
 
 def overall_moments(shard: Sequences, scatter: Scatter) -> Moments:
     """The moments of all of a shard's observations, as those of one state."""
-    return Moments.overall(shard.data, scatter)
+    return Moments.overall(shard.counted(), scatter)
 
 
 def add_up(left: Any, right: Any) -> Any:
@@ -106,6 +116,10 @@ class Corpus(ABC):
     def sample_rows(self, n_columns: int) -> int:
         """The most rows that initialisation may bring together."""
 
+    def names(self) -> list[int]:
+        """The number by which the user knows each shard."""
+        return [0]
+
     def total(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """The sum of `each`, always in the same order."""
         return functools.reduce(add_up, self.each(function, *arguments))
@@ -118,10 +132,10 @@ class Corpus(ABC):
 
     def _measure(self) -> Size:
         sizes = self.each(_size_of)
-        for index, size in enumerate(sizes):
+        for index, size in zip(self.names(), sizes, strict=True):
             if size.n_columns != sizes[0].n_columns:
                 raise ValueError(
-                    f"shard {index} has {size.n_columns} feature(s), but shard 0 has "
+                    f"shard {index} has {size.n_columns} feature(s), but the first has "
                     f"{sizes[0].n_columns}"
                 )
         return Size(*map(sum, zip(*sizes, strict=True)))._replace(n_columns=sizes[0].n_columns)
@@ -160,7 +174,7 @@ class LocalCorpus(Corpus):
 
     def observed(self) -> tuple[Array, Ints]:
         """Every such row, cut into the sequences that it came in."""
-        (values, missing), bounds = self.shard.data, self.shard.bounds
+        (values, missing), bounds = self.shard.counted(), self.shard.bounds
         if missing is None:
             return values, np.diff(bounds)
         seen = ~missing.any(axis=1)

@@ -50,7 +50,9 @@ def run_em(
         monitor.stop_reason = "error" if isinstance(error, Exception) else "interrupted"
         raise
     early = monitor.iter < min(n_iter, monitor.n_iter)
-    monitor.stop_reason = "tol" if early or monitor.gain < monitor.tol else "n_iter"
+    history = monitor.history
+    settled = len(history) > 1 and history[-1] - history[-2] < monitor.tol
+    monitor.stop_reason = "tol" if early or settled else "n_iter"
 
 
 def best_start(

@@ -2,7 +2,7 @@ import os
 import pickle
 import signal
 
-import dask
+import dask.array
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -116,5 +116,14 @@ def test_shards_must_agree_and_exist():
         distributed.fit(blank("poisson"), [np.ones((5, 3)), np.ones((5, 2))])
     with pytest.raises(ValueError, match="empty"):
         distributed.fit(blank("poisson"), [])
-    with pytest.raises(TypeError, match="list of shards"):
-        distributed.fit(blank("poisson"), np.ones((5, 3)))
+    for one_shard in np.ones((5, 3)), (np.ones((5, 1)), [2, 3]):
+        with pytest.raises(TypeError, match="list of shards"):
+            distributed.fit(blank("poisson"), one_shard)
+
+
+def test_the_chunks_of_a_dask_array_are_shards_even_if_empty():
+    X = draw(build("poisson"), 200)[0]
+    shards = dask.array.from_array(X, ((120, 0, 80), (3,))).to_delayed().ravel()
+    model = distributed.fit(blank("poisson", **OPTIONS), shards)
+    assert_same_parameters(model, blank("poisson", **OPTIONS).fit(X, [120, 80]), 1e-12, 1e-15)
+    assert [len(path) for _, path in distributed.decode(model, shards)] == [120, 0, 80]

@@ -23,6 +23,7 @@ def test_a_fitted_model_comes_back_whole(variant, tmp_path):
     np.testing.assert_equal(loaded.get_params(), model.get_params())
     assert_array_equal(loaded.init_scores_, model.init_scores_)
     assert repr(loaded.monitor_) == repr(model.monitor_)
+    assert_array_equal(loaded.sample(9)[0], model.sample(9)[0])
     small = X / 1000 if variant.startswith("gaussian") else X
     assert_same_parameters(loaded.fit(small), model.fit(small), 0)
 

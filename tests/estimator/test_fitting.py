@@ -197,3 +197,16 @@ def test_a_collapsed_start_is_reported_at_the_caller():
     assert caught[0].filename == __file__
     with warnings.catch_warnings(action="error"):
         build("gaussian-diag", startprob_prior=2.0).fit(X)
+
+
+@pytest.mark.parametrize("variant", ["poisson", "gaussian-full", "gmm-diag"])
+def test_a_sequence_of_no_weight_does_not_move_the_start(variant):
+    X = draw(build(variant), 300)[0]
+    padded = blank(variant, random_state=0, n_iter=2)
+    padded.fit(np.vstack([X, X[:50] + 999]), [300, 50], sample_weight=[1, 0])
+    assert_same_parameters(padded, blank(variant, random_state=0, n_iter=2).fit(X), 1e-9)
+
+
+def test_masked_labels_are_unknown():
+    model, labels = build("categorical"), np.ma.masked_invalid([np.nan, 2, np.nan])
+    assert model.score([0, 1, 2], states=labels) == model.score([0, 1, 2], states=[-1, 2, -1])

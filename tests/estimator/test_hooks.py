@@ -128,3 +128,74 @@ def test_a_hook_that_fails_half_way_is_undone():
     with pytest.raises(RuntimeError):
         model.fit(draw(original, 30)[0])
     assert_same_parameters(model, original, 0)
+
+
+def in_both(subclass_of, variant, **options):
+    X = draw(build(variant), 200)[0]
+    for library in fasthmm, hmmlearn:
+        plain = blank(variant, 3, library.hmm, random_state=0, n_iter=3, **options)
+        yield subclass_of(type(plain))(**plain.get_params()).fit(X, LENGTHS)
+
+
+@pytest.mark.parametrize("variant", ["poisson", "gmm-diag", "categorical"])
+def test_pseudo_counts_are_added_to_the_real_ones(variant):
+    def smoothed(base):
+        class Smoothed(base):
+            def _initialize_sufficient_statistics(self):
+                stats = super()._initialize_sufficient_statistics()
+                for name in {"start", "trans", "post", "obs", "post_mix_sum"} & stats.keys():
+                    stats[name] += 0.5
+                if "post_sum" in stats:
+                    stats["post_sum"] += 0.5 * self.n_mix
+                return stats
+
+        return Smoothed
+
+    assert_same_parameters(*in_both(smoothed, variant), 1e-9)
+
+
+def test_a_subclass_may_floor_a_collapsed_covariance():
+    class Floored(fasthmm.hmm.GMMHMM):
+        def _do_mstep(self, stats):
+            super()._do_mstep(stats)
+            self.covars_ = np.maximum(self.covars_, 0.1)
+
+    X = np.column_stack([np.random.default_rng(0).normal(size=100), np.ones(100)])
+    assert (Floored(2, random_state=0).fit(X).covars_[..., 1] == 0.1).all()
+
+
+def test_labels_keep_the_structure_that_a_subclass_starts_from():
+    class LeftToRight(fasthmm.hmm.PoissonHMM):
+        def _init(self, X, lengths=None):
+            super()._init(X, lengths)
+            self.transmat_ = np.array([[0.5, 0.5], [0, 1]])
+
+    model = LeftToRight(2, random_state=0).fit([1, 1, 9, 9, 1], states=[0, -1, -1, -1, -1])
+    assert model.transmat_[1, 0] == 0
+
+
+def test_an_override_that_would_be_ignored_is_refused():
+    with pytest.raises(TypeError, match="_do_estep"):
+        type("Own", (fasthmm.base.BaseHMM,), {"_do_estep": lambda *_: None})
+
+
+def test_hmmlearn_s_own_monitor_works(tmp_path):
+    model = build("poisson", n_iter=2, n_init=2)
+    model.monitor_ = monitor = hmmlearn.base.ConvergenceMonitor(-np.inf, 2, False)
+    model.fit(draw(model, 50)[0]).save(tmp_path / "model")
+    assert model.monitor_ is monitor
+    assert (monitor.iter, monitor.stop_reason) == (2, "n_iter")
+
+
+def test_a_subclass_with_its_own_constructor_is_saved_whole(tmp_path):
+    class Biased(Coin):
+        def __init__(self, bias=0.0, **options):
+            super().__init__(**options)
+            self.bias = bias
+
+        heads_ = property(lambda self: self._odds_ + self.bias)
+
+    coin = Biased(0.1, n_components=2)
+    coin.startprob_, coin.transmat_, coin._odds_ = [0.5, 0.5], np.eye(2), np.array([0.1, 0.8])
+    coin.save(tmp_path / "coin")
+    assert Biased.load(tmp_path / "coin").score([1, 0]) == coin.score([1, 0])

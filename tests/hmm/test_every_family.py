@@ -199,3 +199,30 @@ def test_verbose_shows_a_bar_and_a_line_for_each_iteration(capsys):
 def test_a_stray_huge_symbol_is_refused_before_any_allocation():
     with pytest.raises(ValueError, match="largest symbol in X is 1000000000000"):
         hmm.CategoricalHMM(2).fit([0, 1, 10**12])
+
+
+@pytest.mark.filterwarnings("ignore:the covariance")
+@pytest.mark.parametrize("seed", range(5))
+def test_a_duplicated_feature_is_ridged_in_every_state(seed):
+    X = np.random.default_rng(seed).normal(size=(300, 2))[:, [0, 1, 0]]
+    assert np.isfinite(hmm.GaussianHMM(3, "full", random_state=seed).fit(X).score(X))
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_a_refit_follows_new_settings(kind):
+    X = draw(build("gaussian-full"), 200)[0]
+    for other in TYPES:
+        model = blank(f"gaussian-{kind}", random_state=0, n_iter=1).fit(X)
+        model.set_params(n_components=4, covariance_type=other).fit(X)
+        assert_same_parameters(model, clone(model).fit(X), 0)
+
+
+def test_the_default_prior_holds_beside_a_wild_outlier():
+    X = np.r_[np.random.default_rng(0).normal(size=99), 1e20]
+    assert hmm.GaussianHMM(2, random_state=0).fit(X).covars_.min() == pytest.approx(0.01)
+
+
+def test_a_missing_value_of_pandas_is_named():
+    frame = pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": [0.5, 1.5]})
+    with pytest.raises(ValueError, match=r"X\[1, 0\] is <NA>.* masked"):
+        build("gaussian-diag", n_features=2).score(frame)
