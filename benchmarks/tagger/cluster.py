@@ -9,7 +9,7 @@ from benchmarks.report.tables import Table, number
 from benchmarks.tagger import data
 from benchmarks.tagger.bulk import seconds
 
-_TOKENS = 70e6
+_TOKENS = 80e6
 _TURNS = 2
 
 

@@ -17,6 +17,7 @@ Arguments = ParamSpec("Arguments")
 
 _INTERRUPTED = 130
 _TERMINATED = 143
+_EXTRAS = {"matplotlib": "plot", "dask": "dask", "distributed": "dask"}
 
 
 def notify(message: str) -> None:
@@ -51,6 +52,8 @@ def command(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, ImportError) and (package := str(error.name).split(".")[0]) in _EXTRAS:
+        return f"this needs {package}: install fasthmm with its {_EXTRAS[package]} extra"
     return "out of memory" if isinstance(error, MemoryError) else str(error)
 
 

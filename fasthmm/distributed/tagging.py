@@ -1,6 +1,6 @@
 """Tag files on a Dask cluster whose workers see the same file system as the client."""
 
-import contextlib
+import asyncio
 import itertools
 import os
 import pickle
@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from distributed import Client, KilledWorker, as_completed
+from distributed import Client, KilledWorker, as_completed, rpc
 
 from fasthmm.storage.atomic import StrPath, atomic_write
 from fasthmm.tagging.files import Job, Totals, run_job, tag_files
@@ -38,10 +38,18 @@ class _Part(NamedTuple):
 
 def connect(address: str) -> Client:
     """Connect to a scheduler, or raise ConnectionError within `CONNECT_SECONDS`."""
+
+    async def greet() -> None:
+        async with rpc(address) as scheduler:
+            await scheduler.identity()
+
     try:
+        # The client's own timeout does not cover a port that accepts and then says nothing.
+        asyncio.run(asyncio.wait_for(greet(), CONNECT_SECONDS))
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        cause = str(error) or f"no answer in {CONNECT_SECONDS} seconds"
+        raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {cause}") from None
 
 
 def tag_on_cluster(
@@ -90,8 +98,8 @@ def tag_on_cluster(
                 raise OSError(f"{job.source}: several workers died while tagging it") from None
             shutil.rmtree(_parts_folder(plan, job), ignore_errors=True)
     finally:
-        with contextlib.suppress(OSError):
-            client.cancel([model, *jobs])
+        for future in [model, *jobs]:
+            future.release()  # the scheduler drops what nobody waits for
         for job in plan.jobs:
             shutil.rmtree(_parts_folder(plan, job), ignore_errors=True)
     return plan.report()

@@ -5,7 +5,8 @@ import errno
 import os
 import stat
 import uuid
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -34,7 +35,7 @@ def atomic_write(path: StrPath, durable: bool = True) -> Iterator[BinaryIO]:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
 
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:12]}.tmp")
+    draft = target.with_name(f"{_draft_prefix(target)}-{uuid.uuid4().hex[:12]}.tmp")
     try:
         with open(draft, "xb") as file:
             if old is not None:
@@ -51,6 +52,21 @@ def atomic_write(path: StrPath, durable: bool = True) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def remove_drafts(paths: Iterable[StrPath]) -> None:
+    """Delete what killed writers left of files that nobody is writing any more."""
+    targets = [Path(os.path.realpath(path)) for path in paths]
+    prefixes = set(map(_draft_prefix, targets))
+    for folder in {target.parent for target in targets}:
+        for draft in folder.glob(".*.tmp"):
+            if draft.name.rpartition("-")[0] in prefixes:
+                draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(target: Path) -> str:
+    """Shorten the name, as it may be as long as a name can be, but keep it distinct."""
+    return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target)):08x}"
 
 
 def _open_directly(path: StrPath, status: os.stat_result) -> BinaryIO | None:

@@ -1,7 +1,6 @@
 """Tag files: a stream of blocks, worked on by several threads and written in order."""
 
 import contextlib
-import functools
 import os
 import stat
 import sys
@@ -13,6 +12,7 @@ import numpy as np
 
 from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.atomic import StrPath, atomic_write
+from fasthmm.tagging.allocator import keep_freed_memory
 from fasthmm.tagging.formats.blocks import cut_blocks
 from fasthmm.tagging.formats.errors import located
 from fasthmm.tagging.formats.parsing import Block, lines_in
@@ -126,15 +126,6 @@ def _identity(name: str, descriptor: int) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
-@functools.cache
-def _keep_freed_memory() -> None:
-    """Free one large buffer, after which glibc reuses a block's buffers and does not map new ones.
-
-    Page faults would otherwise take up to a third of the time.
-    """
-    np.empty(30 << 20, np.uint8)
-
-
 def run_job(
     tagger: Tagger,
     job: Job,
@@ -144,7 +135,7 @@ def run_job(
     more_follows: bool = False,
 ) -> Totals:
     """Tag an input, or a `span` of its bytes, into an open file. Lines count from the span."""
-    _keep_freed_memory()
+    keep_freed_memory()
     renderer = Renderer(tagger.tags, job.reading, job.writing)
     packer = Packer(job.output, job.reading)
     totals, ending = Totals(), b"\n\n"

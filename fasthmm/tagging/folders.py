@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fasthmm.inference.threads import run_in_order, thread_count
-from fasthmm.storage.atomic import StrPath, atomic_write
+from fasthmm.storage.atomic import StrPath, atomic_write, remove_drafts
 from fasthmm.tagging.files import Job, Totals, refuse_overwriting, tag_files
 from fasthmm.tagging.formats.streams import STANDARD_STREAM, name_of
 from fasthmm.tagging.options import Reading, Writing, compression_of, format_of
@@ -86,8 +86,9 @@ class Plan:
         self._totals.append(totals)
 
     def report(self) -> FolderReport:
-        """Sum up, once every job is finished."""
+        """Tidy up and sum up, once every job is finished."""
         written = [Path(job.output) for job in self.jobs]
+        remove_drafts(written)
         return FolderReport(written, self._up_to_date, sum(self._totals, Totals()))
 
     def _record_path(self, job: Job) -> Path:

@@ -35,7 +35,7 @@ def from_archive(archive: Archive, source: str) -> tuple[Model, Habits, Column]:
         from fasthmm.tagging.classic import ClassicModel
 
         return ClassicModel.restore(stored, vocabulary, smoothing, values), habits, column
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise ModelFileError(f"{source}: corrupt model file ({error})") from error
 
 

@@ -15,12 +15,12 @@ def empty_table(n_keys: int) -> Array:
     return np.zeros(4 << n_keys.bit_length(), np.uint64)
 
 
-def hash_table(keys: Array, values: Array, sparse: bool = False) -> Array:
+def hash_table(keys: Array, values: Array, room: int = 1) -> Array:
     """Build a hash table from uint64 keys to non-negative numbers.
 
-    A `sparse` one is nearly empty, so that most keys that it lacks are ruled out at one glance.
+    With `room` for several times the keys, most that it lacks are ruled out at the first place.
     """
-    table = empty_table(len(keys) * (16 if sparse else 1) + 256 * sparse)
+    table = empty_table((len(keys) + 16) * room)
     put_all(table, np.array(keys, np.uint64), np.array(values, np.int64))
     return table
 

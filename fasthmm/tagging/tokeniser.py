@@ -123,7 +123,7 @@ class Tokeniser:
             for gap in _GAP.finditer(word, 0, spelling.LONGEST_SPAN)
         ]
         keys = spellings(Batch.of_sentences([parts])).folded
-        return hash_table(keys, np.ones(len(keys)), sparse=True)
+        return hash_table(keys, np.ones(len(keys)), room=16)
 
     def split(self, text: bytes) -> tuple[Batch, Surface]:
         """Cut valid UTF-8 into sentences of words."""

@@ -85,7 +85,7 @@ class Vocabulary:
             row_starts(forms, 2 * len(self.words)).astype(np.uint32),
             form_tags.astype(np.uint16),
             self.tally.counts.astype(np.float32),
-            hash_table(self.family_keys, family_values),
+            hash_table(self.family_keys, family_values, room=2),
             row_starts(families, n_families).astype(np.uint32),
             family_tags.astype(np.uint16),
             self.family_tally.counts.astype(np.float32),

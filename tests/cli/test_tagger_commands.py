@@ -107,6 +107,13 @@ def test_an_error_is_one_line(line, message):
     assert sorted(os.listdir()) == ["model", "test.txt", "train.txt"]
 
 
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "fasthmm.distributed.tagging", raising=False)
+    result = run("tag test.txt -m model --output-dir out --scheduler 127.0.0.1:1")
+    assert "with its dask extra" in result.stderr
+
+
 def test_a_closed_pipe_ends_quietly(tmp_path):
     (tmp_path / "many").write_text("We fish .\n" * 300_000)
     with subprocess.Popen([*COMMAND, "many"], text=True, **PIPES) as process:

@@ -49,7 +49,7 @@ def on_cluster(client, inputs, piece_bytes=20_000, **options):
 
 
 @pytest.mark.parametrize("writing", [Writing(), Writing("conllu", confidence=True)])
-def test_the_cluster_writes_the_local_bytes(client, inputs, writing):
+def test_the_cluster_writes_the_local_bytes(client, inputs, writing, caplog):
     expected = local(inputs, writing=writing)
     with distributed.get_task_stream(client) as stream:
         assert on_cluster(client, inputs, writing=writing) == expected
@@ -57,6 +57,8 @@ def test_the_cluster_writes_the_local_bytes(client, inputs, writing):
     assert sum("piece" in key for key in keys) > 15
     assert sum(key.startswith("tagger") for key in keys) == 1
     assert on_cluster(client, inputs, writing=writing)[1].tokens == 0
+    assert client.submit(abs, -1).result() == 1
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 def test_a_worker_may_die_midway(client, inputs):

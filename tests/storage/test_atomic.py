@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from fasthmm.storage.atomic import atomic_write
+from fasthmm.storage.atomic import atomic_write, remove_drafts
 
 
 def write(path, content=b"new"):
@@ -54,6 +54,10 @@ def test_a_kill_leaves_the_old_file(old):
     )
     assert subprocess.run([sys.executable, "-c", script, old]).returncode == 9
     assert old.read_bytes() == b"old"
+    remove_drafts([old.with_name("other")])
+    assert len(list(old.parent.iterdir())) == 2
+    remove_drafts([old])
+    assert list(old.parent.iterdir()) == [old]
 
 
 def test_a_link_keeps_pointing_at_its_file(old):

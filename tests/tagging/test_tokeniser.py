@@ -71,6 +71,12 @@ def test_a_contraction_that_spells_its_parts_keeps_the_text():
     assert cut(mostly_whole, "We cannot.") == "We|cannot|."
 
 
+def test_a_contraction_may_start_with_a_mark_of_direction():
+    sentence = TaggedSentence(pairs("\u200fa/P b/N")[0])
+    sentence.contractions.append(("\u200fab", ("\u200fa", "b")))
+    assert cut(Tagger.train([sentence]), "ab") == "\u200fa|b"
+
+
 def test_a_script_without_spaces_is_cut_into_known_words():
     tagger = Tagger.train(pairs("我们/P 喜欢/V 北京/N 。/S\n北京/N 大学/N 很/D 大/A 。/S"))
     assert cut(tagger, "我们喜欢大学。北京很大，有コンピュータ20台。") == (

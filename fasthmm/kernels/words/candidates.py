@@ -14,6 +14,7 @@ from fasthmm.kernels.jit import kernel, subroutine
 from fasthmm.kernels.prefetch import prefetch
 from fasthmm.kernels.words.features import Lexicon
 from fasthmm.kernels.words.regression import add_weights, softmax
+from fasthmm.kernels.words.uncounted import uncounted
 
 PLAIN, CAPITALISED = 0, 1  # the word classes that every model has
 _AHEAD = 16  # features between asking for weights and adding them
@@ -74,6 +75,7 @@ def _add_counts(lexicon: Lexicon, facts: np.void, emissions: Emissions, shares: 
         shares[lexicon.family_tags[i]] += count / emissions.guess_weight
 
 
+@uncounted
 @kernel
 def choose_candidates(
     found: Array,

@@ -22,6 +22,7 @@ from fasthmm.kernels.words.spelling import (
     spell,
 )
 from fasthmm.kernels.words.table import find
+from fasthmm.kernels.words.uncounted import uncounted
 
 MAX_FEATURES = 96
 _INSIDE = 24  # letters of a word whose inner features are taken
@@ -116,6 +117,7 @@ def _tag_of(families: Array, key: np.uint64) -> np.uint64:
     return np.uint64(find(families, key) + 1 & 0xFFFF)
 
 
+@uncounted
 @subroutine
 def _part_features(
     letters: Array, keys: Array, length: int, families: Array, out: Array, n: int
@@ -169,6 +171,7 @@ def _relative_features(
     return n
 
 
+@uncounted
 @kernel
 def list_features(
     data: Array,

@@ -14,7 +14,7 @@ from fasthmm.tagging.batch import Batch
 from fasthmm.tagging.guesser.regression import Weights, features_of
 from fasthmm.tagging.tables import empty_table, values_of
 
-CAPACITY = (1 << 18) - 1  # spellings
+CAPACITY = (1 << 17) - 1  # spellings
 _WORDS_AT_ONCE = 1024
 
 
@@ -38,6 +38,7 @@ class WordMemory:
 
     def __init__(self, guesser: Guesser) -> None:
         self._guesser = guesser
+        self._capacity = 0
         self._clear(CAPACITY)
 
     def entries(self, batch: Batch) -> Ints:
@@ -52,25 +53,28 @@ class WordMemory:
         if not n_missing:
             return entries
         missing, keys = missing[:n_missing], keys[:n_missing]
-        new_keys, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        new_keys, which = np.unique(keys, return_inverse=True)
         if len(new_keys) > self._room:
             self._clear(max(CAPACITY, len(new_keys)))
             return self.entries(batch)
-        new_entries = np.empty(len(new_keys), np.int64)
+        tokens, new_entries = np.empty((2, len(new_keys)), np.int64)
+        tokens[which] = missing  # any one token of each spelling
         for start in range(0, len(new_keys), _WORDS_AT_ONCE):
             part = slice(start, start + _WORDS_AT_ONCE)
-            self._learn(
-                batch.take(missing[firsts[part]]), new_keys[part] & 1 > 0, new_entries[part]
-            )
+            self._learn(batch.take(tokens[part]), new_keys[part] & 1 > 0, new_entries[part])
         put_all(self._table, new_keys, new_entries)
         self._room -= len(new_keys)
         entries[missing] = new_entries[which]
         return entries
 
     def _clear(self, capacity: int) -> None:
-        self._table = empty_table(capacity)
-        self.pool = np.zeros(1 + capacity * self._guesser.emissions.max_candidates, CANDIDATE)
-        self._room = capacity
+        if capacity == self._capacity:
+            self._table.fill(0)  # new arrays each time would fragment the heap
+        else:
+            self._table = empty_table(capacity)
+            self.pool = np.empty(1 + capacity * self._guesser.emissions.max_candidates, CANDIDATE)
+            self.pool[0] = 0
+        self._room = self._capacity = capacity
         self._used = 1
 
     def _learn(self, words: Batch, first: Bools, entries: Ints) -> None:
