@@ -27,15 +27,20 @@ def hardware(run: Run) -> str:
     return f"Measured on {run.machine}, with {versions}."
 
 
+def fill_blocks(page: Path, blocks: dict[str, str], absent: str | None = None) -> None:
+    """Write `blocks` into a page. Any other block becomes `absent`, or by default stays."""
+
+    def fill(block: re.Match[str]) -> str:
+        text = blocks.get(block[2], absent)
+        return block[0] if text is None else f"{block[1]}{text}\n{block[3]}"
+
+    page.write_text(_BLOCK.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
 def publish(run: Run, page: Path) -> None:
     """Replace every generated block and plot, so that the page holds one run alone."""
     blocks = {name: table.markdown() for name, table in tables(run).items()}
-    blocks["hardware"] = hardware(run)
-
-    def fill(block: re.Match[str]) -> str:
-        return f"{block[1]}{blocks.get(block[2], 'Not measured.')}\n{block[3]}"
-
-    page.write_text(_BLOCK.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
+    fill_blocks(page, blocks | {"hardware": hardware(run)}, absent="Not measured.")
     images = page.with_name("images")
     for stale in {*images.glob("performance-*.png")} - {*draw_latest([run], images)}:
         stale.unlink()

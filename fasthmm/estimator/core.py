@@ -225,7 +225,7 @@ class Core(BaseEstimator):  # type: ignore[misc]
         return table[rows, : family.n_states]
 
     def _check_sum_1(self, name: str) -> None:
-        """For subclasses' `_check`: the attribute `name` must be a distribution, or rows of them."""
+        """For subclasses' `_check`: the attribute `name` must hold distributions."""
         values = getattr(self, name)
         checks.distributions(name, values, (None,) * min(2, max(1, np.ndim(values))))
 

@@ -15,7 +15,7 @@ from fasthmm.inference.evidence import Evidence
 from fasthmm.inference.scratch import Slot
 from fasthmm.inference.threads import run_in_order, stop_if_abandoned, thread_count
 from fasthmm.inference.transitions import Transitions
-from fasthmm.kernels.recursions.batches import order_longest_first
+from fasthmm.kernels.recursions.batches import cut_spans, order_longest_first
 from fasthmm.kernels.recursions.lanes import LANES
 from fasthmm.kernels.recursions.layout import WIDE
 
@@ -87,18 +87,19 @@ class Batch:
         cost = transitions.step_cost + evidence.step_cost
         self.piece_steps = max(1, min(steps, PIECE_STEPS, evidence.most_steps, PIECE_WORK // cost))
 
-    def spans(self) -> list[range]:
-        """Group the sequences into units of work: several short ones, or one long one."""
-        n_steps, bounds = self.evidence.n_steps, self.bounds
-        if n_steps <= self.piece_steps:
-            return [range(self.n_sequences)] if n_steps else []
-        # An even number of equal spans keeps a pair of threads busy to the end.
-        n_spans = 2 * math.ceil(n_steps / (2 * self.piece_steps))
-        cuts = np.searchsorted(bounds, np.arange(1, n_spans) * n_steps // n_spans)
-        long = cuts[bounds[cuts] - bounds[np.maximum(cuts - 1, 0)] > self.piece_steps] - 1
-        edges = sorted({0, *cuts.tolist(), *long.tolist(), self.n_sequences})
-        spans = map(range, edges, edges[1:])
-        return [span for span in spans if bounds[span.start] < bounds[span.stop]]
+    def n_spans(self) -> int:
+        """About how many spans there are: one, or an even number to keep a pair of threads busy."""
+        n_steps = self.evidence.n_steps
+        return 1 if n_steps <= self.piece_steps else 2 * -(-n_steps // (2 * self.piece_steps))
+
+    def spans(self, n_spans: int = 0) -> list[range]:
+        """Group the sequences into equal units of work: several short ones, or one long one."""
+        n_spans = n_spans or self.n_spans()
+        if n_spans == 1 or self.n_sequences == 1:
+            return [range(self.n_sequences)] if self.evidence.n_steps else []
+        edges = np.empty((2 * n_spans, 2), np.int64)
+        count = cut_spans(self.bounds, n_spans, self.piece_steps, edges)
+        return [range(*pair) for pair in edges[:count].tolist()]
 
     def pieces(self, span: range) -> list[Piece]:
         """Cut a span into pieces: one, unless it is a long sequence."""

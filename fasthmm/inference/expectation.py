@@ -73,10 +73,12 @@ class _Tally:
 
 def _chunks(batch: Batch) -> list[list[range]]:
     """Join spans, in equal numbers, until they far outweigh clearing and adding a tally."""
-    spans, moves = batch.spans(), batch.transitions
+    moves, n_spans = batch.transitions, batch.n_spans()
     tally_cells = batch.evidence.statistics_rows * moves.width + moves.step_cost
     work = batch.evidence.n_steps * (moves.step_cost + batch.evidence.step_cost + _STEP_OVERHEAD)
-    n_chunks = max(1, min(len(spans), 2 * max(1, work // (2 * _WORK_PER_CELL * tally_cells))))
+    n_chunks = min(n_spans, 2 * max(1, work // (2 * _WORK_PER_CELL * tally_cells)))
+    spans = batch.spans(n_spans + -n_spans % n_chunks)
+    n_chunks = max(1, min(n_chunks, len(spans)))
     cuts = [len(spans) * i // n_chunks for i in range(n_chunks + 1)]
     return [spans[first:end] for first, end in itertools.pairwise(cuts)]
 

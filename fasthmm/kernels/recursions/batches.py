@@ -38,3 +38,29 @@ def order_longest_first(bounds: Ints, order: Ints) -> int:
         order[places[rank]] = s
         places[rank] += 1
     return n_filled
+
+
+@kernel
+def cut_spans(bounds: Ints, n_shares: int, longest: int, spans: Ints) -> int:
+    """Fill `spans` (2 * n_shares, 2) with ranges of sequences, and return how many there are.
+
+    A range ends with the sequence that completes an equal share of the steps. If that sequence is
+    longer than `longest`, it gets a range of its own. Ranges with no steps are left out.
+    """
+    count = first = 0
+    for share in range(1, n_shares + 1):
+        target = bounds[-1] if share == n_shares else int(bounds[-1] * (share / n_shares))
+        below, end = first, len(bounds) - 1
+        if bounds[first] >= target:
+            continue
+        while end - below > 1:
+            middle = (below + end) // 2
+            below, end = (middle, end) if bounds[middle] < target else (below, middle)
+        if bounds[end] - bounds[below] > longest:
+            if bounds[first] < bounds[below]:
+                spans[count, 0], spans[count, 1] = first, below
+                count += 1
+            first = below
+        spans[count, 0], spans[count, 1] = first, end
+        count, first = count + 1, end
+    return count

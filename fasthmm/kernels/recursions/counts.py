@@ -11,6 +11,7 @@ from fasthmm.kernels.vector import at, load, store
 
 # Steps whose rows stay in the first-level cache while every tile visits them.
 _DEPTH = 128
+_TALL = 6
 
 
 @functools.cache
@@ -19,17 +20,23 @@ def outer_sum(layout: Layout) -> Callable[[Floats, Floats, Floats], None]:
     lanes = min(layout.lanes, PANEL)
     height = min(lanes, 4)
     block = tile(height, 1, lanes, tropical=False, add=True)
+    tall_block = tile(_TALL, 1, lanes, tropical=False, add=True)
 
     @kernel
     @variant(lanes)
     def add_outer_products(lattice: Floats, onward: Floats, sums: Floats) -> None:
         n_steps, stride = lattice.shape
         width = len(sums)
+        # Tall blocks go in pairs, so that the rows left over fill whole short ones.
+        tall_rows = width - width % (2 * _TALL) if lanes == PANEL else 0
         for first in range(0, n_steps, _DEPTH):
             depth = min(_DEPTH, n_steps - first)
             for j in range(0, width, lanes):
                 right = (at(onward, first * stride + j), 0, stride)
-                for i in range(0, width, height):
+                for i in range(0, tall_rows, _TALL):
+                    left = (at(lattice, first * stride + i), 1, stride)
+                    tall_block(depth, left, right, (at(sums, i * width + j), width))
+                for i in range(tall_rows, width, height):
                     left = (at(lattice, first * stride + i), 1, stride)
                     block(depth, left, right, (at(sums, i * width + j), width))
 
