@@ -69,7 +69,8 @@ def tag_on_cluster(
     tagger, paths, folder, reading, writing
         As for `tag_into_folder`. The workers must see the files under the same absolute paths.
     piece_bytes : int
-        An uncompressed UTF-8 file is cut at sentence boundaries into tasks of about this size.
+        An uncompressed UTF-8 file that would keep one thread busy while the others idle is cut at
+        sentence boundaries into tasks of about this size.
 
     Returns
     -------
@@ -83,10 +84,14 @@ def tag_on_cluster(
     run = uuid.uuid4().hex
     # A task, unlike scattered data, outlives the workers that hold its result.
     model = client.submit(_unpack, zlib.compress(pickle.dumps(tagger), 1), key=f"tagger-{run}")
+    # Joining pieces writes their output twice, so files that spread evenly as they are stay whole.
+    sizes = {job: os.path.getsize(job.source) for job in plan.jobs}
+    n_threads = sum(client.nthreads().values())
+    fair_share = sum(sizes.values()) / (2 * n_threads) if n_threads else 0
     jobs = {}
     try:
         for number, job in enumerate(plan.jobs):
-            spans = _pieces(job, tagger, piece_bytes)
+            spans = _pieces(job, tagger, piece_bytes) if sizes[job] > fair_share else []
             jobs[
                 _submit(client, model, job, spans, _parts_folder(plan, job), f"{run}-{number}")
             ] = job

@@ -12,7 +12,7 @@ import numpy as np
 
 from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.atomic import StrPath, atomic_write
-from fasthmm.tagging.allocator import keep_freed_memory
+from fasthmm.tagging.allocator import before_block
 from fasthmm.tagging.formats.blocks import cut_blocks
 from fasthmm.tagging.formats.errors import located
 from fasthmm.tagging.formats.parsing import Block, lines_in
@@ -135,7 +135,6 @@ def run_job(
     more_follows: bool = False,
 ) -> Totals:
     """Tag an input, or a `span` of its bytes, into an open file. Lines count from the span."""
-    keep_freed_memory()
     renderer = Renderer(tagger.tags, job.reading, job.writing)
     packer = Packer(job.output, job.reading)
     totals, ending = Totals(), b"\n\n"
@@ -147,6 +146,7 @@ def run_job(
         totals, ending = totals + tagged.totals, (ending + tagged.ending)[-4:]
 
     def tag(raw: bytes) -> _Tagged:
+        before_block()
         block = Block(raw, job.reading, tagger.tokeniser)
         while True:
             batch = block.scanned.batch

@@ -22,7 +22,7 @@ CHUNKS = ["M.", "10", "000", "du", "Il", "l'été,", "parle", "café.", "»", "O
 def inputs(tmp_path):
     generator = random.Random(0)
     prose = " ".join(generator.choices(CHUNKS, k=30_000)).encode()
-    rows = (conllu("1 Il _", f"2 mot{i} _", "") for i in range(2000))
+    rows = (conllu("1 Il _", f"2 mot{i} _", "") for i in range(3000))
     files = {"a.txt": prose, "b.tok": prose, "c.conllu": "".join(rows).encode(), "empty.txt": b""}
     for name, content in (files | {"d.txt.gz": gzip.compress(prose)}).items():
         (tmp_path / name).write_bytes(content)
@@ -54,7 +54,7 @@ def test_the_cluster_writes_the_local_bytes(client, inputs, writing, caplog):
     with distributed.get_task_stream(client) as stream:
         assert on_cluster(client, inputs, writing=writing) == expected
     keys = [str(task["key"]) for task in stream.data]
-    assert sum("piece" in key for key in keys) > 15
+    assert sum("piece" in key for key in keys) > 10
     assert sum(key.startswith("tagger") for key in keys) == 1
     assert on_cluster(client, inputs, writing=writing)[1].tokens == 0
     assert client.submit(abs, -1).result() == 1
