@@ -56,6 +56,12 @@ class Cell:
     def contenders(self) -> tuple[str, ...]:
         return by.OURS, *self.rivals
 
+    @property
+    def patience(self) -> int:
+        """How many times the usual turns it gets. Ratios near a hardware limit need calm calls."""
+        against_peak = by.PEAK in self.rivals and "/short/" in self.name
+        return 5 if against_peak or by.TWO_THREADS in self.rivals else 1
+
 
 def _methods(
     group: str, variant: str, data: Data, rivals: Sequence[str], n_iter: int = 1

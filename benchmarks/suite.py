@@ -60,7 +60,7 @@ class Schedule:
         self._turns = [
             pytest.param(cell, name, id=f"{cell.name}-{name}-{turn}")
             for cell in cells
-            for turn in range(TURNS if cell.job.repeatable else 1)
+            for turn in range(TURNS * cell.patience if cell.job.repeatable else 1)
             for name in cell.contenders
             if name in contenders
         ]
@@ -76,7 +76,8 @@ class Schedule:
 
 def test_turn(benchmark: Any, heat: Heat, name: str) -> None:
     contender, entrant = CONTENDERS[name], heat.entrant(name)
-    if entrant.turns >= contender.least_calls and entrant.spent > _SHARE_SECONDS:
+    share = _SHARE_SECONDS * heat.cell.patience
+    if entrant.turns >= contender.least_calls and entrant.spent > share:
         pytest.skip("a slow contender has had its share")
     rounds = max(1, min(_MAX_ROUNDS, int(_TURN_SECONDS / entrant.best)))
     wall, cpu = time.perf_counter(), time.process_time()

@@ -14,8 +14,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from fasthmm.arrays import Array, Floats
-from fasthmm.emissions.family import REUSED_VALUES, Family
+from fasthmm.emissions.family import Family
 from fasthmm.emissions.observations import Observations, read_reals
+from fasthmm.estimator.reuse import Reusable
 from fasthmm.inference import checks
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.evidence import Evidence, LogMatrix
@@ -55,7 +56,7 @@ class Core(BaseEstimator):  # type: ignore[misc]
     _letters: ClassVar[dict[str, str]] = {"s": "startprob_", "t": "transmat_"}
     #: The other attributes that `_parameters` reads.
     _settings: ClassVar[tuple[str, ...]] = "n_components", "n_features", "implementation"
-    _reusable: tuple[Any, Any, Transitions, Family | None] | None = None
+    _reusable: Reusable[tuple[Transitions, Family | None]] | None = None
 
     def __init__(
         self,
@@ -187,29 +188,18 @@ class Core(BaseEstimator):  # type: ignore[misc]
             logs[missing[:, 0]] = 0.0
         return checked_logs("_compute_log_likelihood(X)", logs, self.n_components)
 
-    def _fingerprint(self) -> list[Any] | None:
-        """Equal lists mean equal parameters; None if they are too large to compare quickly."""
-        attributes = self.__dict__
-        marks = [*map(attributes.get, self._settings)]
-        for name in self._letters.values():
-            array = attributes.get(name)
-            if type(array) is not np.ndarray or array.size > REUSED_VALUES:
-                return None
-            marks += id(array), array.shape, array.tobytes()
-        return marks
-
     def _prepared(self) -> tuple[Transitions, Family | None]:
         """The checked parameters, ready for the kernels. Small ones are reused while unchanged."""
         if self._overrides("_check"):
             self._checked_parameters()
-        marks, reusable = self._fingerprint(), self._reusable
-        if marks is None or reusable is None or marks != reusable[0]:
-            start, moves, family = self._parameters()
-            # The arrays are held too, so that no other can come to have their ids.
-            held = [self.__dict__.get(name) for name in self._letters.values()]
-            reusable = self._fingerprint(), held, Transitions(start, moves), family
-            self._reusable = None if reusable[0] is None else reusable
-        return reusable[2:]
+        if self._reusable is not None and self._reusable.is_current(self.__dict__):
+            return self._reusable.value
+        start, moves, family = self._parameters()
+        prepared = Transitions(start, moves), family
+        self._reusable = Reusable.of(
+            prepared, self.__dict__, self._letters.values(), self._settings
+        )
+        return prepared
 
     def _batch(self, X: Any, lengths: Any, states: Any = None) -> Batch:
         transitions, family = self._prepared()

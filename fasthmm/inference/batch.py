@@ -4,9 +4,10 @@ The cuts depend on the data and the model alone, never on the number of threads,
 out the same to the last bit.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -36,28 +37,36 @@ SEGMENT_CELLS = 2**22
 _ONLY = np.zeros(1, np.int64)
 
 
-class Piece(NamedTuple):
-    """The steps ``lo:hi``: whole sequences, or a stretch of a long one.
+@functools.lru_cache(maxsize=256)
+def _most_steps(width: int, step_cost: int, wide: bool) -> int:
+    steps = max(PIECE_CELLS // width // 2, _WIDE_STEPS) if wide else PIECE_CELLS // width
+    return max(1, min(steps, PIECE_WORK // step_cost))
 
-    `bounds` and `order` are the kernels', counted from `lo` and from the sequence `first`.
+
+class Piece:
+    """The steps ``lo:hi``: whole sequences, or a stretch of a long one that perhaps `goes_on`.
+
+    `bounds` and `order` are the kernels', counted from `lo` and from the sequence `first`. `slot`
+    is scratch space for this piece alone.
     """
 
-    lo: int
-    hi: int
-    first: int
-    bounds: Ints
-    order: Ints
-    goes_on: bool
+    __slots__ = "bounds", "first", "goes_on", "hi", "lo", "order", "slot"
+
+    def __init__(
+        self, lo: int, hi: int, first: int, bounds: Ints, order: Ints, goes_on: bool
+    ) -> None:
+        self.lo = lo
+        self.hi = hi
+        self.first = first
+        self.bounds = bounds
+        self.order = order
+        self.goes_on = goes_on
+        self.slot = Slot(0, hi - lo, hi - lo)
 
     @property
     def sequences(self) -> slice:
         """The sequences that the piece touches."""
         return slice(self.first, self.first + len(self.bounds) - 1)
-
-    @property
-    def slot(self) -> Slot:
-        """Scratch space for this piece alone."""
-        return Slot(0, self.hi - self.lo, self.hi - self.lo)
 
 
 class Batch:
@@ -71,6 +80,11 @@ class Batch:
         The steps at which the sequences begin and end.
     n_jobs : int or None
         The most threads to use.
+
+    Attributes
+    ----------
+    only_piece : Piece or None
+        The whole batch, if it is one short sequence. Planning would then cost more than the work.
     """
 
     def __init__(
@@ -81,11 +95,15 @@ class Batch:
         self.bounds = bounds
         self.n_sequences = len(bounds) - 1
         self.n_jobs = n_jobs if n_jobs is None else thread_count(n_jobs)
-        steps = PIECE_CELLS // transitions.width
-        if transitions.layout == WIDE:
-            steps = max(steps // 2, _WIDE_STEPS)
-        cost = transitions.step_cost + evidence.step_cost
-        self.piece_steps = max(1, min(steps, PIECE_STEPS, evidence.most_steps, PIECE_WORK // cost))
+        most = _most_steps(
+            transitions.width,
+            transitions.step_cost + evidence.step_cost,
+            transitions.layout == WIDE,
+        )
+        self.piece_steps = min(most, PIECE_STEPS, evidence.most_steps)
+        self.only_piece = None
+        if self.n_sequences == 1 and 0 < evidence.n_steps <= self.piece_steps:
+            self.only_piece = Piece(0, evidence.n_steps, 0, bounds, _ONLY, False)
 
     def n_spans(self) -> int:
         """About how many spans there are: one, or an even number to keep a pair of threads busy."""
@@ -109,8 +127,6 @@ class Batch:
             order = np.empty(len(span), np.int64)
             n_filled = order_longest_first(bounds, order)
             return [Piece(lo, hi, span.start, bounds, order[:n_filled], False)]
-        if self.n_sequences == 1 and hi <= self.piece_steps:
-            return [Piece(lo, hi, 0, self.bounds, _ONLY, False)]
         pieces = []
         for first in range(lo, hi, self.piece_steps):
             end = min(first + self.piece_steps, hi)

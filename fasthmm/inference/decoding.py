@@ -13,6 +13,8 @@ from fasthmm.kernels.recursions.lane_viterbi import viterbi_in_lanes
 from fasthmm.kernels.recursions.lanes import LANES
 from fasthmm.kernels.recursions.viterbi import viterbi_in_groups, viterbi_in_registers
 
+_Deltas = tuple[Piece, Floats]
+
 
 def fill_deltas(batch: Batch, piece: Piece, start: Floats, lattice: Floats) -> Floats:
     """Run Viterbi's forward pass over a piece from `start` (width,), and return its carry."""
@@ -41,9 +43,21 @@ def viterbi_paths(batch: Batch) -> tuple[Floats, Ints]:
     scores, path = np.zeros(batch.n_sequences), np.empty(batch.evidence.n_steps, np.int64)
     log_start, columns = transitions.log_start(), transitions.plain_columns(logs=True)
 
-    def advance(piece: Piece, start: Floats, slot: Slot) -> tuple[tuple[Piece, Floats], Floats]:
+    def advance(piece: Piece, start: Floats, slot: Slot) -> tuple[_Deltas, Floats]:
         lattice = slot.take("lattice", transitions.stride)
         return (piece, lattice), fill_deltas(batch, piece, start, lattice)
+
+    def trace(piece: Piece, lattice: Floats, following: int) -> None:
+        (backtrace_by_table if transitions.width <= 4 else backtrace_in_groups)(transitions.layout)(
+            columns,
+            transitions.n_states,
+            piece.order,
+            piece.bounds,
+            lattice,
+            following,
+            path[piece.lo : piece.hi],
+            scores[piece.first :],
+        )
 
     def decode(span: range) -> None:
         pieces, following = batch.pieces(span), -1
@@ -56,26 +70,19 @@ def viterbi_paths(batch: Batch) -> tuple[Floats, Ints]:
                 piece.order,
                 piece.bounds,
                 path[piece.lo : piece.hi],
-                scores[span.start : span.stop],
+                scores[piece.first :],
                 scratch("lanes", longest * transitions.width, LANES),
             )
             return
-        backtrace = backtrace_by_table if transitions.width <= 4 else backtrace_in_groups
         for piece, lattice in batch.there_and_back(pieces, log_start, advance):
-            backtrace(transitions.layout)(
-                columns,
-                transitions.n_states,
-                piece.order,
-                piece.bounds,
-                lattice,
-                following,
-                path[piece.lo : piece.hi],
-                scores[span.start : span.stop],
-            )
+            trace(piece, lattice, following)
             following = path.item(piece.lo)
 
-    batch.evidence.prepare_logs(batch.run)
-    batch.run(decode)
+    if piece := batch.only_piece:
+        trace(*advance(piece, log_start, piece.slot)[0], -1)
+    else:
+        batch.evidence.prepare_logs(batch.run)
+        batch.run(decode)
     return scores, path
 
 

@@ -1,6 +1,7 @@
 """The forward pass: scaled where that is exact, and in log space where it may not be."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ _NONE = np.empty(0, np.int64)
 _LOG_FAINT = math.log(FAINT)
 
 
-class Prediction(NamedTuple):
+@dataclass(slots=True)
+class Prediction:
     """Each state's weight before a step is seen, (width,), as it is or as its logarithm."""
 
     values: Floats
@@ -51,7 +53,8 @@ class LogPass(NamedTuple):
     carry: Floats
 
 
-class Filtered(NamedTuple):
+@dataclass(slots=True)
+class Filtered:
     """A piece after the forward pass.
 
     The rows of `lattice` are scaled for the sequences in `trusted`, and logarithms for those in
@@ -175,7 +178,7 @@ def impossibility(batch: Batch, sequence: int) -> ImpossibleSequenceError:
 
 def refuse_impossible(batch: Batch, scores: Floats, first: int = 0) -> None:
     """Raise for the first score that is -inf; `scores` begins with that of the sequence `first`."""
-    if len(scores) and scores[scores.argmin()] == -np.inf:
+    if len(scores) and scores.item(scores.argmin() if len(scores) > 1 else 0) == -math.inf:
         raise impossibility(batch, first + int(scores.argmin()))
 
 
@@ -185,6 +188,9 @@ def log_likelihoods(batch: Batch, filtered_out: Floats | None = None) -> Floats:
     `filtered_out` (n, K) is filled with P(state now | observations so far), up to where a sequence
     becomes impossible.
     """
+    if batch.only_piece and filtered_out is None:
+        start = Prediction(batch.transitions.start, False)
+        return filter_piece(batch, batch.only_piece, start, None).scores
     scores = np.zeros(batch.n_sequences)
 
     def score(span: range) -> None:
@@ -251,8 +257,8 @@ def log_lattice(batch: Batch, reverse: bool) -> Floats:
             stop_if_abandoned()
             lattice = piece.slot.take("lattice", transitions.stride)
             scores = np.zeros(len(span))
-            stretch = piece._replace(goes_on=piece is not pieces[-1])
-            filled = pass_in_logs(batch, stretch, piece.order, start, lattice, scores, reverse)
+            piece.goes_on = piece is not pieces[-1]
+            filled = pass_in_logs(batch, piece, piece.order, start, lattice, scores, reverse)
             offsets = (filled.offsets + offset)[:, np.newaxis]
             np.add(lattice[:, : transitions.n_states], offsets, out=out[piece.lo : piece.hi])
             start, offset = filled.carry, offset + scores[0]

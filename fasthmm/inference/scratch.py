@@ -1,7 +1,7 @@
 """Aligned buffers, and per-thread scratch space that spares each call its page faults."""
 
 import threading
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -42,7 +42,8 @@ def counting(n: int) -> Ints:
     return _COUNTING[:n] if n <= len(_COUNTING) else frozen(np.arange(n), np.int64)
 
 
-class Slot(NamedTuple):
+@dataclass(slots=True)
+class Slot:
     """The rows ``first:first + n_rows`` of this thread's buffers, which have `capacity` rows."""
 
     first: int

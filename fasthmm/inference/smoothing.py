@@ -168,14 +168,21 @@ def visit_posteriors(batch: Batch, visit: Visitor) -> Floats:
     return scores
 
 
+def _copy(posteriors: Floats, out: Floats) -> None:
+    if out.itemsize == posteriors.itemsize:
+        out[:] = posteriors[:, : out.shape[1]]
+        return
+    with np.errstate(under="ignore"):
+        out[:] = posteriors[:, : out.shape[1]]
+
+
 def fill_posteriors(batch: Batch, out: Floats) -> Floats:
     """Fill `out` (n, K) for the possible sequences, and return the log-likelihoods."""
-
-    def copy(piece: Piece, posteriors: Floats) -> None:
-        if out.dtype == np.float64:
-            out[piece.lo : piece.hi] = posteriors[:, : out.shape[1]]
-            return
-        with np.errstate(under="ignore"):
-            out[piece.lo : piece.hi] = posteriors[:, : out.shape[1]]
-
-    return visit_posteriors(batch, copy)
+    piece = batch.only_piece
+    if piece is None:
+        return visit_posteriors(batch, lambda part, values: _copy(values, out[part.lo : part.hi]))
+    filtered = filter_piece(batch, piece, Prediction(batch.transitions.start, False), piece.slot)
+    backward = _BackwardPass(batch, piece, NO_VALUES, None)
+    backward.after(filtered, NO_VALUES)
+    _copy(backward.posteriors, out)
+    return filtered.scores

@@ -46,7 +46,7 @@ def _wide(tropical: bool) -> Product:
     short_row = tile(1, _ROW_PANELS - 1, PANEL, tropical)
     four_rows = tile(4, 1, PANEL, tropical)
     # A max-plus tile needs more registers for its terms.
-    most = 4 if tropical else 6
+    most = 5 if tropical else 6
     most_rows = tile(most, 1, PANEL, tropical)
     span = _ROW_PANELS * PANEL
 
