@@ -88,13 +88,16 @@ def tag_on_cluster(
     sizes = {job: os.path.getsize(job.source) for job in plan.jobs}
     n_threads = sum(client.nthreads().values())
     fair_share = sum(sizes.values()) / (2 * n_threads) if n_threads else 0
-    jobs = {}
+    cut = {job: _pieces(job, tagger, piece_bytes) for job in plan.jobs if sizes[job] > fair_share}
+    whole = [job for job in plan.jobs if len(cut.get(job, ())) <= 1]
+    # Dask spreads one large group of tasks, but sends single ones to where the model already is.
+    futures = client.map(_tag_whole, list(map(_absolute, whole)), tagger=model, key=f"tag-{run}")
+    jobs = dict(zip(futures, whole, strict=True))
     try:
-        for number, job in enumerate(plan.jobs):
-            spans = _pieces(job, tagger, piece_bytes) if sizes[job] > fair_share else []
-            jobs[
-                _submit(client, model, job, spans, _parts_folder(plan, job), f"{run}-{number}")
-            ] = job
+        for number, (job, spans) in enumerate(cut.items()):
+            if len(spans) > 1:
+                parts, name = _parts_folder(plan, job), f"{run}-{number}"
+                jobs[_submit_pieces(client, model, _absolute(job), spans, parts, name)] = job
         for future in as_completed(jobs, loop=client.loop):
             job = jobs[future]
             try:
@@ -127,13 +130,14 @@ def _pieces(job: Job, tagger: Tagger, piece_bytes: int) -> list[range]:
     return list(itertools.starmap(range, itertools.pairwise(sorted(cuts))))
 
 
-def _submit(
+def _absolute(job: Job) -> Job:
+    return job._replace(source=os.path.abspath(job.source), output=os.path.abspath(job.output))
+
+
+def _submit_pieces(
     client: Client, model: Any, job: Job, spans: list[range], parts: Path, name: str
 ) -> Any:
     """Return the future of a job's totals."""
-    job = job._replace(source=os.path.abspath(job.source), output=os.path.abspath(job.output))
-    if len(spans) <= 1:
-        return client.submit(tag_files, model, *job, n_jobs=1, key=f"tag-{name}")
     parts.mkdir(exist_ok=True)
     keys = f"piece-{name}"
     pieces = client.map(_tag_piece, spans, tagger=model, job=job, folder=parts, key=keys)
@@ -142,6 +146,10 @@ def _submit(
 
 def _unpack(packed: bytes) -> Any:
     return pickle.loads(zlib.decompress(packed))
+
+
+def _tag_whole(job: Job, tagger: Tagger) -> Totals:
+    return tag_files(tagger, *job, n_jobs=1)
 
 
 def _tag_piece(span: range, tagger: Tagger, job: Job, folder: Path) -> _Part:

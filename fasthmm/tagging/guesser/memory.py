@@ -36,6 +36,8 @@ class WordMemory:
         The candidates that the latest entries point at. The first is the boundary.
     """
 
+    _table: Array
+
     def __init__(self, guesser: Guesser) -> None:
         self._guesser = guesser
         self._capacity = 0
