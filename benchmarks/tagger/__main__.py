@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import tempfile
 from pathlib import Path
 
@@ -10,14 +9,6 @@ from benchmarks.cores import limit_library_threads, one_core
 
 PAGE = Path(__file__).parents[2] / "docs" / "tagger-performance.md"
 PARTS = ("accuracy", "bulk", "memory", "cluster")
-
-
-def _publish(blocks: dict[str, str]) -> None:
-    page = PAGE.read_text(encoding="utf-8")
-    for name, text in blocks.items():
-        old = re.search(rf"<!-- generated: {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
-        page = f"{page[: old.start(1)]}{text}\n{page[old.end(1) :]}"
-    PAGE.write_text(page, encoding="utf-8")
 
 
 def main() -> None:
@@ -30,6 +21,7 @@ def main() -> None:
         parser.error("FASTHMM_DATA must name the folder that holds treebanks/")
     limit_library_threads()
     os.environ["RAYON_NUM_THREADS"] = "1"  # rustling's own pool
+    from benchmarks.report.page import fill_blocks
     from benchmarks.tagger import accuracy, bulk, cluster, memory
     from benchmarks.tracker.store import Machine
 
@@ -47,7 +39,7 @@ def main() -> None:
             print(f"\n{name}\n{table.text()}", flush=True)
             blocks[name] = table.markdown()
     if arguments.publish:
-        _publish(blocks)
+        fill_blocks(PAGE, blocks)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.cells import cell_len, set_cell_size
 
-from fasthmm.cli.printable import printable
+from fasthmm.cli.tables import table
 
 
 def chain(
@@ -75,10 +74,7 @@ def _endings(probabilities: dict[str, float]) -> str:
 
 
 def _table(header: Sequence[object], body: Iterable[Sequence[object]]) -> str:
-    """Align columns with spaces: a boxed table would cut numbers short on a narrow terminal."""
-    rows = [[_cell(value) for value in row] for row in (header, *body)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows)
+    return table([*map(_cell, header)], ([*map(_cell, row)] for row in body), "<" * len(header))
 
 
 def _cell(value: object) -> str:
@@ -89,4 +85,4 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         # Six digits would show a slow chain's 0.9999999 as the 1 of a chain that never settles.
         return f"{value:.15g}" if 0 < 1 - value < 1e-6 else f"{value:.6g}"
-    return printable(str(value))
+    return str(value)
