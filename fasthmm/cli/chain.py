@@ -10,6 +10,8 @@ import typer
 
 from fasthmm.cli.tables import table
 
+_NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".gz", ".bz2", ".xz"}
+
 
 def chain(
     file: Annotated[
@@ -25,6 +27,10 @@ def chain(
     from fasthmm.markov import read_chain
     from fasthmm.markov.report import report
 
+    if plot is not None and plot.exists() and plot.samefile(file):
+        raise ValueError(f"{file}: the output would overwrite this input")
+    if file.suffix.lower() in _NOT_TEXT:
+        raise ValueError(f"{file}: this is a workbook or an archive; save the matrix as plain CSV")
     if zipfile.is_zipfile(file):
         from fasthmm.loading import load
 

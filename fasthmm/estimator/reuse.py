@@ -39,10 +39,7 @@ class Reusable(Generic[Value]):
         """Whether `attributes` still holds what the value was made from."""
         for name, array, shape, content in self._arrays:
             # Unlike ==, startswith compares with an array's buffer and copies nothing.
-            if (
-                attributes.get(name) is not array
-                or array.shape != shape
-                or not content.startswith(array)
-            ):
+            unchanged = array.shape == shape and content.startswith(array)
+            if not unchanged or attributes.get(name) is not array:
                 return False
         return [*map(attributes.get, self._settings)] == [*self._settings.values()]

@@ -13,7 +13,7 @@ _ENTRY_COST = 10
 
 
 def evolve(matrix: Matrix, start: Floats, n_steps: int) -> tuple[Floats, Floats]:
-    """Return the distribution at step `n_steps`, and the sum of those before it."""
+    """Return the distribution at step `n_steps`, and a multiple of the sum of those before it."""
     n = len(start)
     entries = matrix.nnz if sparse.issparse(matrix) else n * n
     stepping_cost = n_steps * (_STEP_COST + _ENTRY_COST * entries)
@@ -29,14 +29,15 @@ def evolve(matrix: Matrix, start: Floats, n_steps: int) -> tuple[Floats, Floats]
 
 def _by_squaring(power: Floats, start: Floats, n_steps: int) -> tuple[Floats, Floats]:
     current, total = start, np.zeros(len(start))
-    # With power = P^m, `window` sums the first m distributions.
+    # With power = P^m, `window` averages the first m distributions.
     window = start
     while n_steps:
         if n_steps & 1:
             current, total = current @ power, window + total @ power
         n_steps >>= 1
         if n_steps:
-            window = window + window @ power
+            # Halving both keeps them finite for any number of steps, and in proportion.
+            window, total = (window + window @ power) / 2, total / 2
             power = power @ power
             # Squaring doubles the rounding error of a row's sum.
             power /= power.sum(axis=1, keepdims=True)

@@ -82,7 +82,11 @@ def _table(text: str) -> list[_Row]:
     filled = [i for i, row in enumerate(rows) if not _is_note(row.cells)]
     if not filled or all(_is_text(cell) for _, cells in rows for cell in cells if cell):
         raise ValueError("the file holds no matrix")
-    rows = [row for row in rows[filled[0] : filled[-1] + 1] if not _is_comment(row.cells)]
+    end = filled[-1] + 1
+    # A state's name before empty cells is a row of zeros, not a note.
+    while end < len(rows) and rows[end].cells[0] in set(rows[filled[0]].cells[1:]) - {""}:
+        end += 1
+    rows = [row for row in rows[filled[0] : end] if not _is_comment(row.cells)]
     if _is_text(rows[0].cells[0]) and rows[0].cells == [cells[0] for _, cells in rows[1:]]:
         rows[0].cells.insert(0, "")  # R writes no cell above the rows' names
     columns = list(zip_longest(*(cells for _, cells in rows), fillvalue=""))

@@ -1,6 +1,5 @@
 """Draw a Markov chain's transition graph."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from matplotlib.path import Path as Curve
 from scipy import sparse
 
 from fasthmm.markov import MarkovChain
-from fasthmm.storage.atomic import StrPath, atomic_write
+from fasthmm.plot.labels import distinct_labels, save_figure
+from fasthmm.storage.atomic import StrPath
 
 MAX_STATES = 300
 MAX_ARROWS = 400
@@ -52,7 +52,8 @@ def transition_graph(chain: MarkovChain, ax: Axes | None = None) -> Axes:
         tail, head = places[edges.row[edge]], places[edges.col[edge]]
         _draw_arrow(ax, tail, head, radius, edges.data[edge], edges.nnz <= _MAX_LABELLED_ARROWS)
     if edges.nnz > MAX_ARROWS:
-        ax.set_title(f"The {MAX_ARROWS} likeliest of {edges.nnz:,} transitions")
+        # In the corner, clear of the names that radiate from the circle.
+        ax.set_title(f"The {MAX_ARROWS} likeliest of {edges.nnz:,} transitions", loc="left")
     reach = 1.25 + 2 * radius
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
@@ -63,8 +64,7 @@ def save_transition_graph(chain: MarkovChain, path: StrPath) -> None:
     """Write `transition_graph` atomically, in the format that the file's suffix names."""
     figure = Figure(figsize=_size(chain.n_states))
     transition_graph(chain, figure.add_subplot())
-    with atomic_write(path) as file:
-        figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=130, bbox_inches="tight")
+    save_figure(figure, path)
 
 
 def _size(n_states: int) -> tuple[float, float]:
@@ -79,7 +79,7 @@ def _draw_states(ax: Axes, chain: MarkovChain, places: Any, radius: float) -> No
         for label, members in enumerate(chain.recurrent_classes)
         for state in members
     }
-    names = [_shortened(str(state)) for state in chain.states]
+    names = distinct_labels(map(str, chain.states), _MAX_NAME)
     inside = max(map(len, names)) <= 50 * radius
     for state, name, place in zip(chain.states, names, places, strict=True):
         face = colours.get(state, "white")
@@ -91,11 +91,6 @@ def _draw_states(ax: Axes, chain: MarkovChain, places: Any, radius: float) -> No
             side = "left" if place.real > 0 else "right"
             style = {"ha": side, "rotation": angle, "rotation_mode": "anchor", "fontsize": 8}
         ax.text(*_xy(place), name, va="center", zorder=5, parse_math=False, usetex=False, **style)
-
-
-def _shortened(name: str) -> str:
-    shown = "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in name)
-    return shown if len(shown) <= _MAX_NAME else f"{shown[: _MAX_NAME - 1]}…"
 
 
 def _draw_arrow(

@@ -1,7 +1,6 @@
 """Draw a tagger's confusion matrix, a smoothing sweep and a sentence's trellis."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from fasthmm.storage.atomic import StrPath, atomic_write
+from fasthmm.plot.labels import distinct_labels, label, save_figure
+from fasthmm.storage.atomic import StrPath
 from fasthmm.tagging.evaluation import Evaluation
 from fasthmm.tagging.sweeps import Sweep
 from fasthmm.tagging.trellis import Trellis
@@ -42,8 +42,8 @@ def confusion_matrix(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
     for row, column in zip(*counts.nonzero(), strict=True):
         colour = "white" if shades[row, column] > 0.6 else "black"
         ax.text(column, row, str(counts[row, column]), color=colour, fontsize=7, **_CENTRED)
-    ax.set_xticks(range(len(tags)), list(map(_label, tags)), rotation=90, **_AS_TEXT)
-    ax.set_yticks(range(len(tags)), list(map(_label, tags)), **_AS_TEXT)
+    ax.set_xticks(range(len(tags)), distinct_labels(tags, _MAX_LABEL), rotation=90, **_AS_TEXT)
+    ax.set_yticks(range(len(tags)), distinct_labels(tags, _MAX_LABEL), **_AS_TEXT)
     title = f"{evaluation.accuracy:.2%} of {evaluation.tokens:,} tokens are right"
     if len(tags) < len(evaluation.per_tag):
         title += f"; the {len(tags)} commonest of {len(evaluation.per_tag):,} tags"
@@ -96,7 +96,7 @@ def trellis(trellis: Trellis, ax: Axes | None = None) -> Axes:
             ax.text(x, y, text, bbox=box, fontsize=8, zorder=4, **_CENTRED)
     ax.xaxis.tick_top()
     ax.set_xticks(range(len(words)), list(map(_label, words)), **_AS_TEXT)
-    ax.set_yticks(range(len(rows)), list(map(_label, rows)), **_AS_TEXT)
+    ax.set_yticks(range(len(rows)), distinct_labels(rows, _MAX_LABEL), **_AS_TEXT)
     ax.set(xlim=(-0.5, len(words) - 0.5), ylim=(len(rows) - 0.4, -0.6))
     ax.set_xlabel("best log score so far, and posterior")
     return ax
@@ -107,8 +107,7 @@ def save(draw: Callable[[Subject, Axes], Axes], subject: Subject, path: StrPath)
     figure = Figure()
     figure.set_label(__name__)
     draw(subject, figure.add_subplot())
-    with atomic_write(path) as file:
-        figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=130, bbox_inches="tight")
+    save_figure(figure, path)
 
 
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:
@@ -123,5 +122,4 @@ def _axes(ax: Axes | None, width: float, height: float) -> Axes:
 
 
 def _label(text: str) -> str:
-    shown = "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
-    return shown if len(shown) <= _MAX_LABEL else f"{shown[: _MAX_LABEL - 1]}…"
+    return label(text, _MAX_LABEL)

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from fasthmm import Tagger, hmm
 from fasthmm.cli import app
+from fasthmm.markov import read_chain
 
 RUIN = ",lost,[red]1,won\x1b\nlost,1,0,0\n[red]1,1/4,1/4,1/2\nwon\x1b,0,0,1\n"
 
@@ -68,3 +69,14 @@ def test_a_saved_tagger(tmp_path):
     facts = json.loads(CliRunner().invoke(app, ["chain", str(tmp_path / "model"), "--json"]).stdout)
     assert [state["state"] for state in facts["states"]] == ["D", "N"]
     assert facts["period"] == 2
+
+
+def test_the_plot_never_overwrites_the_input(run, tmp_path):
+    assert run(RUIN, "--plot", "chain.csv").exit_code == 1
+    assert (tmp_path / "chain.csv").read_text() == RUIN
+
+
+def test_a_last_row_of_empty_cells_is_a_row(tmp_path):
+    (tmp_path / "chain.csv").write_text(",a,b\na,.5,.5\nb,,\n")
+    with pytest.raises(ValueError, match=r"line 3: .*sums to 0"):
+        read_chain(tmp_path / "chain.csv")

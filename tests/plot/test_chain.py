@@ -23,7 +23,7 @@ def test_each_transition_has_an_arrow_and_names_stay_text():
 
 def test_a_crowded_graph_says_what_it_leaves_out():
     ax, n_arrows = draw(MarkovChain(random_dense(21)))
-    assert (n_arrows, ax.get_title()) == (400, "The 400 likeliest of 441 transitions")
+    assert (n_arrows, ax.get_title("left")) == (400, "The 400 likeliest of 441 transitions")
 
 
 def test_too_many_states_are_refused():
