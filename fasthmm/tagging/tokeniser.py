@@ -10,6 +10,7 @@ import numpy as np
 
 from fasthmm.arrays import Array, Bools
 from fasthmm.kernels.words import spelling
+from fasthmm.kernels.words.phrases import close_gaps
 from fasthmm.kernels.words.segmenting import segment_unspaced
 from fasthmm.kernels.words.sentences import find_sentences
 from fasthmm.kernels.words.tokens import cut_tokens
@@ -138,10 +139,17 @@ class Tokeniser:
             log_total = math.log(self._vocabulary.tag_counts.sum())
             segment_unspaced(letters, keys, self._counts, log_total, np.empty(n + 1), cuts)
         starts, ends = np.empty((2, n), np.int64)
-        rules = self._counts, self._openings, habits.splits_hyphens, habits.dots_ordinals
-        n_tokens = cut_tokens(letters, keys, cuts, *rules, starts, ends)
+        space = alphabet()[ord(" ")]
+        rules = self._counts, self._openings, space, habits.splits_hyphens, habits.dots_ordinals
+        n_tokens, loose = cut_tokens(
+            data, spelled.places, letters, keys, cuts, *rules, starts, ends
+        )
         starts, ends = starts[:n_tokens], ends[:n_tokens]
 
         bounds = np.empty(n_tokens + 1, np.int64)
         bounds = bounds[: find_sentences(data, spelled, starts, ends, bounds) + 1]
+        if loose:
+            data = data.copy()
+            close_gaps(data, spelled.places, letters, space, starts, ends)
+            data.flags.writeable = False  # or the kernels that read it would compile again
         return self._contractions.expand(data, spelled, starts, ends, bounds)

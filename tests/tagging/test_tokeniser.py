@@ -37,6 +37,19 @@ def cut(tagger, text):
         ("A title\n\nThe line\nwraps", "A|title ¶ The|line|wraps"),
         ("A title\r\n \r\nThe line\r\nwraps", "A|title ¶ The|line|wraps"),
         ("\ufeffone\xa0two", "one|two"),
+        ("On Jan. 5, Feb. 6, Aug.\n7.", "On|Jan.|5|,|Feb.|6|,|Aug.|7|."),
+        ("No. 5, pp. 4-5, approx. 3", "No.|5|,|pp.|4-5|,|approx.|3"),
+        ("Zork et al. (2020) agree", "Zork|et|al.|(|2020|)|agree"),
+        ("He left. 20 saw it. 5 ran.", "He|left|. ¶ 20|saw|it|. ¶ 5|ran|."),
+        (
+            "He left.[1] She came.[2][3] We sat.",
+            "He|left|.|[|1|] ¶ She|came|.|[|2|]|[|3|] ¶ We|sat|.",
+        ),
+        ("Er: »Nein.« Dann ging er. »Ja.«", "Er|:|»|Nein|.|« ¶ Dann|ging|er|. ¶ »|Ja|.|«"),
+        ('"Really?"\nshe asked.', '"|Really|?|"|she|asked|.'),
+        ("$.50 or .5", "$|.50|or|.5"),
+        ('"https://x.com/a">this', '"|https://x.com/a|"|>|this'),
+        ("https://x.com/a—it", "https://x.com/a|—|it"),
     ],
 )
 def test_english(text, expected):
@@ -55,6 +68,40 @@ def test_the_lexicon_decides(text, expected):
     assert cut(french_tagger(), text) == expected
     decomposed = functools.partial(unicodedata.normalize, "NFD")
     assert cut(french_tagger(), decomposed(text)) == decomposed(expected)
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        "first.last+tag@mail.example.com",
+        "https://en.wikipedia.org/wiki/Python_(language)",
+        "https://x.com/a?b=c==",
+        "www.x.com?a=1",
+        "www.my-site.com:8080/a/",
+        ".5",
+    ],
+)
+def test_addresses_and_numbers_stay_whole(token):
+    assert (
+        cut(english(), f"{token} or ({token}), {token}.") == f"{token}|or|(|{token}|)|,|{token}|."
+    )
+
+
+@pytest.mark.parametrize("gap", ["\n", "\r\n", "  ", " \n  "])
+def test_a_word_with_spaces_may_be_wrapped(gap):
+    text = f"(10{gap}000), 10{gap}000. Du café 10{gap}000"
+    assert cut(french_tagger(), text) == "(|10 000|)|,|10 000|. ¶ de|le|café|10 000"
+
+
+@pytest.mark.parametrize("gap", ["\n\n", "\r\n \n", "\t"])
+def test_no_word_spans_a_blank_line_or_a_tab(gap):
+    assert cut(french_tagger(), f"10{gap}000").replace(" ¶ ", "|") == "10|000"
+
+
+def test_an_emoji_is_not_cut():
+    emoji = ["🇫🇷", "🇺🇸", "👨", "👨\u200d👩\u200d👧", "🏳\ufe0f\u200d🌈", "👩🏽\u200d💻"]
+    emoji.append("🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f")
+    assert english().tokenise("".join(["Hi", *emoji, "!"])) == [["Hi", *emoji, "!"]]
 
 
 def test_hyphens_and_ordinals_follow_the_corpus():
@@ -88,7 +135,7 @@ def test_text_without_stops_is_cut_for_its_length():
     assert list(map(len, english().tokenise("word " * 2500))) == [1000, 1000, 500]
 
 
-@given(st.text("ab.A'’-1,/:@_ \n!)é\u0301漢。du", max_size=40))
+@given(st.text("ab.A'’-1,/:@_ \n!)é\u0301漢。du[]+?=«🇫", max_size=40))
 def test_nothing_but_white_space_is_lost(text):
     words = [word for sentence in english().tokenise(text) for word in sentence]
     assert all(words)

@@ -8,6 +8,8 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.kernels.jit import kernel, subroutine
+from fasthmm.kernels.words.addresses import address_end, in_mailbox, leaves_host
+from fasthmm.kernels.words.phrases import gap_end, phrase_end
 from fasthmm.kernels.words.spelling import (
     APOSTROPHE,
     CLOSER,
@@ -17,21 +19,26 @@ from fasthmm.kernels.words.spelling import (
     JOINER,
     LONGEST_SPAN,
     LOWER,
+    OPENER,
     PERIOD,
     QUOTE,
     SLASH,
     SPACE,
     STOP,
+    SYMBOL,
     UPPER,
-    WIDE_STOP,
     ZERO,
     folded_key,
     kind_of,
 )
+from fasthmm.kernels.words.symbols import symbol_end
 from fasthmm.kernels.words.table import find
 
 _COMMON_LETTER = 50  # a letter seen this often is a word, and not an initial, before a period
 _STRAY = 3  # a word with a sign attached is a slip if the bare word is this many times commoner
+# Before a number, a word of so many letters is an abbreviation if it was seen less often than this.
+_RARE_BY_LENGTH = (0, 500, 500, 50, 10, 3, 3)
+_SHORT_TITLE = 3  # letters; so is a word this short with a capital, however common
 
 
 @subroutine
@@ -64,7 +71,9 @@ def _sign_end(letters: Array, keys: Array, counts: Array, start: int, end: int) 
 
 
 @subroutine
-def _word_end(letters: Array, cuts: Array, start: int, core: int) -> int:
+def _word_end(
+    data: Array, places: Array, letters: Array, cuts: Array, start: int, core: int
+) -> int:
     """Return where a word ends: at the first sign that does not join its two sides."""
     dotted = False
     for i in range(start + 1, core):
@@ -75,16 +84,24 @@ def _word_end(letters: Array, cuts: Array, start: int, core: int) -> int:
             continue
         before, after = kind_of(letters[i - 1]), kind_of(letters[i + 1])
         scheme = kind == COMMA and after == SLASH and kind_of(letters[i + 2]) == SLASH
-        if scheme or (kind == SLASH and dotted and before != DIGIT):
-            while i < core and kind_of(letters[i]) != WIDE_STOP:
-                i += 1
-            return i + (kind_of(letters[i]) == SLASH)
+        if scheme or (dotted and leaves_host(data, places, letters, i)):
+            return address_end(data, places, letters, i)
+        if kind == SYMBOL and in_mailbox(data, places, letters, i, core):
+            continue
         if before == DIGIT == after and (kind == COMMA) | (kind == SLASH):
             continue
         if after > DIGIT or not (kind <= JOINER or kind == PERIOD):
             return i
         dotted |= kind == PERIOD
     return core
+
+
+@subroutine
+def _opens_fraction(letters: Array, at: int) -> bool:
+    """Say whether a period is the start of a number, and not the end of what comes before."""
+    before = kind_of(letters[at - 1]) if at else SPACE
+    free = (before >= SYMBOL) | (before == OPENER) | (before == HYPHEN)
+    return free and kind_of(letters[at + 1]) == DIGIT
 
 
 @subroutine
@@ -102,7 +119,7 @@ def _part_end(
                 return hyphen or i + 1
         if HYPHEN <= kind <= APOSTROPHE and _count(counts, keys, i, end) > 1:
             return hyphen or i
-        if JOINER <= kind <= SLASH:
+        if JOINER <= kind <= SLASH or (kind == PERIOD and kind_of(letters[i + 1]) == LOWER):
             return end
         numeric = kind_of(letters[i - 1]) == DIGIT == kind_of(letters[i + 1])
         if kind == HYPHEN and splits_hyphens and not (hyphen or numeric):
@@ -112,7 +129,13 @@ def _part_end(
 
 @subroutine
 def _takes_period(
-    letters: Array, keys: Array, counts: Array, start: int, end: int, dots_ordinals: bool
+    letters: Array,
+    keys: Array,
+    counts: Array,
+    space: np.uint64,
+    start: int,
+    end: int,
+    dots_ordinals: bool,
 ) -> bool:
     """Say whether the period after a word is a part of it."""
     if PERIOD <= kind_of(letters[end + 1]) <= STOP:
@@ -126,44 +149,40 @@ def _takes_period(
         )
     if dotted and dotted * _STRAY >= bare:
         return True
+    after = gap_end(letters, space, end + 1)
+    if end - start < len(_RARE_BY_LENGTH) and after > end + 1:
+        titled = end - start <= _SHORT_TITLE and kind_of(letters[start]) == UPPER
+        titled &= kind_of(letters[end - 1]) == LOWER
+        numbered = kind_of(letters[after + (kind_of(letters[after]) == OPENER)]) == DIGIT
+        if numbered and (titled or bare < _RARE_BY_LENGTH[end - start]):
+            return True
     if end - start == 1:
         return kind_of(letters[start]) == UPPER and bare < _COMMON_LETTER
     return kind_of(letters[end - 2]) == PERIOD
 
 
-@subroutine
-def _phrase_end(
-    letters: Array, keys: Array, counts: Array, openings: Array, start: int, end: int
-) -> int:
-    """Extend a word over spaces to the longest known word, such as "10 000"."""
-    i = end
-    while kind_of(letters[i]) == SPACE and _count(openings, keys, start, i):
-        i += 1
-        while kind_of(letters[i]) < HYPHEN:
-            i += 1
-        if kind_of(letters[i - 1]) < HYPHEN and _count(counts, keys, start, i):
-            end = i
-    return end
-
-
 @kernel
 def cut_tokens(
+    data: Array,
+    places: Array,
     letters: Array,
     keys: Array,
     cuts: Array,
     counts: Array,
     openings: Array,
+    space: np.uint64,
     splits_hyphens: bool,
     dots_ordinals: bool,
     starts: Array,
     ends: Array,
-) -> int:
-    """Fill `starts` and `ends` with each token's letters; returns the number of tokens.
+) -> tuple[int, bool]:
+    """Fill `starts` and `ends` with tokens' letters; returns how many, and if any is loose.
 
     Where ``cuts[i]`` is not 0, a token that starts at i ends there. Three newlines follow the text.
     `openings` holds the folded keys of what comes before each space in a word that has spaces.
     """
     n = i = chunk = core = ZERO
+    any_loose = False
     while i < len(cuts):
         kind = kind_of(letters[np.uint64(i)])
         if kind >= SPACE:
@@ -191,14 +210,18 @@ def cut_tokens(
                 and whole * _STRAY > _count(counts, keys, i, core)
             ):
                 end = chunk
+            elif kind == SYMBOL:
+                end = symbol_end(data, places, letters, i, chunk)
+            elif kind == PERIOD and _opens_fraction(letters, i):
+                end = _word_end(data, places, letters, cuts, i, core)
             elif kind >= HYPHEN and not (kind == JOINER and kind_of(letters[i + 1]) < DIGIT):
                 end = _sign_end(letters, keys, counts, i, chunk)
             else:
                 settled = end == core or _count(counts, keys, i, core) > 0
-                end = core if settled else _word_end(letters, cuts, i, core)
+                end = core if settled else _word_end(data, places, letters, cuts, i, core)
                 if (
                     kind_of(letters[end]) == PERIOD
-                    and _takes_period(letters, keys, counts, i, end, dots_ordinals)
+                    and _takes_period(letters, keys, counts, space, i, end, dots_ordinals)
                 ) or (
                     kind_of(letters[end]) == APOSTROPHE
                     and (_count(counts, keys, i, end + 1) > _count(counts, keys, i, end))
@@ -207,8 +230,9 @@ def cut_tokens(
                 elif not (settled or end - i > LONGEST_SPAN or _count(counts, keys, i, end)):
                     end = _part_end(letters, keys, counts, i, end, splits_hyphens)
         if find(openings, folded_key(keys, i, end)) >= 0:
-            end = _phrase_end(letters, keys, counts, openings, i, end)
+            end, loose = phrase_end(letters, keys, counts, openings, space, i, end)
+            any_loose |= loose
         starts[np.uint64(n)], ends[np.uint64(n)] = i, end
         n += 1
         i = end + (kind_of(letters[np.uint64(end)]) >= SPACE)
-    return n
+    return n, any_loose
