@@ -9,6 +9,7 @@ import typer
 
 from fasthmm.cli import options
 from fasthmm.cli.options import counted
+from fasthmm.cli.plumbing import notify
 from fasthmm.cli.tables import table
 from fasthmm.tagging.options import Reading
 
@@ -41,6 +42,7 @@ def evaluate(
     skip_bad: options.SkipBadOption = False,
 ) -> None:
     """Score a tagger against gold tags."""
+    options.refuse_dash("--plot", plot)
     from fasthmm import tagging
     from fasthmm.tagging import sweeps
     from fasthmm.tagging.files import refuse_overwriting
@@ -62,10 +64,12 @@ def evaluate(
             [f"{value:g}", result.correct, *map(_percent, result.accuracies)]
             for value, result in swept.results.items()
         ]
-        facts = swept.as_dict()
+        facts, result = swept.as_dict(), next(iter(swept.results.values()))
         text = table([swept.name, "correct", "accuracy", "known", "unknown"], rows, "<>>>>")
         if plot:
             plots.save(plots.smoothing_sweep, swept, plot)
+    if not any(result.per_tag[tag].gold for tag in tagger.tags if tag in result.per_tag):
+        notify("the gold files and the model share no tag; are --model and --column right?")
     options.report_skipped(corpus.skipped)
     facts["skipped_sentences"] = corpus.skipped
     typer.echo(json.dumps(facts, indent=2) if as_json else text)

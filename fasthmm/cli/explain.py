@@ -9,7 +9,7 @@ from fasthmm.cli import options
 from fasthmm.cli.tables import table
 
 if TYPE_CHECKING:
-    from fasthmm.tagging import Trellis
+    from fasthmm.tagging import Tagger, Trellis
 
 _HEADER = ["word", "", "tag", "emission", "score", "from", "posterior"]
 
@@ -25,19 +25,30 @@ def explain(
     ] = False,
 ) -> None:
     """Show a sentence's trellis: scores, back-pointers and posteriors."""
+    options.refuse_dash("--plot", plot)
     tagger = options.load_tagger(model, plot)
     sentences = [sentence.split()] if tokens else tagger.tokenise(sentence)
     if not any(sentences):
         raise ValueError("the sentence has no words")
     if plot and len(sentences) > 1:
         raise ValueError(f"a plot shows one sentence, and these are {len(sentences)}")
-    trellises = [tagger.explain(words) for words in sentences]
+    trellises = [_explained(tagger, words) for words in sentences]
     if plot:
         from fasthmm.plot import tagging as plots
 
         plots.save(plots.trellis, trellises[0], plot)
     typer.echo("\n\n".join(map(_table, trellises)))
     typer.echo("\n* marks the best path. Emissions and scores are natural logarithms.")
+
+
+def _explained(tagger: "Tagger", words: list[str]) -> "Trellis":
+    from fasthmm.errors import ImpossibleSequenceError
+
+    try:
+        return tagger.explain(words)
+    except ImpossibleSequenceError as error:
+        word = words[error.step]
+        raise ValueError(f"the model gives {word!r:.60} no possible tag here") from None
 
 
 def _table(trellis: "Trellis") -> str:

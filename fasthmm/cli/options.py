@@ -47,6 +47,12 @@ def load_tagger(model: Path | None, *outputs: Path | None) -> "Tagger":
     return Tagger.load(path)
 
 
+def refuse_dash(option: str, path: Path | None) -> None:
+    """Refuse "-" for an output that cannot be standard output."""
+    if str(path) == "-":
+        raise typer.BadParameter(f"{option} cannot be standard output; give it a name")
+
+
 def counted(number: int, noun: str) -> str:
     """Write a number and its noun, as in "1,024 words"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"

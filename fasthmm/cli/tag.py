@@ -52,6 +52,9 @@ def tag(
         raise typer.BadParameter("give --output or --output-dir, not both")
     if scheduler and not output_dir:
         raise typer.BadParameter("--scheduler needs --output-dir")
+    if jobs == 0:
+        raise typer.BadParameter("--jobs must be a positive count, or -1 for every core")
+    options.refuse_dash("--output-dir", output_dir)
     from fasthmm.tagging import tag_files, tag_into_folder
 
     sources = files or ["-"]

@@ -35,6 +35,7 @@ def train(
     skip_bad: options.SkipBadOption = False,
 ) -> None:
     """Train a tagger on tagged corpora."""
+    options.refuse_dash("--output", output)
     from rich.console import Console
     from rich.progress import Progress
 

@@ -1,10 +1,12 @@
 """Tag files: a stream of blocks, worked on by several threads and written in order."""
 
+import codecs
 import contextlib
 import os
+import re
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import BinaryIO, NamedTuple
 
@@ -14,7 +16,7 @@ from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.atomic import StrPath, atomic_write
 from fasthmm.tagging.allocator import before_block
 from fasthmm.tagging.formats.blocks import cut_blocks
-from fasthmm.tagging.formats.errors import located
+from fasthmm.tagging.formats.errors import FormatError, located
 from fasthmm.tagging.formats.parsing import Block, lines_in
 from fasthmm.tagging.formats.rendering import Renderer
 from fasthmm.tagging.formats.streams import STANDARD_STREAM, Packer, name_of, read_chunks
@@ -22,6 +24,8 @@ from fasthmm.tagging.model import first_impossible
 from fasthmm.tagging.options import Reading, Writing
 from fasthmm.tagging.reading import as_names
 from fasthmm.tagging.tagger import Tagger
+
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,9 @@ def tag_files(
     with standard or atomic_write(name, durable=False) as file:
         file.write(Packer(name, reading).preamble)
         for number, job in enumerate(jobs, 1):
-            totals += run_job(tagger, job, file, n_threads, more_follows=number < len(jobs))
+            totals += run_job(
+                tagger, job, file, n_threads, follows=number > 1, more_follows=number < len(jobs)
+            )
     return totals
 
 
@@ -132,12 +138,24 @@ def run_job(
     file: BinaryIO,
     n_threads: int,
     span: range | None = None,
+    follows: bool = False,
     more_follows: bool = False,
 ) -> Totals:
     """Tag an input, or a `span` of its bytes, into an open file. Lines count from the span."""
     renderer = Renderer(tagger.tags, job.reading, job.writing)
     packer = Packer(job.output, job.reading)
-    totals, ending = Totals(), b"\n\n"
+    totals, ending, newline = Totals(), b"\n\n", b"\n"
+
+    def blocks() -> Iterator[bytes]:
+        nonlocal newline
+        chunks = read_chunks(job.source, job.reading, span)
+        rest = cut_blocks(chunks, job.reading.format, tagger.tokeniser)
+        if first := next(rest, b""):
+            if job.reading.format == "conllu" and (found := _LINE_END.search(first)):
+                newline = found[0]
+            # A byte-order mark belongs at the start of the output alone.
+            yield first.removeprefix(codecs.BOM_UTF8) if follows else first
+        yield from rest
 
     def write(tagged: _Tagged) -> None:
         nonlocal totals, ending
@@ -156,18 +174,18 @@ def run_job(
             _, step, word = first_impossible(tagger.model, batch, decoded)
             places = (block.scanned.surface or batch).starts[decoded.tags < 0][step:]
             block.reject([(places, f"the model gives {word!r:.60} no possible tag here")])
+        if clash := renderer.first_clash(decoded):
+            place = (block.scanned.surface or batch).starts[clash[0]]
+            raise FormatError("", 1 + lines_in(block.scanned.text[:place]), clash[1])
         output = renderer.render(block.scanned, decoded)
         sentences = np.count_nonzero(batch.bounds[1:] > batch.bounds[:-1])
         counts = Totals(int(sentences), len(batch.starts), block.skipped, lines_in(raw))
         return _Tagged(packer.pack(output), counts, bytes(output[-4:]))
 
-    chunks = read_chunks(job.source, job.reading, span)
     with located(name_of(job.source), lambda: totals.lines):
-        run_in_order(
-            tag, cut_blocks(chunks, job.reading.format, tagger.tokeniser), write, n_threads
-        )
+        run_in_order(tag, blocks(), write, n_threads)
     if more_follows and job.writing.format == "conllu":
         # CoNLL-U is copied as it came, so its last sentence may lack the blank line.
-        tail = ending.replace(b"\r\n", b"\n")
-        file.write(packer.pack(b"\n" * (2 - tail.endswith(b"\n") - tail.endswith(b"\n\n"))))
+        tail = _LINE_END.sub(b"\n", ending)
+        file.write(packer.pack(newline * (2 - tail.endswith(b"\n") - tail.endswith(b"\n\n"))))
     return totals

@@ -1,10 +1,12 @@
 """Read tagged corpora."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from fasthmm.arrays import Array
 from fasthmm.storage.atomic import StrPath
 from fasthmm.tagging.batch import by_sentence, texts
 from fasthmm.tagging.corpus import TaggedSentence
@@ -17,6 +19,11 @@ from fasthmm.tagging.options import Reading
 from fasthmm.tagging.vocabulary import MAX_TAG_BYTES
 
 _BLANK = "_"
+_SHARE = re.compile(rb"[01]\.\d{4}")
+_SHARE_BYTES = 6
+_QUOTED = re.compile(rb'"(?:[^"]|"")++"')
+# A spreadsheet that leaves a tag bare quotes only the words that hold a delimiter or a quote.
+_QUOTED_OF_NEED = re.compile(rb'"[^",;]*+(?:[,;]|"")(?:[^"]|"")*+"')
 
 
 def as_names(paths: StrPath | Iterable[StrPath]) -> list[str]:
@@ -70,9 +77,8 @@ class TaggedCorpus:
 
     def _read(self, source: str, reading: Reading) -> Iterator[TaggedSentence]:
         def check(scanned: Scanned) -> list[Fault]:
-            return [*_bad_tags(scanned), *(_untagged(scanned) if needs_upos else ())]
+            return [*_bad_tags(scanned), *_misread(scanned, reading)]
 
-        needs_upos = reading.format == "conllu" and reading.column != "xpos"
         lines = 0
         with located(name_of(source), lambda: lines):
             for raw in cut_blocks(read_chunks(source, reading), reading.format):
@@ -92,12 +98,26 @@ def _bad_tags(scanned: Scanned) -> Iterator[Fault]:
         yield words[spaces[ends] > spaces[starts]], "a tag holds white space"
 
 
-def _untagged(scanned: Scanned) -> Iterator[Fault]:
-    data, words, _, bounds = scanned.batch
+def _misread(scanned: Scanned, reading: Reading) -> Iterator[Fault]:
+    """Find what is well formed, but is not the word or the tag that its writer meant."""
+    data, words, word_ends, _ = scanned.batch
     starts, ends = scanned.tags[0]
-    tagged = np.append(0, np.cumsum((ends - starts > 1) | (data[starts] != ord(_BLANK))))
-    untagged = (np.diff(tagged[bounds]) == 0) & (np.diff(bounds) > 0)
-    yield words[bounds[:-1][untagged]], f"the sentence's UPOS tags are all {_BLANK}"
+
+    def matching(pattern: re.Pattern[bytes], lefts: Array, rights: Array, likely: Array) -> Array:
+        rows = np.flatnonzero(likely)
+        return words[[i for i in rows if pattern.fullmatch(scanned.text, lefts[i], rights[i])]]
+
+    if reading.format == "conllu" and reading.column != "xpos":
+        blank = (ends - starts == 1) & (data[starts] == ord(_BLANK))
+        yield words[blank], f"a word's UPOS is {_BLANK}; tag it, or see --column and --skip-bad"
+    elif reading.format == "slash":
+        likely = (ends - starts == _SHARE_BYTES) & (data[starts] <= ord("1"))
+        cause = "a tag looks like a probability; was the file written with --confidence?"
+        yield matching(_SHARE, starts, ends, likely), cause
+    elif reading.format == "vertical":
+        cause = "a field is in a spreadsheet's quotes; save the file without quoting"
+        yield matching(_QUOTED, starts, ends, data[starts] == ord('"')), cause
+        yield matching(_QUOTED_OF_NEED, words, word_ends, data[words] == ord('"')), cause
 
 
 def _sentences(scanned: Scanned) -> Iterator[TaggedSentence]:

@@ -89,7 +89,6 @@ def test_skipping_and_resuming_are_reported(tmp_path):
         ("tag test.txt -m test.txt", "test.txt: not a fasthmm model file"),
         ("tag test.txt -m model -o model", "model: the output would overwrite"),
         ("tag test.txt -m model -f conllu -o out", "test.txt, line 1: a CoNLL-U row"),
-        ("tag test.txt -m model -j 0 -o out", "n_jobs"),
         ("tag . -m model -o out", ".: Is a directory"),
         ("train train.txt -o train.txt", "would overwrite"),
         ("train train.txt --separator _ -o out", "train.txt, line 1: expected word_TAG"),
@@ -105,6 +104,30 @@ def test_an_error_is_one_line(line, message):
     assert message in shown
     assert (result.exit_code, result.stdout) == (1, "")
     assert sorted(os.listdir()) == ["model", "test.txt", "train.txt"]
+
+
+@pytest.mark.parametrize(
+    ("line", "option"),
+    [
+        ("tag test.txt -j 0", "--jobs"),
+        ("tag test.txt --output-dir -", "--output-dir"),
+        ("train train.txt -o -", "--output"),
+        ("eval test.txt --plot -", "--plot"),
+    ],
+)
+def test_a_wrong_option_is_named(line, option):
+    result = run(line)
+    assert (result.exit_code, option in result.stderr, os.path.exists("-")) == (2, True, False)
+
+
+def test_explain_names_an_impossible_word():
+    sample_tagger("none").save("bare")
+    assert "gives 'zzz' no possible tag" in run("explain -m bare", "We zzz").stderr
+
+
+def test_eval_notices_another_tag_set():
+    assert "--column" in run("eval - -m model", input="We/PRP").stderr
+    assert "--column" not in run("eval test.txt -m model").stderr
 
 
 def test_a_missing_extra_is_named(monkeypatch):

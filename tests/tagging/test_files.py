@@ -215,3 +215,44 @@ def test_any_bytes_are_tagged_or_refused_with_a_line(tmp_path_factory, scraps):
             strict, line = lenient, error.line
         assert strict == lenient
         assert line <= len(text.splitlines()) or not text
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("present", [0, 1, 2])
+def test_joined_conllu_has_one_mark_and_its_own_line_ends(tmp_path, ending, present):
+    source, output = tmp_path / "in.conllu", tmp_path / "out.conllu"
+    rows = conllu("# a note", "1 We PRON").strip().replace("\n", ending)
+    source.write_bytes(f"\ufeff{rows}{ending * present}".encode())
+    tag_files(sample_tagger(), [source, source], output)
+    assert output.read_bytes().decode() == f"\ufeff{rows}{ending * 2}{rows}{ending * present}"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Confidence=0.1|A=b", "Confidence=1.0000|A=b"),
+        ("A=b|Confidence=|C=d|Confidence=0.5", "A=b|Confidence=1.0000|C=d"),
+        ("MyConfidence=0.1234", "MyConfidence=0.1234|Confidence=1.0000"),
+    ],
+)
+def test_misc_gets_one_confidence(tmp_path, before, after):
+    row, tagger = conllu("1 a X")[:-2], Tagger.train(pairs("a/X"), "none")
+    assert (
+        tagged(tmp_path, row + before, tagger, "a.conllu", 1, {"confidence": True}) == row + after
+    )
+
+
+def test_a_tag_that_holds_the_separator_is_refused_where_it_is_written(tmp_path):
+    tagger = Tagger.train([[("The", "A/B")], [("cat", "N")]], "none")
+    assert tagged(tmp_path, "cat", tagger) == "cat/N\n"
+    assert tagged(tmp_path, "The", tagger, separator="_") == "The_A/B\n"
+    with pytest.raises(FormatError, match=r"line 2: the tag 'A/B' .*--separator"):
+        tagged(tmp_path, "cat\nThe", tagger, format="tokens")
+
+
+def test_markup_is_passed_over(tmp_path, small_chunks, monkeypatch):
+    monkeypatch.setattr(blocks, "MAX_SENTENCE_BYTES", 1000)
+    words = "We\n<3\n<a@b.org>\n"
+    marked = f'<text id="1">\n<s>\n{words}</s>\n</text>\n' * 99
+    assert tagged(tmp_path, marked, name="a.vrt") == tagged(tmp_path, words, name="a.vrt") * 99
+    assert tagged(tmp_path, words, name="a.vrt").count("\t") == 3

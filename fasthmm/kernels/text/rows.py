@@ -7,7 +7,7 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel
+from fasthmm.kernels.jit import kernel, subroutine
 from fasthmm.kernels.text.instructions import WINDOW, low_bytes, pop_bit
 from fasthmm.kernels.text.lines import (
     LINE_FEED,
@@ -23,6 +23,7 @@ COLUMNS = 10
 WRONG_COLUMNS, BAD_ID, ID_OUT_OF_ORDER, NO_FORM = range(4)
 
 _HASH, _PERCENT, _DASH, _DOT, _ZERO, _NINE = b"#%-.09"
+_LESS, _GREATER, _SLASH, _BANG, _QUERY, _UNDERSCORE, _A, _S, _Z, _CASE = b"<>/!?_asz "
 
 
 @kernel
@@ -104,6 +105,21 @@ def scan_conllu(
     return n, n_sentences, n_ranges, n_faults
 
 
+@subroutine
+def _is_markup(data: Array, start: int, end: int) -> bool:
+    """Tell an XML tag, whose ``<`` is at `start`, from a word such as ``<3`` or ``<a@b.org>``."""
+    if end - start < 3 or data[end - 1] != _GREATER:
+        return False
+    if data[start + 1] == _BANG or data[start + 1] == _QUERY:
+        return True
+    i = first = start + 1 + int(data[start + 1] == _SLASH)
+    while _A <= data[i] | _CASE <= _Z or (
+        i > first and (_ZERO <= data[i] <= _NINE or data[i] == _UNDERSCORE or data[i] == _DASH)
+    ):
+        i += 1
+    return bool(i > first and (data[i] == SPACE or i + int(data[i] == _SLASH) == end - 1))
+
+
 @kernel
 def scan_vertical(
     data: Array, size: int, spans: Array, bounds: Array, openings: Array
@@ -112,6 +128,7 @@ def scan_vertical(
 
     ``spans[:, i]`` gets the start and end of row i's word, then of its tag; either may be empty.
     Spaces around a field, further fields, and comments that start with ``%%`` are passed over.
+    So is an XML tag with no second field, and ``</s>`` ends a sentence.
     """
     n = n_sentences = i = 0
     inside = False
@@ -137,6 +154,11 @@ def scan_vertical(
             bounds[n_sentences], openings[n_sentences] = n, opening
             n_sentences += 1
             inside = True
+        if spans[2, n] == spans[3, n] and data[spans[0, n]] == _LESS:
+            left, right = int(np.int64(spans[0, n])), int(np.int64(spans[1, n]))
+            comment = _is_markup(data, left, right)
+            if comment and right - left == 4 and data[left + 1] == _SLASH and data[left + 2] == _S:
+                inside = False
         n += not comment
     bounds[n_sentences] = n
     return n, n_sentences

@@ -7,11 +7,10 @@ A tag fills up to two columns. What it puts in the j-th of them is ``labels[plac
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel
+from fasthmm.kernels.jit import kernel, subroutine
 from fasthmm.kernels.text.instructions import STRIDE
 from fasthmm.kernels.text.lines import LINE_FEED, SPACE, TAB
 from fasthmm.kernels.text.output import (
-    SHARE_BYTES,
     literal,
     put,
     put_literal,
@@ -25,6 +24,30 @@ _TEXT = literal(b"# text = ")
 _CONFIDENCE = literal(b"Confidence=")
 _NO_SPACE = literal(b"SpaceAfter=No")
 _BLANK_COLUMNS = literal(b"\t_" * (COLUMNS - 3) + b"\t")
+
+
+@subroutine
+def _put_misc(out: Array, at: int, data: Array, start: int, end: int, share: float) -> int:
+    """Append a MISC column with one confidence: in the place of its first, or else last."""
+    if end - start == 1 and data[start] == _UNDERSCORE:
+        start = end
+    placed = False
+    while start < end:
+        stop = start
+        while stop < end and data[stop] != _BAR:
+            stop += 1
+        earlier = stop - start >= len(_CONFIDENCE) - STRIDE
+        for j in range(len(_CONFIDENCE) - STRIDE):
+            earlier = earlier and data[start + j] == _CONFIDENCE[j]
+        if not (earlier and placed):
+            if earlier:
+                at, placed = put_share(out, put_literal(out, at, _CONFIDENCE), share), True
+            else:
+                at = put(out, at, data, np.uint32(start), np.uint32(stop))
+            out[at] = _BAR
+            at += 1
+        start = stop + 1
+    return at - 1 if placed else put_share(out, put_literal(out, at, _CONFIDENCE), share)
 
 
 @kernel
@@ -50,20 +73,9 @@ def rewrite_conllu(
             done = columns[i, targets[j]]
         if len(shares):
             start, end = columns[i, COLUMNS - 2] + 1, columns[i, COLUMNS - 1]
-            at = put(out, at, data, done, end)
+            at = put(out, at, data, done, np.uint32(start))
+            at = _put_misc(out, at, data, int(np.int64(start)), int(np.int64(end)), shares[i])
             done = end
-            earlier = end - SHARE_BYTES - (len(_CONFIDENCE) - STRIDE)
-            repeated = earlier >= start
-            for j in range(len(_CONFIDENCE) - STRIDE):
-                repeated = repeated and data[earlier + j] == _CONFIDENCE[j]
-            if repeated:
-                at -= end - earlier
-            elif end - start == 1 and data[start] == _UNDERSCORE:
-                at -= 1
-            elif end > start:
-                out[at] = _BAR
-                at += 1
-            at = put_share(out, put_literal(out, at, _CONFIDENCE), shares[i])
     return put(out, at, data, done, np.uint32(size))
 
 

@@ -15,6 +15,7 @@ MAX_SENTENCE_BYTES = 1 << 24
 _LINE_END = rb"(?:\r?\n|\r(?=[^\n]))"
 _TO_LAST_LINE_END = re.compile(rb"(?s).*" + _LINE_END)
 _TO_LAST_BLANK_LINE = re.compile(rb"(?s).*(?:\n|\r(?!\n))[ \t]*+" + _LINE_END)
+_TO_LAST_VERTICAL_END = re.compile(rb"(?s).*(?:\n|\r(?!\n))(?: *+</s>)?[ \t]*+" + _LINE_END)
 _MARGIN = 128  # bytes of prose on either side that decide whether a sentence ends
 
 
@@ -25,9 +26,12 @@ def last_boundary(
     if format == "text":
         # In so few bytes no sentence is cut for its length, which would depend on where it began.
         return _last_in_prose(text, max(len(text) - LONGEST_SENTENCE, 0), tokeniser)
-    found = (_TO_LAST_LINE_END if format in ("tokens", "slash") else _TO_LAST_BLANK_LINE).match(
-        text
-    )
+    if format == "vertical":
+        found = _TO_LAST_VERTICAL_END.match(text)
+    elif format == "conllu":
+        found = _TO_LAST_BLANK_LINE.match(text)
+    else:
+        found = _TO_LAST_LINE_END.match(text)
     return found.end() if found else 0
 
 

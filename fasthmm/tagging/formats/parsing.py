@@ -16,6 +16,8 @@ from fasthmm.tagging.tokeniser import Tokeniser
 
 Fault: TypeAlias = tuple[Array, str]
 
+_SIGNATURES = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz"}
+
 codecs.register_error(
     "fasthmm-nul",
     lambda error: ("\0" * (error.end - error.start), error.end),
@@ -88,7 +90,9 @@ class Block:
         text = self.scanned.text
         if (first := text.find(0)) < 0:
             return
-        if not raw[first]:
+        if suffixes := [suffix for mark, suffix in _SIGNATURES.items() if raw.startswith(mark)]:
+            cause = f"this looks compressed; unpack it, or give a file named *{suffixes[0]}"
+        elif not raw[first]:
             cause = "a NUL byte; is this a text file, and is --encoding right?"
         elif self._reading.is_utf8:
             cause = f"byte 0x{raw[first]:02x} is not valid UTF-8; name the encoding with --encoding"

@@ -26,6 +26,12 @@ class Renderer:
         self._hides_spaces = writing.format == "slash" and reading.format not in ("tokens", "slash")
         self._targets = np.array(CONLLU_COLUMNS[reading.column or "upos"])
         self._longest = max(len(tag.encode()) for tag in tags)
+        self._tags, self._separator = tags, reading.separator
+        self._clashing = [
+            number
+            for number, tag in enumerate(tags)
+            if writing.format == "slash" and reading.separator in tag
+        ]
         labels: Iterable[str]
         if writing.format != "conllu":
             separator = reading.separator if writing.format == "slash" else "\t"
@@ -37,6 +43,16 @@ class Renderer:
         encoded = [label.encode() for label in labels]
         self._labels = np.frombuffer(b"".join(encoded) + PADDING, np.uint8)
         self._places = np.cumsum([0, *map(len, encoded)], dtype=np.uint32)
+
+    def first_clash(self, decoded: Decoded) -> tuple[int, str] | None:
+        """Return the first word whose tag would not read back from the output, and why."""
+        if not self._clashing or not (clashes := np.isin(decoded.tags, self._clashing)).any():
+            return None
+        word = int(clashes.argmax())
+        return word, (
+            f"the tag {self._tags[decoded.tags[word]]!r:.60} holds the separator "
+            f"{self._separator!r}; choose another with --separator, or another --output-format"
+        )
 
     def render(self, scanned: Scanned, decoded: Decoded) -> memoryview:
         """Return a block's output, as UTF-8."""
