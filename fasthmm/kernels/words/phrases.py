@@ -3,7 +3,7 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel, subroutine
+from fasthmm.kernels.jit import inline, kernel
 from fasthmm.kernels.words.spelling import (
     BASE,
     HYPHEN,
@@ -20,7 +20,7 @@ from fasthmm.kernels.words.table import find
 _BLANK = ord(" ")
 
 
-@subroutine
+@inline
 def gap_end(letters: Array, space: np.uint64, start: int) -> int:
     """Return where the spaces and line break at `start` end, or `start` if a line is blank."""
     i = start
@@ -34,7 +34,7 @@ def gap_end(letters: Array, space: np.uint64, start: int) -> int:
     return i
 
 
-@subroutine
+@inline
 def _has_room(letters: Array, end: int) -> bool:
     """Say whether white space, which `close_gaps` can widen, comes before the next sentence."""
     for i in range(end, end + LONGEST_SPAN):
@@ -43,7 +43,7 @@ def _has_room(letters: Array, end: int) -> bool:
     return False
 
 
-@subroutine
+@inline
 def phrase_end(
     letters: Array,
     keys: Array,
