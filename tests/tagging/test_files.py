@@ -252,7 +252,7 @@ def test_a_tag_that_holds_the_separator_is_refused_where_it_is_written(tmp_path)
 
 def test_markup_is_passed_over(tmp_path, small_chunks, monkeypatch):
     monkeypatch.setattr(blocks, "MAX_SENTENCE_BYTES", 1000)
-    words = "We\n<3\n<a@b.org>\n"
-    marked = f'<text id="1">\n<s>\n{words}</s>\n</text>\n' * 99
+    words = "We\n<3\n<a@b.org>\n<unk>\n"
+    marked = f'<doc>\n<text id="1">\n<s>\n{words}</s>\n</text>\n' * 99
     assert tagged(tmp_path, marked, name="a.vrt") == tagged(tmp_path, words, name="a.vrt") * 99
-    assert tagged(tmp_path, words, name="a.vrt").count("\t") == 3
+    assert tagged(tmp_path, words, name="a.vrt").count("\t") == 4

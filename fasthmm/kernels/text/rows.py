@@ -24,6 +24,7 @@ WRONG_COLUMNS, BAD_ID, ID_OUT_OF_ORDER, NO_FORM = range(4)
 
 _HASH, _PERCENT, _DASH, _DOT, _ZERO, _NINE = b"#%-.09"
 _LESS, _GREATER, _SLASH, _BANG, _QUERY, _UNDERSCORE, _A, _S, _Z, _CASE = b"<>/!?_asz "
+_TEXT, _DOC = int.from_bytes(b"text"), int.from_bytes(b"doc")
 
 
 @kernel
@@ -117,6 +118,12 @@ def _is_markup(data: Array, start: int, end: int) -> bool:
         i > first and (_ZERO <= data[i] <= _NINE or data[i] == _UNDERSCORE or data[i] == _DASH)
     ):
         i += 1
+    if i == end - 1 and first == start + 1 and i - first > 1:
+        # A bare name is a placeholder word, as <unk> is, unless corpora use it for structure.
+        name = 0
+        for k in range(first, min(i, first + 5)):
+            name = name << 8 | int(np.int64(data[k]))
+        return name in (_TEXT, _DOC)
     return bool(i > first and (data[i] == SPACE or i + int(data[i] == _SLASH) == end - 1))
 
 
