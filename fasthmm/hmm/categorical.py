@@ -16,10 +16,14 @@ from fasthmm.training.corpus import Corpus, Sequences
 MAX_TABLE_CELLS = 2**29
 
 
-def _n_symbols(shard: Sequences, limit: int) -> int:
-    """Check a shard's symbols against `limit`, and return one more than the largest."""
+def _check_symbols(shard: Sequences, limit: int) -> None:
     values, missing = shard.data
     checks.check_symbols("X", values[:, 0], limit, None if missing is None else missing[:, 0])
+
+
+def _n_symbols(shard: Sequences) -> int:
+    _check_symbols(shard, np.iinfo(np.int64).max)
+    values, missing = shard.data
     return int(values.max() if missing is None else values.max(where=~missing, initial=0)) + 1
 
 
@@ -104,9 +108,9 @@ class CategoricalHMM(BaseHMM):
         ):
             self._family()
         if self.n_features is not None:
-            corpus.each(_n_symbols, checks.count_argument("n_features", self.n_features, 1))
+            corpus.each(_check_symbols, checks.count_argument("n_features", self.n_features, 1))
             return
-        n_symbols = max(corpus.each(_n_symbols, np.iinfo(np.int64).max))
+        n_symbols = max(corpus.each(_n_symbols))
         if n_symbols * self._n_states() > MAX_TABLE_CELLS:
             raise ValueError(
                 f"the largest symbol in X is {n_symbols - 1}, which would take over "

@@ -287,6 +287,12 @@ def any_of(_: Any, mask: Any) -> Any:
 
 
 @instruction
+def bits_of(_: Any, mask: Any) -> Any:
+    """``bits_of(mask)``: an integer whose bit j is lane j."""
+    return types.int64(mask), lambda _, builder, __, arguments: _mask_bits(builder, arguments[0])
+
+
+@instruction
 def last_of(_: Any, mask: Any) -> Any:
     """``last_of(mask)``: the highest lane that is set. One must be."""
 

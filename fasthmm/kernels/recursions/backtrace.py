@@ -24,6 +24,7 @@ from fasthmm.kernels.recursions.products import Matrix
 from fasthmm.kernels.vector import (
     Pointer,
     at,
+    bits_of,
     lane,
     last_of,
     load,
@@ -32,7 +33,6 @@ from fasthmm.kernels.vector import (
     peak,
     select,
     splat,
-    store,
 )
 
 _LANE_NUMBERS = np.arange(16.0)
@@ -131,7 +131,8 @@ def backtrace_in_groups(layout: Layout) -> Callable[..., None]:
 def backtrace_by_table(layout: Layout) -> Callable[..., None]:
     """Make the kernel for a few states, which finds the predecessors of all of them at each step.
 
-    That work does not wait for the step before, so only a table look-up is left in the chain.
+    That work does not wait for the step before, so only shifts are left in the chain: bit s of
+    `odd` and of `high` are the two bits of the predecessor of state s.
     """
     width = layout.lanes
 
@@ -147,7 +148,7 @@ def backtrace_by_table(layout: Layout) -> Callable[..., None]:
         path: Ints,
         scores: Floats,
     ) -> None:
-        matrix, pointers = local(16, np.float64), local(4, np.int32)
+        matrix = local(16, np.float64)
         for i in range(width):
             for j in range(width):
                 # NaN wins no comparison, so the padding is never a predecessor.
@@ -160,12 +161,14 @@ def backtrace_by_table(layout: Layout) -> Callable[..., None]:
                 scores[s] = lattice[end, state]
             for t in range(end - 1, bounds[s] - 1, -1):
                 delta = at(lattice, t * width)
-                best, sources = delta[0] + load(matrix, 0, width), splat(0.0, width)
-                for i in range(1, width):
-                    score = delta[i] + load(matrix, i * width, width)
-                    sources = select(score >= best, i, sources)
-                    best = maximum(score, best)
-                store(pointers, 0, sources)
-                state = at(path, t)[0] = pointers[state]
+                first = delta[0] + load(matrix, 0, width)
+                second = delta[1] + load(matrix, width, width)
+                odd, high = bits_of(second >= first), 0
+                if width == 4:
+                    third = delta[2] + load(matrix, 2 * width, width)
+                    fourth = delta[3] + load(matrix, 3 * width, width)
+                    high = bits_of(maximum(fourth, third) >= maximum(second, first))
+                    odd = odd & ~high | bits_of(fourth >= third) & high
+                state = at(path, t)[0] = odd >> state & 1 | high << 1 >> state & 2
 
     return backtrace
