@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 from fasthmm.kernels.cache import KernelCache
 
@@ -18,24 +19,46 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Lift ``NUMBA_DISABLE_JIT`` for our kernels alone: their vector code has no Python form."""
+    with global_compiler_lock:
+        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
+def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
+    """Return what compiles `function` at its first call."""
+    decorate = numba.njit(**_OPTIONS, **options)
+    if not numba.config.DISABLE_JIT:
+        return decorate(function)
+    with _jit_enabled():
+        compiled = decorate(function)
+    # Numba asks again while it compiles, for its own versions of NumPy's functions.
+    compiled.compile = _jit_enabled()(compiled.compile)
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk where that is possible."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    # With a read-only install and home there is nowhere to cache: compile in every process.
-    with contextlib.suppress(RuntimeError):
+    compiled = _dispatcher(function)
+    # With nowhere to write, or no source to key the cache on, compile in every process.
+    with contextlib.suppress(RuntimeError, OSError):
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as a part of them."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, _dispatcher(function, no_cpython_wrapper=True))
 
 
 def inline(function: Function) -> Function:
     """Compile a function that only kernels call, and have LLVM inline it into each of them."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
 
 
 def variant(*constants: object) -> Callable[[Function], Function]:

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -52,6 +53,57 @@ def test_kernels_compile_uncached_with_nowhere_to_write(start, tmp_path):
     for _ in range(2):
         process = start("[1]", HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
         assert output(process) == ["compiling", "2"]
+
+
+def test_a_damaged_entry_is_compiled_again(start, tmp_path):
+    numbers = "[1, 0.5, 1j, True, __import__('numpy').int8(3)]"
+    expected = output(start(numbers))
+    entries = sorted(tmp_path.rglob("*.nbc"))
+    whole = [entry.read_bytes() for entry in entries]
+    code = whole[0].index(b"scaled")  # a name in the machine code, where pickle sees no harm
+    damaged = [
+        whole[0][:code] + b"?" + whole[0][code + 1 :],
+        whole[1][:-100],
+        b"",
+        b"cno_such_module\nname\n.",
+        whole[0],
+    ]
+    for entry, content in zip(entries, damaged, strict=True):
+        entry.write_bytes(content)
+    assert output(start(numbers)) == expected == ["compiling", "2", "1.0", "2j", "2", "6"]
+    assert not {entry.read_bytes() for entry in entries} & set(damaged)
+    assert output(start(numbers)) == expected[1:]
+
+
+@pytest.mark.parametrize("name", ["library.zip", "library.whl"])
+def test_kernels_in_a_zip_file_are_cached_and_follow_their_source(tmp_path, name):
+    def run(factor):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("loops/__init__.py", "")
+            archive.writestr("loops/callee.py", CALLEE.format(factor))
+            archive.writestr("loops/caller.py", CALLER.replace("callee", "loops.callee"))
+        code = f"import sys; sys.path.append({str(tmp_path / name)!r}); import loops.caller"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, "-c", code, "[1]"], env=environment).split()
+
+    assert [run(2), run(2), run(3)] == [[b"compiling", b"2"], [b"2"], [b"compiling", b"3"]]
+    assert len(list(tmp_path.rglob("*.nbc"))) == 1
+
+
+WITHOUT_JIT = """
+import numba, numpy as np, fasthmm
+from fasthmm.kernels.jit import kernel
+print(kernel(lambda x: np.sort(x).sum())(np.ones(3)))
+print(round(fasthmm.log_likelihood([1.0], [[1.0]], [[-1.0], [-2.0]])[0], 9))
+print(type(numba.njit(lambda: 0)).__name__)
+"""
+
+
+def test_numba_disable_jit_holds_for_the_users_code_alone(tmp_path):
+    (tmp_path / "script.py").write_text(WITHOUT_JIT)
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    shown = subprocess.check_output([sys.executable, tmp_path / "script.py"], env=environment)
+    assert shown.split() == [b"3.0", b"-3.0", b"function"]
 
 
 def test_importing_the_package_loads_nothing_heavy():
