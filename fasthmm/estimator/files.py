@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fasthmm.arrays import Array
+from fasthmm.arrays import Array, check_sparse
 from fasthmm.estimator.core import Core
 from fasthmm.estimator.defaults import ScaledDefault
 from fasthmm.estimator.fitting import Fitting
@@ -61,9 +61,11 @@ def _decoded(value: Any, arrays: dict[str, Array]) -> Any:
     if form == "sparse":
         from scipy.sparse import csr_array
 
+        if any(parts[part].dtype.kind not in "iu" for part in ("indices", "indptr")):
+            raise ValueError("the indices of a sparse matrix are not integers")
         shape = len(parts["indptr"]) - 1, parts["n_columns"]
         matrix = csr_array(tuple(parts[part] for part in _SPARSE_PARTS), shape)
-        matrix.check_format(full_check=True)
+        check_sparse("an array", matrix)
         return matrix
     return _random_source(form, parts)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fasthmm.arrays import Array, Bools, Floats, Ints, frozen
+from fasthmm.arrays import Array, Bools, Floats, Ints, check_sparse, frozen
 from fasthmm.kernels.recursions.batches import accumulate_lengths
 from fasthmm.kernels.recursions.scans import all_below, first_bad_row
 
@@ -117,6 +117,7 @@ def transition_matrix(name: str, values: Any, n_states: int | None, zero_rows: b
         return distributions(name, values, (n_states, n_states), zero_rows)
     if values.shape != (n_states, n_states):
         raise ValueError(f"{name} must have the shape {(n_states, n_states)}, not {values.shape}")
+    check_sparse(name, values)
     matrix = sys.modules["scipy.sparse"].csr_array(values, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()

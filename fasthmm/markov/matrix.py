@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from fasthmm.arrays import Floats, Ints
+from fasthmm.arrays import Floats, Ints, check_sparse
 
 # A float64 ndarray, or a CSR array with no stored zero.
 Matrix: TypeAlias = Any
@@ -59,7 +59,13 @@ def square_matrix(values: Any) -> Matrix:
             f"the transition matrix must be square and not empty; its shape is {values.shape}"
         )
     if not sparse.issparse(values):
-        return np.array(values, dtype=np.float64, order="C")
+        try:
+            return np.array(values, dtype=np.float64, order="C")
+        except TypeError as error:
+            raise ValueError(
+                f"the transition matrix has an entry that is missing or no number: {error}"
+            ) from None
+    check_sparse("the transition matrix", values)
     matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
