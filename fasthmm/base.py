@@ -28,7 +28,8 @@ class BaseHMM(Files):
     n_iter : int
         The most EM iterations.
     tol : float
-        EM stops when an iteration gains less log-likelihood than this.
+        EM stops when an iteration gains less log-likelihood than this, times the largest sample
+        weight if that is under 1.
     verbose : bool
         Show a progress bar, and a line for each iteration, on standard error.
     params, init_params : str
@@ -48,4 +49,7 @@ class BaseHMM(Files):
     monitor_ : ConvergenceMonitor
     init_scores_ : ndarray of shape (n_init,)
         Each start's final log-likelihood, -inf where it failed. Set when `n_init` is above 1.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns that `fit` saw. Their names are set only if it was given a data frame.
     """

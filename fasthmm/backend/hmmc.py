@@ -10,9 +10,13 @@ from typing import Any
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints
+from fasthmm.inference.batch import Batch
+from fasthmm.inference.decoding import viterbi_paths
+from fasthmm.inference.evidence import GivenLogs, LogMatrix
 from fasthmm.inference.transitions import Transitions, dense_layout
 from fasthmm.kernels.recursions import standalone
 from fasthmm.kernels.recursions.scans import all_between
+from fasthmm.kernels.recursions.viterbi import OUTSIZED
 
 # hmmlearn's scaling mode gives up on a step that is less likely than this.
 _LEAST_STEP = 1e-300
@@ -80,10 +84,15 @@ def viterbi(startprob: Any, transmat: Any, log_frameprob: Any) -> tuple[float, I
     """The best path's log-probability and states (n,)."""
     transitions = _transitions(startprob, transmat)
     logs = _frames(log_frameprob, transitions, True)
-    path = np.empty(len(logs), np.int64)
-    matrices = transitions.matrix(logs=True), transitions.plain_columns(logs=True)
-    score = standalone.best_path(transitions.layout)(*matrices, transitions.log_start(), logs, path)
-    return score, path
+    if all_between(logs.ravel(), -math.inf, OUTSIZED / len(logs)):
+        path, best_path = np.empty(len(logs), np.int64), standalone.best_path(transitions.layout)
+        matrices = transitions.matrix(logs=True), transitions.plain_columns(logs=True)
+        score = best_path(*matrices, transitions.log_start(), logs, path)
+        if not -math.inf < score < -OUTSIZED:
+            return score, path
+    evidence = LogMatrix(GivenLogs(logs, logs.max().item()))
+    scores, path = viterbi_paths(Batch(transitions, evidence, np.array((0, len(logs))), 1))
+    return scores.item(), path
 
 
 def forward_scaling(startprob: Any, transmat: Any, frameprob: Any) -> tuple[float, Floats, Floats]:

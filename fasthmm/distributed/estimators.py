@@ -1,7 +1,6 @@
 """An estimator's `fit`, `score` and `decode`, over shards."""
 
 import copy
-import math
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -11,6 +10,7 @@ from fasthmm.arrays import Ints
 from fasthmm.base import BaseHMM
 from fasthmm.distributed.shards import DaskCorpus, Shards, fields_of
 from fasthmm.estimator.queries import given_options
+from fasthmm.inference.filtering import exact_sum
 from fasthmm.training.corpus import Sequences
 
 Model = TypeVar("Model", bound=BaseHMM)
@@ -18,7 +18,7 @@ Model = TypeVar("Model", bound=BaseHMM)
 
 def _checked(shard: Any, model: BaseHMM) -> Sequences | None:
     fields = fields_of(shard)
-    return model._sequences(**fields) if len(fields["X"]) else None
+    return model._sequences(**fields, columns=model._kept_columns()) if len(fields["X"]) else None
 
 
 def _score(shard: Any, model: BaseHMM) -> float:
@@ -37,7 +37,7 @@ def fit(model: Model, shards: Iterable[Any], *, client: Any = None) -> Model:
     """Fit `model` as ``model.fit`` would on all the shards together.
 
     The shards stay on the workers. Each iteration sends out the parameters and brings back one sum
-    of statistics. Where k-means is needed it runs here, on a bounded, evenly spaced sample.
+    of statistics. Where k-means is needed it runs here, on a bounded sample.
 
     Parameters
     ----------
@@ -65,7 +65,7 @@ def score(model: BaseHMM, shards: Iterable[Any], *, client: Any = None) -> float
     """
     model._checked_parameters()
     given = Shards(shards, client)
-    return math.fsum(given.computed(given.mapped(_score, model)))
+    return exact_sum(given.computed(given.mapped(_score, model)))
 
 
 def decode(

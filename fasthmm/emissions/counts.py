@@ -18,10 +18,9 @@ class _Counts(Density):
         self.cost = 4 * self.n_features
         self._multinomial = multinomial
         self._log_rates = np.log(rates, out=np.full(rates.shape, LOG_ZERO), where=rates > 0)
-        self._expected = np.zeros(rates.shape) if multinomial else rates
 
     def fill_logs(self, X: Floats, gaps: bool, table: Floats) -> None:
-        count_logs(X, self._log_rates, self._expected, self._multinomial, gaps, table)
+        count_logs(X, self._log_rates, self.rates, self._multinomial, gaps, table)
 
     def new_sums(self) -> Moments:
         return Moments(np.zeros(self.rates.shape), "none")

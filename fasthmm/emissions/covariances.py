@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fasthmm.arrays import Bools, Floats
+from fasthmm.arrays import Bools, Floats, frozen
 from fasthmm.inference import checks
 
 COVARIANCE_TYPES = ("spherical", "diag", "full", "tied")
@@ -50,15 +50,22 @@ def for_each_mean(covars: Floats, covariance_type: str, means_shape: tuple[int, 
 def as_matrices(covars: Floats, covariance_type: str, means_shape: tuple[int, ...]) -> Floats:
     """Compact covariances as a matrix (..., D, D) for each mean."""
     each = for_each_mean(covars, covariance_type, means_shape)
-    if has_matrices(covariance_type):
-        return covars if covariance_type == "full" else each.copy()
-    return each[..., np.newaxis] * np.eye(means_shape[-1])
+    if covariance_type == "full":
+        return covars
+    # An edit of the copy would be lost.
+    tied = covariance_type == "tied"
+    return frozen(each if tied else each[..., np.newaxis] * np.eye(means_shape[-1]), np.float64)
 
 
 def compacted(values: Any, covariance_type: str, n_states: int) -> Floats:
     """Bring the states' covariances, compact or as (K, D, D) matrices, into the compact shape."""
     check_type(covariance_type)
     given = np.array(checks.real_array("covars_", values), np.float64, order="C")
+    if covariance_type == "spherical" and given.ndim == 3 and given.size:
+        # After a fit, hmmlearn shows each state's matrix once for each feature.
+        once = given[:: given.shape[-1]]
+        if len(once) == n_states and np.array_equal(np.repeat(once, given.shape[-1], 0), given):
+            given = once
     covars = given
     if covariance_type == "tied" and given.ndim == 3 and len(given) == n_states:
         covars = given[0]
@@ -94,11 +101,13 @@ def collapsed(covars: Floats, matrices: bool) -> Bools:
     return bad
 
 
-def degenerate(covars: Floats, covariance_type: str, means: Floats) -> Bools:
-    """As `collapsed`, for new compact covariances: also those that are only rounding error."""
+def degenerate(
+    covars: Floats, covariance_type: str, means: Floats, least: Floats | float = 0.0
+) -> Bools:
+    """As `collapsed`, for new compact covariances: also rounding error, or under `least` (D,)."""
     matrices = has_matrices(covariance_type)
     bad = collapsed(covars, matrices)
-    resolution = _ROUNDING * abs(means)
+    resolution = np.maximum(_ROUNDING * abs(means), np.sqrt(least))
     if not matrices:
         noise = resolution.min(axis=-1) if covariance_type == "spherical" else resolution
         return bad | (np.sqrt(abs(covars)) <= noise)
@@ -129,18 +138,17 @@ def checked(values: Any, covariance_type: str, shape: tuple[int | None, ...]) ->
     return covars
 
 
-def collapse_message(bad: Bools, covariance_type: str, mixture: bool) -> str:
-    """Name the first `bad` compact covariance, and the remedy."""
+def collapse_message(bad: Bools, covariance_type: str, mixture: bool, outcome: str = "") -> str:
+    """Name the first `bad` compact covariance, what was done about it, and the remedy."""
     n_owner_axes = 1 + mixture - (covariance_type == "tied")
     index = np.argwhere(bad)[0][:n_owner_axes] if n_owner_axes else []
     owner = ", ".join(f"{name} {i}" for name, i in zip(("state", "component"), index, strict=False))
-    prior = f"Set {'covars_weight' if mixture else 'covars_prior'} to a small positive number"
+    prior = f"{'covars_weight' if mixture else 'covars_prior'} above 0"
     if has_matrices(covariance_type):
-        prior = "Set covars_prior to a small multiple of numpy.eye(n_features)"
+        prior = "covars_prior to a multiple of the identity"
     return (
-        f"the covariance of {owner or 'every state'} collapsed: its observations are too few, or "
-        f"do not vary in some direction. {prior}, use fewer states{' or components' * mixture}, "
-        "or drop constant and duplicated features."
+        f"the covariance of {owner or 'every state'} collapsed{outcome}: its data are too few or "
+        f"do not vary. Set {prior}, or drop {'components' if mixture else 'states'} or features."
     )
 
 

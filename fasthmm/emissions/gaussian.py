@@ -1,7 +1,6 @@
 """One multivariate normal distribution for each state."""
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,7 +10,6 @@ from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.emissions import covariances
 from fasthmm.emissions.family import UNVISITED, Density, Statistics, steps_by_state
 from fasthmm.emissions.moments import Moments
-from fasthmm.errors import FitWarning
 from fasthmm.kernels.densities.gaussian import diagonal_logs, full_logs, invert_triangles
 
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
@@ -20,13 +18,14 @@ _LEAST_WEIGHT = 1e-5
 
 
 class GaussianPrior(NamedTuple):
-    """hmmlearn's normal-inverse-Wishart prior, and the ridge (D,) for a singular matrix."""
+    """A normal-inverse-Wishart prior, a singular matrix's ridge (D,), and a step's weight."""
 
     means: Floats
     means_weight: Floats
     covars: Floats
     covars_weight: Floats
     ridge: Floats
+    unit: float
 
 
 class Gaussian(Density):
@@ -107,7 +106,8 @@ class Gaussian(Density):
         scatter = moments.scatter(offsets) + moments.spread(means - prior.means, prior.means_weight)
         if self._matrices:
             return means, self._updated_matrices(scatter, moments.weight[:, 0], prior)
-        weight = np.maximum(np.maximum(prior.covars_weight - 1, 0) + moments.weight, _LEAST_WEIGHT)
+        weight = np.maximum(prior.covars_weight - 1, 0) + moments.weight
+        weight = np.maximum(weight, _LEAST_WEIGHT * prior.unit)
         covars = (prior.covars + scatter) / weight
         if self.covariance_type == "spherical":
             covars = (covars * weight).sum(axis=1) / weight.sum(axis=1)
@@ -120,16 +120,10 @@ class Gaussian(Density):
         weight = np.reshape(weight, (*np.shape(weight), 1, 1))
         total = np.maximum(prior.covars_weight - self.n_features, 0) + weight
         # Dividing the prior by next to no weight would give a vast, singular matrix.
-        visited = (weight > UNVISITED) & (total > _LEAST_WEIGHT)
-        covars = np.where(
+        visited = (weight > UNVISITED) & (total > _LEAST_WEIGHT * prior.unit)
+        return np.where(
             visited, (prior.covars + scatter) / np.where(visited, total, 1), self.covars
         )
-        bad = covariances.degenerate(covars, self.covariance_type, self.means)
-        if bad.any() and prior.covars.any():
-            message = covariances.collapse_message(bad, self.covariance_type, mixture=False)
-            warnings.warn(f"{message} For now a small ridge was added.", FitWarning, stacklevel=2)
-            covars = covars + bad[..., np.newaxis, np.newaxis] * np.diag(prior.ridge)
-        return covars
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""

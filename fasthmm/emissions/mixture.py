@@ -30,12 +30,15 @@ _PART_CELLS = 2**16
 
 
 class MixturePrior(NamedTuple):
-    """hmmlearn's prior, each part in its full shape."""
+    """hmmlearn's prior, each part in its full shape.
+
+    `covars_scale` is added to a covariance's scatter, and `covars_weight` to its weight.
+    """
 
     weights: Floats
     means: Floats
     means_weight: Floats
-    covars: Floats
+    covars_scale: Floats
     covars_weight: Floats
 
 
@@ -140,21 +143,18 @@ class Mixture(Density):
     def _updated_covars(
         self, scatter: Floats, seen: Floats, drift: Floats, prior: MixturePrior
     ) -> Floats:
-        kind, n_features = self.covariance_type, self.n_features
-        matrices = covariances.has_matrices(kind)
+        kind, extra = self.covariance_type, prior.covars_weight
         pulled = prior.means_weight[..., np.newaxis] * drift
-        if matrices:
+        if covariances.has_matrices(kind):
             spread, weight = pulled[..., np.newaxis] * drift[..., np.newaxis, :], seen[..., 0]
             if kind == "tied":
                 spread, weight = spread.sum(axis=1), weight.sum(axis=1)
-            extra = prior.covars_weight + n_features + 1 + (self.n_mix if kind == "tied" else 1)
             weight, extra = (part[..., np.newaxis, np.newaxis] for part in (weight, extra))
-            spread = spread + np.swapaxes(prior.covars, -2, -1)
         else:
-            spread, weight, extra = pulled * drift, seen, 2 * prior.covars + 3
+            spread, weight = pulled * drift, seen
             if kind == "spherical":
-                spread, weight, extra = spread.sum(axis=2), seen.sum(axis=2), extra + n_features - 1
-            spread = spread + 2 * prior.covars_weight
+                spread, weight = spread.sum(axis=2), seen.sum(axis=2)
+        spread = spread + prior.covars_scale
         visited = (weight > UNVISITED) & (weight + extra > 0)
         total = np.where(visited, weight + extra, 1)
         return np.where(visited, (scatter + spread) / total, self.covars)

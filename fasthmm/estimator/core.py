@@ -5,45 +5,65 @@ hmmlearn's hooks overrides those instead; they are then called as hmmlearn calls
 at a time, and the recursions still run on the kernels.
 """
 
+import functools
 import string
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from fasthmm.arrays import Array, Floats
+from fasthmm.emissions.columns import in_order, names_of
 from fasthmm.emissions.family import Family
 from fasthmm.emissions.observations import Observations, read_reals
+from fasthmm.estimator.defaults import upgrade
 from fasthmm.estimator.reuse import Reusable
 from fasthmm.inference import checks
 from fasthmm.inference.batch import Batch
-from fasthmm.inference.evidence import Evidence, LogMatrix
-from fasthmm.inference.functions import checked_logs
+from fasthmm.inference.evidence import Evidence, GivenLogs, LogMatrix
+from fasthmm.inference.ragged import joined
 from fasthmm.inference.transitions import Transitions
 from fasthmm.training.corpus import Sequences
 from fasthmm.training.monitor import ConvergenceMonitor
 
 DENSITY_HOOKS = "_compute_log_likelihood", "_compute_likelihood"
 _NEVER_CALLED = {
+    "_check_sum_1",
+    "_compute_lower_bound",
+    "_decode_map",
+    "_decode_viterbi",
     "_do_estep",
     "_estep_begin",
-    "_compute_lower_bound",
-    "_decode_viterbi",
-    "_decode_map",
+    "_score",
 }
 _NEVER_CALLED |= {
     f"{step}_{mode}"
     for step in ("_fit", "_score", "_compute_posteriors", "_accumulate_sufficient_statistics")
     for mode in ("log", "scaling")
 }
+_DEFAULT_HOOKS: set[Callable[..., Any]] = set()
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def hook(method: Callable[..., Any]) -> Any:
     """Mark the library's own version of a method that subclasses may override."""
-    method.is_default_hook = True  # type: ignore[attr-defined]
+    _DEFAULT_HOOKS.add(method)
     return method
+
+
+def ignoring_y(method: Method) -> Method:
+    """Let `lengths` be named beside the `y` that scikit-learn passes in its place."""
+
+    @functools.wraps(method)
+    def call(self: Any, *arguments: Any, **options: Any) -> Any:
+        if "lengths" in options and len(arguments) == 2:
+            arguments = arguments[:1]
+        return method(self, *arguments, **options)
+
+    return cast(Method, call)
 
 
 class Core(BaseEstimator):  # type: ignore[misc]
@@ -56,6 +76,8 @@ class Core(BaseEstimator):  # type: ignore[misc]
     _letters: ClassVar[dict[str, str]] = {"s": "startprob_", "t": "transmat_"}
     #: The other attributes that `_parameters` reads.
     _settings: ClassVar[tuple[str, ...]] = "n_components", "n_features", "implementation"
+    #: hmmlearn's private steps that have no counterpart here.
+    _never_called: ClassVar[set[str]] = _NEVER_CALLED
     _reusable: Reusable[tuple[Transitions, Family | None]] | None = None
 
     def __init__(
@@ -93,7 +115,9 @@ class Core(BaseEstimator):  # type: ignore[misc]
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if uncalled := _NEVER_CALLED & vars(cls).keys():
+        # A mixin listed after the estimator would not be called by hmmlearn either.
+        ahead = cls.__mro__[: cls.__mro__.index(Core)]
+        if uncalled := cls._never_called & {name for base in ahead for name in vars(base)}:
             raise TypeError(
                 f"{cls.__name__} overrides {', '.join(sorted(uncalled))}, a private step of "
                 "hmmlearn that fasthmm would never call; use the documented hooks, or "
@@ -103,13 +127,17 @@ class Core(BaseEstimator):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         return {name: v for name, v in super().__getstate__().items() if name != "_reusable"}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        upgrade(self)
+
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, name) for name in self._letters.values())
 
     def _overrides(self, *names: str) -> bool:
         """Whether a subclass, or this instance, replaces any of these hooks."""
-        for name in names:  # noqa: SIM110, as a generator would cost more than the loop
-            if not hasattr(getattr(self, name), "is_default_hook"):
+        for name in names:  # a generator would cost more than the loop
+            if getattr(getattr(self, name), "__func__", None) not in _DEFAULT_HOOKS:
                 return True
         return False
 
@@ -156,23 +184,37 @@ class Core(BaseEstimator):  # type: ignore[misc]
             self._check()
         return self._parameters()
 
+    def _columns(self) -> tuple[str, ...] | None:
+        """The names of the columns that the model was fitted on."""
+        names = self.__dict__.get("feature_names_in_")
+        return None if names is None else tuple(names)
+
+    def _has_one_column(self) -> bool:
+        return getattr(self, "n_features", None) == 1
+
     def _sequences(
-        self, X: Any, lengths: Any, states: Any = None, sample_weight: Any = None
+        self, X: Any, lengths: Any, states: Any, sample_weight: Any, columns: Any
     ) -> Sequences:
-        return Sequences.checked(self._read(X), self._n_states(), lengths, states, sample_weight)
+        """Check the data. A frame is held to `columns`, or else brings its own."""
+        if type(X) is not np.ndarray or X.dtype.hasobject:
+            columns = columns or names_of(X[0] if isinstance(X, list | tuple) and X else X)
+            prepare = functools.partial(in_order, wanted=columns)
+            X, lengths = joined("X", X, lengths, self._has_one_column(), prepare)
+        shard = Sequences.checked(self._read(X), self._n_states(), lengths, states, sample_weight)
+        return shard._replace(columns=columns) if columns else shard
 
     def _evidence(self, family: Family | None, shard: Sequences) -> Evidence:
         if family is not None and not self._overrides(*DENSITY_HOOKS):
             return family.evidence(shard.data)
         return LogMatrix(self._hooked_logs(shard))
 
-    def _hooked_logs(self, shard: Sequences) -> Floats:
+    def _hooked_logs(self, shard: Sequences) -> GivenLogs:
         """The (n, K) log-likelihoods that the hooks give; 0 at missing steps."""
         values, missing = shard.data.whole_steps("a custom emission model")
         logs = np.zeros((len(values), self.n_components))
         if missing is not None:
             if missing.all():
-                return logs
+                return GivenLogs(logs, 0.0)
             # A real observation stands in, as one that the hook is sure to accept.
             values = np.where(missing, values[missing[:, 0].argmin()], values)
         for lo, hi in zip(shard.bounds[:-1].tolist(), shard.bounds[1:].tolist(), strict=True):
@@ -186,7 +228,7 @@ class Core(BaseEstimator):  # type: ignore[misc]
                 logs[lo:hi] = part
         if missing is not None:
             logs[missing[:, 0]] = 0.0
-        return checked_logs("_compute_log_likelihood(X)", logs, self.n_components)
+        return GivenLogs.checked("_compute_log_likelihood(X)", logs, self.n_components)
 
     def _prepared(self) -> tuple[Transitions, Family | None]:
         """The checked parameters, ready for the kernels. Small ones are reused while unchanged."""
@@ -203,7 +245,7 @@ class Core(BaseEstimator):  # type: ignore[misc]
 
     def _batch(self, X: Any, lengths: Any, states: Any = None) -> Batch:
         transitions, family = self._prepared()
-        shard = Sequences.checked(self._read(X), transitions.n_states, lengths, states, None)
+        shard = self._sequences(X, lengths, states, None, self._columns())
         return shard.batch(transitions, self._evidence(family, shard), self.n_jobs)
 
     def _family_logs(self, X: Array) -> Floats:
@@ -250,6 +292,21 @@ class Core(BaseEstimator):  # type: ignore[misc]
     def _get_n_fit_scalars_per_param(self) -> dict[str, int] | None:
         """Hook: the number of free values behind each letter of `params`, for `aic` and `bic`."""
         n_states, emissions = self.n_components, self._emission_scalars()
-        moves = getattr(self, "transmat_", None)
-        n_moves = moves.count_nonzero() if checks.is_sparse(moves) else n_states**2  # type: ignore[union-attr]
-        return emissions and {"s": n_states - 1, "t": n_moves - n_states, **emissions}
+        chain = {"s": n_states - 1, "t": n_states * (n_states - 1)}
+        return emissions and {
+            letter: count - self._structural_zeros(letter)
+            for letter, count in (chain | emissions).items()
+        }
+
+    def _zeros(self, letter: str) -> int:
+        """The probabilities or rates of 0 behind `letter`, which EM cannot move."""
+        values = getattr(self, self._letters[letter], None) if letter in "stewl" else None
+        if values is None:
+            return 0
+        filled = values.count_nonzero() if checks.is_sparse(values) else np.count_nonzero(values)
+        return int(np.prod(np.shape(values))) - int(filled)
+
+    def _structural_zeros(self, letter: str) -> int:
+        """The zeros behind `letter` that the user imposed, as opposed to those that `fit` found."""
+        found = self.__dict__.get("_estimated_zeros_", {})
+        return max(0, self._zeros(letter) - int(found.get(letter, 0)))

@@ -1,7 +1,18 @@
-"""Default arguments that can be told from an equal value passed by the user."""
+"""Bring an estimator that version 0.1.0 stored up to date."""
+
+from typing import Any
 
 
 class ScaledDefault(float):
-    """A default prior that shrinks for data of a small scale. It survives cloning and pickling."""
+    """What stood for ``"auto"``."""
 
     __slots__ = ()
+
+
+def upgrade(model: Any) -> None:
+    """Change `model` in place."""
+    attributes = vars(model)
+    attributes.update({k: "auto" for k, v in attributes.items() if isinstance(v, ScaledDefault)})
+    if "_estimated_zeros_" not in attributes and model.monitor_.iter:
+        drawn = [letter for letter in model._letters if letter in model.init_params]
+        attributes["_estimated_zeros_"] = {letter: model._zeros(letter) for letter in drawn}

@@ -13,7 +13,7 @@ import numpy as np
 
 from fasthmm.arrays import Array, check_sparse
 from fasthmm.estimator.core import Core
-from fasthmm.estimator.defaults import ScaledDefault
+from fasthmm.estimator.defaults import ScaledDefault, upgrade
 from fasthmm.estimator.fitting import Fitting
 from fasthmm.inference.checks import is_sparse
 from fasthmm.storage.archive import Archive, ModelFileError, read_archive, write_archive
@@ -27,8 +27,6 @@ _BIT_GENERATORS = "MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"
 
 
 def _encoded(name: str, value: Any, arrays: dict[str, Array]) -> Any:
-    if isinstance(value, ScaledDefault):
-        return {"default": value}
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, str | int | float):
@@ -43,7 +41,7 @@ def _encoded(name: str, value: Any, arrays: dict[str, Array]) -> Any:
         matrix = sys.modules["scipy.sparse"].csr_array(value)
         parts = {part: getattr(matrix, part) for part in _SPARSE_PARTS}
         return {"sparse": _encoded(name, {**parts, "n_columns": matrix.shape[1]}, arrays)}
-    arrays[name] = np.asarray(value)
+    arrays[name] = np.asarray(value, str if name == "fitted.feature_names_in_" else None)
     return {"array": name}
 
 
@@ -152,6 +150,7 @@ class Files(Fitting):
             model.monitor_.history.extend(monitor["history"].tolist())
             for name in _MONITOR_FIELDS:
                 setattr(model.monitor_, name, monitor[name])
+            upgrade(model)
             model._checked_parameters()
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise ModelFileError(f"{os.fspath(path)}: corrupt model file ({error})") from error

@@ -38,12 +38,13 @@ class Initialisation(Sampling):
     def _follow_labels(self, rows: Floats, labels: Ints, letters: str) -> None:
         """Move the freshly drawn emission parameters `letters` to the labelled `rows` (m, D)."""
 
+    def _to_draw(self) -> dict[str, str]:
+        """The letters and names of the parameters that `fit` will initialise."""
+        letters = self._letters.items()
+        return {k: v for k, v in letters if k in self.init_params or not hasattr(self, v)}
+
     def _start_from(self, corpus: Corpus) -> None:
-        self._take_n_features(corpus)
-        n_states = self._n_states()
-        drawn = {
-            k: v for k, v in self._letters.items() if k in self.init_params or not hasattr(self, v)
-        }
+        n_states, drawn = self._n_states(), self._to_draw()
         stream = check_random_state(legacy_seed(self.random_state))
         concentration = np.full(n_states, 1 / n_states)
         if self._needs_init("s", "startprob_"):
@@ -61,9 +62,10 @@ class Initialisation(Sampling):
         self._start_emissions(corpus)
         self._drawn = {letter: getattr(self, name).copy() for letter, name in drawn.items()}
 
-    def _initialise(self, corpus: Corpus) -> None:
-        """Set every parameter that `init_params` names or that is missing."""
-        if not self._overrides("_init"):
+    def _initialise(self, corpus: Corpus) -> str:
+        """Set every parameter that `init_params` names or that is missing; return their letters."""
+        if not self._overrides("_init", "_check_and_set_n_features"):
+            self._take_n_features(corpus)
             self._start_from(corpus)
         else:
             if not isinstance(corpus, LocalCorpus):
@@ -75,14 +77,14 @@ class Initialisation(Sampling):
                 )
             self._init(rows, lengths)
         drawn = self.__dict__.pop("_drawn", {})
-        if not corpus.size().n_labelled:
-            return
-        # Labels move only what was drawn at random and that a subclass left as it was.
+        # Only what a subclass left as it was counts as drawn at random.
         letters = "".join(
             letter
             for letter, value in drawn.items()
             if np.array_equal(getattr(self, self._letters[letter]), value)
         )
+        if not corpus.size().n_labelled:
+            return letters
         # A sparse random start could rule out the labelled paths.
         uniform = np.full(self.n_components, 1 / self.n_components)
         if "s" in letters:
@@ -90,6 +92,7 @@ class Initialisation(Sampling):
         if "t" in letters:
             self.transmat_ = np.tile(uniform, (self.n_components, 1))
         self._follow_labels(*corpus.labelled_sample(), letters)
+        return letters
 
     def _as_corpus(self, X: Any) -> Corpus:
         data = self._read(X)
@@ -98,8 +101,10 @@ class Initialisation(Sampling):
     @hook
     def _init(self, X: Array, lengths: Any = None) -> None:
         """Hook: initialise the parameters from the observed rows `X` (n, n_features)."""
+        self._check_and_set_n_features(X)
         self._start_from(self._as_corpus(X))
 
+    @hook
     def _check_and_set_n_features(self, X: Array) -> None:
-        """For subclasses' `_init`: set `n_features` from `X`, or check `X` against it."""
+        """Hook: set `n_features` from `X`, or check `X` against it."""
         self._take_n_features(self._as_corpus(X))

@@ -46,8 +46,9 @@ class Iteration(Initialisation):
 
     def _hooked_statistics(self, shard: Sequences) -> Statistics:
         start, moves, _ = self._parameters()
-        logs = self._hooked_logs(shard)
-        batch = shard.batch(Transitions(start, moves), LogMatrix(logs), self.n_jobs)
+        given = self._hooked_logs(shard)
+        logs = given.values
+        batch = shard.batch(Transitions(start, moves), LogMatrix(given), self.n_jobs)
         posteriors = np.zeros(logs.shape)
         counts = expectation(batch, shard.weights, posteriors)
         log_prob = weighted_score(batch, counts.scores, shard.weights)
@@ -96,8 +97,8 @@ class Iteration(Initialisation):
     def _update_emissions(self, statistics: Statistics) -> None:
         """The M-step for the emission parameters that `params` names."""
 
-    def _check_update(self) -> None:
-        """Refuse an M-step's result, once a subclass has had its turn to mend it."""
+    def _check_update(self, before: dict[str, Any]) -> None:
+        """Judge an M-step from the attributes `before`, once a subclass has had its turn."""
         if self._overrides("_do_mstep"):
             self._parameters()
 

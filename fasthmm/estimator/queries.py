@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints
+from fasthmm.emissions.columns import in_order, row_in_order
 from fasthmm.emissions.family import Family
-from fasthmm.estimator.core import Core
+from fasthmm.estimator.core import Core, ignoring_y
 from fasthmm.inference import checks
 from fasthmm.inference.alternatives import best_paths
+from fasthmm.inference.batch import Batch
 from fasthmm.inference.decoding import posterior_paths, viterbi_paths
 from fasthmm.inference.evidence import Evidence
 from fasthmm.inference.filtering import log_likelihoods, refuse_impossible
@@ -26,7 +28,10 @@ DECODER_ALGORITHMS = frozenset({"viterbi", "map"})
 
 
 def _total(scores: Floats) -> float:
-    return scores.item() if len(scores) == 1 else float(scores.sum())
+    if len(scores) == 1:
+        return scores.item()
+    with np.errstate(over="ignore"):
+        return float(scores.sum())
 
 
 class _ChunkReader:
@@ -38,6 +43,8 @@ class _ChunkReader:
         self._n_columns = model._n_columns()
 
     def __call__(self, X: Any) -> Evidence:
+        if columns := self._model._columns():
+            X = in_order(row_in_order(X, columns) if len(columns) > 1 else X, columns)
         if self._n_columns > 1 and np.ndim(X) == 1 and len(X) in (0, self._n_columns):
             X = np.reshape(X if np.ma.isMaskedArray(X) else np.asarray(X), (-1, self._n_columns))
         data = self._model._read(X)
@@ -53,7 +60,8 @@ class Queries(Core):
         Parameters
         ----------
         X : array-like of shape (n, n_features) or (n,)
-            The sequences, one after another. In a masked array, masked entries are missing.
+            The sequences, one after another, or a list with an array for each. In a masked array,
+            masked entries are missing. A data frame's columns are matched by name.
         lengths : array-like of shape (n_sequences,), optional
             How the n steps are cut into sequences. By default they are one.
         states : array-like of shape (n,), optional
@@ -66,12 +74,19 @@ class Queries(Core):
         """
         return log_likelihoods(self._batch(X, lengths, states))
 
-    def score(self, X: Any, lengths: Any = None, *, states: Any = None) -> float:
+    @ignoring_y
+    def score(
+        self, X: Any, lengths: Any = None, *, states: Any = None, sample_weight: Any = None
+    ) -> float:
         """Compute the log-likelihood of all the sequences together; -inf if one is impossible.
 
-        The parameters are those of `score_sequences`.
+        The parameters are those of `score_sequences`, and the `sample_weight` of `fit`.
         """
-        return _total(log_likelihoods(self._batch(X, lengths, states)))
+        scores = log_likelihoods(self._batch(X, lengths, states))
+        if sample_weight is not None:
+            weights = checks.sequence_weights(sample_weight, len(scores))
+            scores = np.where(weights > 0, scores, 0.0) * weights
+        return _total(scores)
 
     def score_samples(
         self, X: Any, lengths: Any = None, *, states: Any = None, out: Floats | None = None
@@ -169,7 +184,13 @@ class Queries(Core):
             The joint log-probability of each path and the observations.
         paths : ndarray of shape (n_found, n_steps)
         """
-        return best_paths(self._batch(X, None, states), checks.count_argument("n", n, 1))
+        return best_paths(self._one_sequence(X, states), checks.count_argument("n", n, 1))
+
+    def _one_sequence(self, X: Any, states: Any) -> Batch:
+        batch = self._batch(X, None, states)
+        if batch.n_sequences > 1:
+            raise ValueError(f"X lists {batch.n_sequences} sequences; pass one at a time")
+        return batch
 
     def online(self, lag: int = 0) -> OnlineFilter:
         """Begin to filter a stream, under the parameters as they are now.
@@ -194,7 +215,12 @@ class Queries(Core):
             raise NotImplementedError(
                 f"{type(self).__name__} must override _get_n_fit_scalars_per_param"
             )
-        return sum(scalars.values())
+        # A subclass's count may or may not have left out the zeros of the parameters that we know.
+        shapes = {"s": self.n_components - 1, "t": self.n_components * (self.n_components - 1)}
+        for letter, count in (shapes | (self._emission_scalars() or {})).items():
+            if letter in scalars and (zeros := self._structural_zeros(letter)):
+                scalars = scalars | {letter: min(scalars[letter], count - zeros)}
+        return sum(n for letter, n in scalars.items() if len(letter) > 1 or letter in self.params)
 
     def aic(self, X: Any, lengths: Any = None) -> float:
         """Compute Akaike's information criterion on `X` (n, n_features); lower is better."""
@@ -205,7 +231,8 @@ class Queries(Core):
 
         A step that is wholly missing does not count as an observation.
         """
-        score, (values, missing) = self.score(X, lengths), self._read(X)
+        score = self.score(X, lengths)
+        values, missing = self._sequences(X, lengths, None, None, self._columns()).data
         n_observed = len(values) - (0 if missing is None else int(missing.all(axis=1).sum()))
         return -2 * score + math.log(max(1, n_observed)) * self._n_free_scalars()
 

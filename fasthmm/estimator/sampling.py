@@ -1,6 +1,7 @@
 """Drawing data from an estimator, and paths from its posterior."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -88,6 +89,9 @@ class Sampling(Queries):
         source = self._source(random_state)
         if self._overrides("_generate_sample_from_state"):
             family = None
+        elif family is None:
+            message = "only states were drawn: override _generate_sample_from_state to draw X"
+            warnings.warn(message, stacklevel=2)
         if isinstance(source, np.random.Generator) and family is not None:
             first = start if currstate is None else int(currstate)
             path = self.chain.simulate(n_samples, first, source)
@@ -126,7 +130,7 @@ class Sampling(Queries):
         if source is None or isinstance(source, np.random.RandomState):
             source = check_random_state(source).randint(2**31, size=4)
         n_paths = checks.count_argument("n_paths", n_paths, 1)
-        return sampled_paths(self._batch(X, None, states), n_paths, np.random.default_rng(source))
+        return sampled_paths(self._one_sequence(X, states), n_paths, np.random.default_rng(source))
 
     @hook
     def _generate_sample_from_state(self, state: int, random_state: Any = None) -> Any:

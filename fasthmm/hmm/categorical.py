@@ -9,11 +9,14 @@ from fasthmm.base import BaseHMM
 from fasthmm.emissions.categorical import Categorical
 from fasthmm.emissions.family import Statistics, normalised
 from fasthmm.emissions.observations import Observations, read_symbols
+from fasthmm.estimator.core import hook
 from fasthmm.inference import checks
 from fasthmm.training.corpus import Corpus, Sequences
 
 #: The most emission probabilities that `fit` makes, so that one stray symbol cannot exhaust memory.
 MAX_TABLE_CELLS = 2**29
+#: The same, where there are more symbols than steps, so that most of them cannot occur.
+MAX_UNSEEN_CELLS = 2**24
 
 
 def _check_symbols(shard: Sequences, limit: int) -> None:
@@ -111,14 +114,19 @@ class CategoricalHMM(BaseHMM):
             corpus.each(_check_symbols, checks.count_argument("n_features", self.n_features, 1))
             return
         n_symbols = max(corpus.each(_n_symbols))
-        if n_symbols * self._n_states() > MAX_TABLE_CELLS:
+        limit = MAX_UNSEEN_CELLS if n_symbols > corpus.size().n_steps else MAX_TABLE_CELLS
+        if n_symbols * max(8, self._n_states()) > limit:
             raise ValueError(
-                f"the largest symbol in X is {n_symbols - 1}, which would take over "
-                f"{MAX_TABLE_CELLS:,} emission probabilities; number the symbols from 0, as "
-                "numpy.unique(X, return_inverse=True) does"
+                f"the largest symbol in X is {n_symbols - 1}, which would take over {limit:,} "
+                "expected counts; number the symbols from 0, as "
+                "numpy.unique(X, return_inverse=True) does, or set n_features if it is meant"
             )
         self.n_features = n_symbols
 
+    def _has_one_column(self) -> bool:
+        return True
+
+    @hook
     def _check_and_set_n_features(self, X: Array) -> None:
         super()._check_and_set_n_features(np.reshape(X, (-1, 1)))
 

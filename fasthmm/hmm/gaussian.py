@@ -9,15 +9,12 @@ from fasthmm.base import BaseHMM
 from fasthmm.emissions import covariances
 from fasthmm.emissions.family import Statistics
 from fasthmm.emissions.gaussian import Gaussian, GaussianPrior
-from fasthmm.estimator.defaults import ScaledDefault
 from fasthmm.estimator.iteration import E_STEP_HOOKS
 from fasthmm.estimator.sampling import legacy_seed
-from fasthmm.hmm.normal import DEFAULT_MIN_COVAR, NormalHMM
+from fasthmm.hmm.normal import NormalHMM, auto_prior
 from fasthmm.inference import checks
 from fasthmm.training import kmeans
 from fasthmm.training.corpus import Corpus
-
-_DEFAULT_COVARS_PRIOR = ScaledDefault(1e-2)
 
 
 class GaussianHMM(NormalHMM):
@@ -27,15 +24,15 @@ class GaussianHMM(NormalHMM):
     ----------
     covariance_type : {"diag", "spherical", "full", "tied"}
         Each state has a variance for each feature, one variance, or a matrix; or all share one.
-    min_covar : float
-        Added to the variances that `fit` starts from.
+    min_covar : float or "auto"
+        Added to the variances that `fit` starts from. "auto" is 0.001, and for a feature whose
+        standard deviation s is under 0.1 it shrinks by (s / 0.1)².
     means_prior, means_weight : float or array-like of shape (K, D)
         The centre of a normal prior on the means, and how many steps it counts as.
-    covars_prior : float or array-like
+    covars_prior : float, array-like or "auto"
     covars_weight : float
-        The scale and the degrees of freedom of an inverse-gamma or inverse-Wishart prior. For a
-        feature whose standard deviation s is under 0.1, the *default* `covars_prior` and
-        `min_covar` shrink by (s / 0.1)².
+        The scale and the degrees of freedom of an inverse-gamma or inverse-Wishart prior. "auto" is
+        0.01. It shrinks as `min_covar` does, and with the largest sample weight if that is under 1.
     params, init_params : str
         As for `BaseHMM`, with "m" for `means_` and "c" for `covars_`. `BaseHMM` has the other
         parameters.
@@ -44,23 +41,27 @@ class GaussianHMM(NormalHMM):
     ----------
     means_ : ndarray of shape (K, D)
     covars_ : ndarray of shape (K, D, D)
-        It can also be set in its type's own shape: (K, D), (K,), (K, D, D) or (D, D).
+        It can also be set in its type's own shape: (K, D), (K,), (K, D, D) or (D, D). Unless
+        the type is "full" it is read-only: assign a new array to change it.
     """
 
     _covars_: Floats
-    _shrinkage: Floats | float = 1.0
+    _never_called: ClassVar[set[str]] = BaseHMM._never_called | {
+        "_needs_sufficient_statistics_for_mean",
+        "_needs_sufficient_statistics_for_covars",
+    }
     _letters: ClassVar[dict[str, str]] = BaseHMM._letters | {"m": "means_", "c": "_covars_"}
 
     def __init__(
         self,
         n_components: int = 1,
         covariance_type: str = "diag",
-        min_covar: float = DEFAULT_MIN_COVAR,
+        min_covar: Any = "auto",
         startprob_prior: Any = 1.0,
         transmat_prior: Any = 1.0,
         means_prior: Any = 0,
         means_weight: Any = 0,
-        covars_prior: Any = _DEFAULT_COVARS_PRIOR,
+        covars_prior: Any = "auto",
         covars_weight: Any = 1,
         algorithm: str = "viterbi",
         random_state: Any = None,
@@ -144,11 +145,12 @@ class GaussianHMM(NormalHMM):
         shape, matrices = self.means_.shape, covariances.has_matrices(self.covariance_type)
         kind = self.covariance_type if matrices else "diag"
         covars_shape = covariances.compact_shape(kind, shape)
-        covars = checks.prior("covars_prior", self.covars_prior, covars_shape, signed=matrices)
-        shrinkage = np.ones(shape[1])
-        if isinstance(self.covars_prior, ScaledDefault):
-            shrinkage = shrinkage * self._shrinkage
-            covars = covars * (np.sqrt(np.outer(shrinkage, shrinkage)) if matrices else shrinkage)
+        shrinkage = np.ones(shape[1]) * (
+            self._shrinkage if isinstance(self.covars_prior, str) else 1
+        )
+        scale = np.sqrt(np.outer(shrinkage, shrinkage)) if matrices else shrinkage
+        default = 1e-2 * self._unit * scale
+        covars = auto_prior("covars_prior", self.covars_prior, default, covars_shape, matrices)
         weight_shape = (1,) if matrices else shape
         return GaussianPrior(
             checks.prior("means_prior", self.means_prior, shape, signed=True),
@@ -156,14 +158,24 @@ class GaussianHMM(NormalHMM):
             covars,
             checks.prior("covars_weight", self.covars_weight, weight_shape, signed=True),
             covariances.RIDGE * shrinkage,
+            self._unit,
         )
 
     def _update_emissions(self, statistics: Statistics) -> None:
         family = self._family()
         hooked = self._overrides("_do_mstep", *E_STEP_HOOKS)
         moments = family.edited(statistics) if hooked else statistics["moments"]
-        self.means_, self._covars_ = family.updated(moments, self._prior(), self.params)
+        prior, kind = self._prior(), self.covariance_type
+        self.means_, self._covars_ = family.updated(moments, prior, self.params)
+        if covariances.has_matrices(kind) and "c" in self.params and prior.covars.any():
+            bad = covariances.degenerate(self._covars_, kind, family.means)
+            if bad.any():
+                ridge = bad[..., np.newaxis, np.newaxis] * np.diag(prior.ridge)
+                self._covars_ = self._covars_ + ridge
+                self._collapse = covariances.collapse_message(bad, kind, False, " and got a ridge")
 
-    def _check_update(self) -> None:
-        self._refuse_collapse(self._covars_, np.any(self.covars_prior).item())
-        super()._check_update()
+    def _check_update(self, before: dict[str, Any]) -> None:
+        regularised = isinstance(self.covars_prior, str) or bool(np.any(self.covars_prior))
+        if (bad := self._collapsed(self._covars_, regularised)).any():
+            raise ValueError(covariances.collapse_message(bad, self.covariance_type, False))
+        super()._check_update(before)

@@ -11,10 +11,13 @@ from fasthmm.emissions import covariances
 from fasthmm.emissions.family import Statistics
 from fasthmm.emissions.mixture import Mixture, MixturePrior
 from fasthmm.estimator.sampling import legacy_seed
-from fasthmm.hmm.normal import DEFAULT_MIN_COVAR, NormalHMM
+from fasthmm.hmm.normal import NormalHMM
 from fasthmm.inference import checks
 from fasthmm.training import kmeans
 from fasthmm.training.corpus import Corpus
+
+# A component that is narrower than this, for data of a usual scale, has settled on a point.
+_LEAST_VARIANCE = 1e-12
 
 
 class GMMHMM(NormalHMM):
@@ -24,8 +27,8 @@ class GMMHMM(NormalHMM):
     ----------
     n_mix : int
         M, the number of components in each state.
-    min_covar : float
-        Added to the variances that `fit` starts from. Its default shrinks as in `GaussianHMM`.
+    min_covar : float or "auto"
+        Added to the variances that `fit` starts from, as in `GaussianHMM`.
     weights_prior : float or array-like of shape (K, M)
         The parameters of a Dirichlet prior on the weights; 1 is no prior.
     means_prior : float or array-like of shape (K, M, D)
@@ -50,6 +53,11 @@ class GMMHMM(NormalHMM):
 
     weights_: Floats
     covars_: Floats
+    _never_called: ClassVar[set[str]] = BaseHMM._never_called | {
+        "_compute_log_weighted_gaussian_densities",
+        "_fix_priors_shape",
+        "_init_covar_priors",
+    }
     _letters: ClassVar[dict[str, str]] = BaseHMM._letters | {
         "m": "means_",
         "c": "covars_",
@@ -60,7 +68,7 @@ class GMMHMM(NormalHMM):
         self,
         n_components: int = 1,
         n_mix: int = 1,
-        min_covar: float = DEFAULT_MIN_COVAR,
+        min_covar: Any = "auto",
         startprob_prior: Any = 1.0,
         transmat_prior: Any = 1.0,
         weights_prior: Any = 1.0,
@@ -117,11 +125,12 @@ class GMMHMM(NormalHMM):
 
     def _emission_scalars(self) -> dict[str, int]:
         shape = *self._owners(), self.n_features
-        # hmmlearn counts the weights of one state only; aic and bic keep its numbers.
-        return {"m": int(np.prod(shape)), "c": self._covariance_scalars(shape), "w": self.n_mix - 1}
+        n_weights = self.n_components * (self.n_mix - 1)
+        return {"m": int(np.prod(shape)), "c": self._covariance_scalars(shape), "w": n_weights}
 
     def _start_emissions(self, corpus: Corpus) -> None:
         shape = *self._owners(), self.n_features
+        self._shrinkage = shrinkage = self._data_shrinkage(corpus)
         if self._needs_init("w", "weights_"):
             self.weights_ = np.full(shape[:2], 1 / self.n_mix)
         needs_means, needs_covars = (
@@ -131,7 +140,7 @@ class GMMHMM(NormalHMM):
         if needs_means or needs_covars:
             # No prior follows the start here, and the widest feature decides the k-means start.
             # So min_covar does harm, and shrinks, only when that feature is small too.
-            covariance = self._data_covariance(corpus, self._data_shrinkage(corpus).max())
+            covariance = self._data_covariance(corpus, shrinkage.max())
             if needs_means:
                 self.means_ = self._starting_means(kmeans.completed(corpus.sample()), covariance)
             if needs_covars:
@@ -163,33 +172,44 @@ class GMMHMM(NormalHMM):
         shape, kind = self.means_.shape, self.covariance_type
         covars_shape = covariances.compact_shape(kind, shape)
         weight_shape = covars_shape[:-2] if covariances.has_matrices(kind) else covars_shape
-        # hmmlearn's values for a prior that adds nothing.
-        covars, weight = {
-            "diag": (-1.5, 0.0),
-            "spherical": (-1 - self.n_mix / 2, 0.0),
-            "full": (0.0, -2.0 - self.n_features),
-            "tied": (0.0, -1.0 - self.n_features - self.n_mix),
-        }[kind]
 
-        def full(name: str, size: tuple[int, ...], signed: bool, default: float = 0.0) -> Floats:
+        def full(name: str, size: tuple[int, ...], signed: bool) -> Floats:
             given = getattr(self, name)
-            value = checks.prior(name, default if given is None else given, size, signed)
+            value = checks.prior(name, 0.0 if given is None else given, size, signed)
             return np.broadcast_to(value, size)
 
+        covars, weight = (
+            full("covars_prior", covars_shape, True),
+            full("covars_weight", weight_shape, True),
+        )
+        if covariances.has_matrices(kind):
+            scale, extra = np.swapaxes(covars, -2, -1), weight
+            if self.covars_weight is not None:
+                extra = weight + self.n_features + 1 + (self.n_mix if kind == "tied" else 1)
+        else:
+            scale, pooled = 2 * weight, self.n_features if kind == "spherical" else 1
+            # hmmlearn's default for the spherical type is not quite neutral.
+            default = (pooled - self.n_mix) * self._unit if kind == "spherical" else 0.0
+            extra = covars + default if self.covars_prior is None else 2 * covars + 2 + pooled
         return MixturePrior(
             full("weights_prior", shape[:2], False),
             full("means_prior", shape, True),
             full("means_weight", shape[:2], False),
-            full("covars_prior", covars_shape, True, covars),
-            full("covars_weight", weight_shape, True, weight),
+            scale,
+            extra,
         )
 
     def _update_emissions(self, statistics: Statistics) -> None:
         updated = self._family().updated(statistics, self._prior(), self.params)
         self.weights_, self.means_, self.covars_ = updated
 
-    def _check_update(self) -> None:
-        matrices = covariances.has_matrices(self.covariance_type)
+    def _check_update(self, before: dict[str, Any]) -> None:
+        kind, matrices = self.covariance_type, covariances.has_matrices(self.covariance_type)
         scale = self.covars_prior if matrices else self.covars_weight
-        self._refuse_collapse(self.covars_, scale is not None and np.any(scale).item())
-        super()._check_update()
+        regularised = scale is not None and bool(np.any(scale))
+        bad = self._collapsed(self.covars_, regularised, _LEAST_VARIANCE * self._shrinkage)
+        if bad.any():
+            kept = bad[..., np.newaxis, np.newaxis] if matrices else bad
+            self.covars_ = np.where(kept, before["covars_"], self.covars_)
+            self._collapse = covariances.collapse_message(bad, kind, True, " and was held")
+        super()._check_update(before)

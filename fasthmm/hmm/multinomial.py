@@ -82,7 +82,13 @@ class MultinomialHMM(BaseHMM):
         self.n_trials = n_trials
 
     def _read(self, X: Any) -> Observations:
-        return read_counts(X).whole_steps("a multinomial")
+        data = read_counts(X).whole_steps("a multinomial")
+        if data.values.shape[1] == 1:
+            raise ValueError(
+                "X has one column, but MultinomialHMM takes a count for each outcome; for one "
+                "symbol a step, use CategoricalHMM"
+            )
+        return data
 
     def _family(self) -> Multinomial:
         shape = self.n_components, getattr(self, "n_features", None)

@@ -4,23 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from fasthmm.arrays import Floats
+from fasthmm.arrays import Bools, Floats
 from fasthmm.base import BaseHMM
 from fasthmm.emissions import covariances
 from fasthmm.emissions.observations import Observations, read_reals
-from fasthmm.estimator.defaults import ScaledDefault
 from fasthmm.inference import checks
 from fasthmm.training.corpus import Corpus, Sequences, overall_moments
 
-DEFAULT_MIN_COVAR = ScaledDefault(1e-3)
+
+def auto_prior(
+    name: str, value: Any, default: Floats, shape: tuple[int, ...], signed: bool = False
+) -> Floats:
+    """Check a prior that may be "auto", which stands for `default`."""
+    if not isinstance(value, str):
+        return checks.prior(name, value, shape, signed)
+    if value != "auto":
+        raise ValueError(f"{name} must be 'auto' or numbers, not {value!r}")
+    return default
 
 
 class NormalHMM(BaseHMM):
     """A model with `means_`, and covariances of some `covariance_type`."""
 
     covariance_type: str
-    min_covar: float
+    min_covar: Any
     means_: Floats
+    _shrinkage: Floats | float = 1.0
     _settings = (*BaseHMM._settings, "covariance_type", "n_mix")
 
     def _read(self, X: Any) -> Observations:
@@ -43,10 +52,9 @@ class NormalHMM(BaseHMM):
             raise ValueError("the variance of X overflows float64; rescale X")
         return covariances.default_shrinkage(variances[0])
 
-    def _data_covariance(self, corpus: Corpus, shrinkage: Floats | float) -> Floats:
+    def _data_covariance(self, corpus: Corpus, shrinkage: Floats) -> Floats:
         """The data's covariance plus `min_covar`: variances (D,) for "diag", else (D, D)."""
-        floor = checks.prior("min_covar", self.min_covar, (self.n_features,))
-        floor = floor * (shrinkage if isinstance(self.min_covar, ScaledDefault) else 1.0)
+        floor = auto_prior("min_covar", self.min_covar, 1e-3 * shrinkage, (self.n_features,))
         diagonal = self.covariance_type == "diag" or any(corpus.each(_has_partial_rows))
         moments = corpus.total(overall_moments, "diagonal" if diagonal else "full")
         covariance: Floats = moments.scatter(moments.shift)[0] / np.maximum(
@@ -66,15 +74,16 @@ class NormalHMM(BaseHMM):
             )
         return np.full(covariances.compact_shape(self.covariance_type, means_shape), value)
 
-    def _refuse_collapse(self, covars: Floats, regularised: bool) -> None:
-        """Without a prior, a covariance that is only rounding error has collapsed too."""
+    def _collapsed(self, covars: Floats, regularised: bool, least: Floats | float = 0.0) -> Bools:
+        """Without a prior, one that is under `least` (D,) or only rounding error counts too."""
         kind, means = self.covariance_type, np.asarray(self.means_)
-        if "c" in self.params and np.shape(covars) == covariances.compact_shape(kind, means.shape):
-            bad = covariances.collapsed(covars, covariances.has_matrices(kind))
-            if not regularised:
-                bad = covariances.degenerate(covars, kind, means)
-            if bad.any():
-                raise ValueError(covariances.collapse_message(bad, kind, mixture=means.ndim == 3))
+        if "c" not in self.params or np.shape(covars) != covariances.compact_shape(
+            kind, means.shape
+        ):
+            return np.array(False)
+        if regularised:
+            return covariances.collapsed(covars, covariances.has_matrices(kind))
+        return covariances.degenerate(covars, kind, means, least)
 
     def _covariance_scalars(self, means_shape: tuple[int, ...]) -> int:
         covariances.check_type(self.covariance_type)

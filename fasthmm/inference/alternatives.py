@@ -22,9 +22,10 @@ def best_paths(batch: Batch, n_paths: int) -> tuple[Floats, Ints]:
     """
     transitions, n_steps = batch.transitions, batch.evidence.n_steps
     deltas, carry = aligned(n_steps, transitions.stride), transitions.log_start()
+    dropped = np.zeros(1)
     for piece in batch.pieces(range(1)):
-        carry = fill_deltas(batch, piece, carry, deltas[piece.lo : piece.hi])
-    if deltas[-1, : transitions.n_states].max() == -np.inf:
+        carry = fill_deltas(batch, piece, carry, deltas[piece.lo : piece.hi], dropped)
+    if deltas[-1, : transitions.n_states].max() + dropped[0] == -np.inf:
         raise impossibility(batch, 0)
     columns = transitions.columns()
     scores: list[float] = []
@@ -52,7 +53,7 @@ def best_paths(batch: Batch, n_paths: int) -> tuple[Floats, Ints]:
         offer(parent, loss, code)
         step, state = divmod(code, transitions.n_states)
         accept(-negated, paths[parent].copy(), step, state, step)
-    return np.array(scores), np.array(paths)
+    return np.array(scores) + dropped, np.array(paths)
 
 
 def sampled_paths(batch: Batch, n_paths: int, generator: np.random.Generator) -> Ints:

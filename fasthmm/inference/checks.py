@@ -1,6 +1,8 @@
 """Checks that run before any kernel. Each error names the argument and the place."""
 
+import io
 import numbers
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +18,8 @@ from fasthmm.kernels.recursions.scans import all_below, first_bad_row
 SUM_SLACK = 1e-5 + 1e-8
 #: The largest weight of a sequence; it leaves the expected counts room below overflow.
 MAX_WEIGHT = 1e15
+#: The least that the heaviest sequence may weigh; it leaves them room above underflow.
+MIN_TOP_WEIGHT = 1e-100
 
 _SCAN_CELLS = 2**18
 _EVERY_ROW = (slice(0, None),)
@@ -50,8 +54,19 @@ def row_blocks(array: Array) -> Sequence[slice]:
     return [slice(first, first + size) for first in range(0, len(array), size)]
 
 
+def _refuse_other_containers(name: str, values: Any) -> None:
+    if is_sparse(values):
+        raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    if isinstance(values, bytes):
+        raise ValueError(f"{name} is bytes; pass numbers, as numpy.frombuffer({name}, 'u1') gives")
+    if isinstance(values, io.IOBase | os.PathLike):
+        raise ValueError(f"{name} is a file; read its numbers first, as numpy.loadtxt({name}) does")
+
+
 def real_array(name: str, values: Any) -> Array:
     """`values` as an array of real numbers, in the dtype that it has if that is one."""
+    if type(values) is not np.ndarray:
+        _refuse_other_containers(name, values)
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O":
@@ -63,6 +78,11 @@ def real_array(name: str, values: Any) -> Array:
         rule = "it must be a real number, or masked in a numpy.ma array if it is missing"
         refuse_where(name, array, odd, rule)
         array = array.astype(np.float64)
+    if array.dtype.kind in "SUT":
+        raise ValueError(
+            f"{name} must hold real numbers, not text; give symbols as integer codes from 0, as "
+            f"numpy.unique({name}, return_inverse=True)[1] does"
+        )
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     return array

@@ -1,5 +1,7 @@
 """One path for each sequence: the likeliest, or that of the likeliest states."""
 
+from typing import Any
+
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
@@ -11,16 +13,27 @@ from fasthmm.inference.threads import stop_if_abandoned
 from fasthmm.kernels.recursions.backtrace import backtrace_by_table, backtrace_in_groups
 from fasthmm.kernels.recursions.lane_viterbi import viterbi_in_lanes
 from fasthmm.kernels.recursions.lanes import LANES
-from fasthmm.kernels.recursions.viterbi import viterbi_in_groups, viterbi_in_registers
+from fasthmm.kernels.recursions.viterbi import (
+    OUTSIZED,
+    viterbi_in_groups,
+    viterbi_in_registers,
+    viterbi_with_rebasing,
+)
 
 _Deltas = tuple[Piece, Floats]
 
 
-def fill_deltas(batch: Batch, piece: Piece, start: Floats, lattice: Floats) -> Floats:
-    """Run Viterbi's forward pass over a piece from `start` (width,), and return its carry."""
+def fill_deltas(
+    batch: Batch, piece: Piece, start: Floats, lattice: Floats, dropped: Floats | None = None
+) -> Floats:
+    """Run Viterbi's forward pass over a piece from `start` (width,), and return its carry.
+
+    With `dropped`, outsized deltas are rebased, and each sequence's loss is added to it.
+    """
     transitions = batch.transitions
     carry = np.empty(transitions.width) if piece.goes_on else NO_VALUES
-    (viterbi_in_registers if transitions.layout.narrow else viterbi_in_groups)(transitions.layout)(
+    plain = viterbi_in_registers if transitions.layout.narrow else viterbi_in_groups
+    (plain if dropped is None else viterbi_with_rebasing)(transitions.layout)(
         transitions.matrix(logs=True),
         transitions.n_states,
         start,
@@ -29,7 +42,7 @@ def fill_deltas(batch: Batch, piece: Piece, start: Floats, lattice: Floats) -> F
         piece.bounds,
         lattice,
         carry,
-        work_rows(transitions),
+        work_rows(transitions) if dropped is None else dropped,
     )
     return carry
 
@@ -78,11 +91,33 @@ def viterbi_paths(batch: Batch) -> tuple[Floats, Ints]:
             trace(piece, lattice, following)
             following = path.item(piece.lo)
 
+    def decode_with_rebasing(span: range) -> None:
+        def rebased(piece: Piece, start: Floats, slot: Slot) -> tuple[Any, Floats]:
+            lattice, dropped = slot.take("lattice", transitions.stride), np.zeros(len(span))
+            return (piece, lattice, dropped), fill_deltas(batch, piece, start, lattice, dropped)
+
+        following = -1
+        for piece, lattice, dropped in batch.there_and_back(batch.pieces(span), log_start, rebased):
+            trace(piece, lattice, following)
+            following = path.item(piece.lo)
+            with np.errstate(over="ignore"):
+                scores[span.start : span.stop] += dropped
+
+    # Large terms of both signs could cancel, and leave no trace in the scores.
+    ceiling = batch.evidence.ceiling
+    if ceiling * len(path) > OUTSIZED and ceiling * int(np.diff(batch.bounds).max()) > OUTSIZED:
+        batch.run(decode_with_rebasing)
+        return scores, path
     if piece := batch.only_piece:
         trace(*advance(piece, log_start, piece.slot)[0], -1)
     else:
         batch.evidence.prepare_logs(batch.run)
         batch.run(decode)
+    if len(scores) and scores.item(scores.argmin()) < -OUTSIZED:
+        blurred = (scores < -OUTSIZED) & (scores > -np.inf)
+        batch.run(
+            decode_with_rebasing, [s for s in batch.spans() if blurred[s.start : s.stop].any()]
+        )
     return scores, path
 
 

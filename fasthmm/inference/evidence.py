@@ -3,11 +3,12 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fasthmm.arrays import Array, Bools, Floats, Ints, frozen
+from fasthmm.inference import checks
 from fasthmm.inference.scratch import NO_VALUES, Slot, aligned, counting, scratch, zeros
 from fasthmm.inference.transitions import dense_layout
 from fasthmm.kernels.recursions.counts import scatter_rows
@@ -41,11 +42,14 @@ class Evidence(ABC):
         The longest block that it should be asked for.
     statistics_rows : int
         The size of the statistics in rows of states.
+    ceiling : float
+        The largest log-likelihood, where the user chose it; densities are never very large.
     """
 
     step_cost = 0
     most_steps = 2**17
     statistics_rows = 0
+    ceiling = 0.0
 
     def __init__(self, n_steps: int, n_states: int) -> None:
         self.n_steps = n_steps
@@ -78,12 +82,36 @@ class Evidence(ABC):
         """Add the steps ``lo:hi``, with their (hi - lo, width) posteriors, to `statistics`."""
 
 
+class GivenLogs(NamedTuple):
+    """Checked log-likelihoods (m, K), and the largest of them if that is above 0."""
+
+    values: Array
+    ceiling: float
+
+    @classmethod
+    def checked(cls, name: str, log_emissions: Any, n_states: int) -> "GivenLogs":
+        """Check the argument `name`."""
+        logs, ceiling = checks.real_array(name, log_emissions), 0.0
+        if logs.ndim != 2 or logs.shape[1] != n_states:
+            raise ValueError(
+                f"{name} must have the shape (n, {n_states}), a column for each state, "
+                f"not {logs.shape}"
+            )
+        for rows in checks.row_blocks(logs):
+            largest = float(logs[rows].max())
+            if not largest < np.inf:
+                rule = "a log-likelihood must be a number or -inf"
+                checks.refuse_where(name, logs[rows], ~(logs[rows] < np.inf), rule, rows.start)
+            ceiling = max(ceiling, largest)
+        return cls(logs, ceiling)
+
+
 class LogMatrix(Evidence):
     """Log-likelihoods that are given for every step, as an (n, K) array."""
 
-    def __init__(self, log_emissions: Array) -> None:
-        super().__init__(*log_emissions.shape)
-        self._logs = log_emissions
+    def __init__(self, given: GivenLogs) -> None:
+        super().__init__(*given.values.shape)
+        self._logs, self.ceiling = given
 
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
         """See `Evidence.logs`."""
@@ -157,9 +185,9 @@ class _Symbols(Evidence):
 class LogTable(_Symbols):
     """Checked symbols (n,) and a (V, K) table of their log-likelihoods."""
 
-    def __init__(self, log_emissions: Array, symbols: Array) -> None:
-        super().__init__(symbols, None, log_emissions.shape, None)
-        self._given = log_emissions
+    def __init__(self, given: GivenLogs, symbols: Array) -> None:
+        super().__init__(symbols, None, given.values.shape, None)
+        self._given, self.ceiling = given
 
     def _log_table(self) -> Floats:
         used = self._given[self._symbols_in(0, self.n_steps)] if self._by_step else self._given
@@ -224,6 +252,7 @@ class Labelled(Evidence):
         self.step_cost = evidence.step_cost
         self.most_steps = evidence.most_steps
         self.statistics_rows = evidence.statistics_rows
+        self.ceiling = evidence.ceiling
 
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
         """See `Evidence.logs`."""

@@ -58,7 +58,7 @@ class Filtered:
     """A piece after the forward pass.
 
     The rows of `lattice` are scaled for the sequences in `trusted`, and logarithms for those in
-    `redone`. `scores` and `stuck` have an entry for each of the piece's sequences.
+    `redone`. `scores` has an entry for each of the piece's sequences.
     """
 
     piece: Piece
@@ -69,7 +69,6 @@ class Filtered:
     trusted: Ints
     redone: Ints
     scores: Floats
-    stuck: Ints
     carry: Prediction
 
 
@@ -150,30 +149,30 @@ def filter_piece(batch: Batch, piece: Piece, start: Prediction, slot: Slot | Non
         )
         if not n_untrusted:
             kept = piece, table, rows, lattice, scales, piece.order, _NONE, scores
-            return Filtered(*kept, _NONE, Prediction(carry, False))
+            return Filtered(*kept, Prediction(carry, False))
         untrusted = np.isnan(scores[piece.order])
         trusted, redone = piece.order[~untrusted], piece.order[untrusted]
     in_logs = pass_in_logs(batch, piece, redone, start.logs(), lattice, scores)
     kept = piece, table, rows, lattice, scales, trusted, redone, scores
-    return Filtered(*kept, in_logs.stuck, Prediction(in_logs.carry, True))
+    return Filtered(*kept, Prediction(in_logs.carry, True))
 
 
-def impossibility(batch: Batch, sequence: int) -> ImpossibleSequenceError:
-    """Find the step at which a sequence becomes impossible, and make the error that says so."""
-    start = Prediction(batch.transitions.start, False)
-    origin = batch.bounds.item(sequence)
-    step = batch.bounds.item(sequence + 1) - origin - 1
+def impossibility(batch: Batch, sequence: int) -> ValueError:
+    """Make the error that says why a sequence scores -inf: at which step, or by overflow."""
+    start, origin = batch.transitions.log_start(), batch.bounds.item(sequence)
     for piece in batch.pieces(range(sequence, sequence + 1)):
-        filtered = filter_piece(batch, piece, start, None)
-        if filtered.scores[0] == -np.inf:
-            step = piece.lo - origin + filtered.stuck.item(0)
-            break
-        start = filtered.carry
-    detail = ""
-    if isinstance(batch.evidence, Labelled):
-        label = batch.evidence.labels[origin + step]
-        detail = f", which is labelled {label}" if label >= 0 else ", given the labels before it"
-    return ImpossibleSequenceError(sequence, step, detail)
+        _, stuck, start = pass_in_logs(batch, piece, piece.order, start, NO_ROWS, np.zeros(1))
+        if stuck[0] >= 0:
+            step, detail = piece.lo + stuck.item(0), ""
+            if isinstance(batch.evidence, Labelled):
+                label = batch.evidence.labels[step]
+                given = ", given the labels before it"
+                detail = f", which is labelled {label}" if label >= 0 else given
+            return ImpossibleSequenceError(sequence, step - origin, detail)
+    return ValueError(
+        f"the log-likelihood of sequence {sequence} overflows float64; look for a stand-in for "
+        "missing values in the data, or rescale it"
+    )
 
 
 def refuse_impossible(batch: Batch, scores: Floats, first: int = 0) -> None:
@@ -228,10 +227,15 @@ def summed(parts: list[Floats]) -> Floats | float:
     """Add up the scores of a span's pieces."""
     if len(parts) == 1:
         return parts[0]
+    return exact_sum([part.item() for part in parts])
+
+
+def exact_sum(scores: list[float]) -> float:
+    """Add up scores with one rounding. A sum beyond float64 is infinite."""
     try:
-        return math.fsum(part[0] for part in parts)
+        return math.fsum(scores)
     except OverflowError:
-        return sum(part.item() for part in parts)
+        return sum(scores)
 
 
 def _normalised(filtered: Filtered, n_states: int) -> Floats:

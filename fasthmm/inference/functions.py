@@ -9,9 +9,10 @@ from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.inference import checks
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.decoding import posterior_paths, viterbi_paths
-from fasthmm.inference.evidence import Evidence, LogMatrix, LogTable
+from fasthmm.inference.evidence import Evidence, GivenLogs, LogMatrix, LogTable
 from fasthmm.inference.expectation import expectation
 from fasthmm.inference.filtering import log_lattice, log_likelihoods, refuse_impossible
+from fasthmm.inference.ragged import joined
 from fasthmm.inference.smoothing import fill_posteriors
 from fasthmm.inference.transitions import Transitions
 
@@ -39,20 +40,6 @@ class ExpectedCounts(NamedTuple):
     emissions: Floats
 
 
-def checked_logs(name: str, log_emissions: Any, n_states: int) -> Array:
-    """Check an (m, K) array of log-likelihoods."""
-    logs = checks.real_array(name, log_emissions)
-    if logs.ndim != 2 or logs.shape[1] != n_states:
-        raise ValueError(
-            f"{name} must have the shape (n, {n_states}), a column for each state, not {logs.shape}"
-        )
-    for rows in checks.row_blocks(logs):
-        if not logs[rows].max() < np.inf:
-            rule = "a log-likelihood must be a number or -inf"
-            checks.refuse_where(name, logs[rows], ~(logs[rows] < np.inf), rule, rows.start)
-    return logs
-
-
 def _batch(
     startprob: ArrayLike | None,
     transmat: Any,
@@ -64,6 +51,10 @@ def _batch(
 ) -> Batch:
     if on_impossible not in ("raise", "mask"):
         raise ValueError(f"on_impossible must be 'raise' or 'mask', not {on_impossible!r}")
+    if symbols is None:
+        log_emissions, lengths = joined("log_emissions", log_emissions, lengths)
+    else:
+        symbols, lengths = joined("symbols", symbols, lengths, one_column=True)
     for name, array in ("log_emissions", log_emissions), ("symbols", symbols):
         if isinstance(array, np.ndarray) and np.any(getattr(array, "mask", False)):
             raise ValueError(f"{name} is masked; a missing step has a log-likelihood of 0 instead")
@@ -71,11 +62,11 @@ def _batch(
     n_states = None if start is None else len(start)
     matrix = checks.transition_matrix("transmat", transmat, n_states, zero_rows=True)
     transitions = Transitions(np.zeros(matrix.shape[0]) if start is None else start, matrix)
-    logs = checked_logs("log_emissions", log_emissions, transitions.n_states)
+    logs = GivenLogs.checked("log_emissions", log_emissions, transitions.n_states)
     evidence: Evidence = LogMatrix(logs)
     if symbols is not None:
         picks = checks.integer_vector("symbols", symbols)
-        checks.check_symbols("symbols", picks, len(logs))
+        checks.check_symbols("symbols", picks, len(logs.values))
         evidence = LogTable(logs, picks)
     return Batch(transitions, evidence, checks.sequence_bounds(lengths, evidence.n_steps), n_jobs)
 
@@ -108,7 +99,8 @@ def log_likelihood(
     log_emissions : array-like of shape (n, K), or (V, K) with `symbols`
         The log-likelihood of each observation under each state; -inf where it is impossible.
     lengths : array-like of shape (n_sequences,), optional
-        How the n steps are cut into sequences. By default they are one.
+        How the n steps are cut into sequences. By default they are one, unless `log_emissions` or
+        `symbols` is a list with an array for each.
     symbols : array-like of shape (n,), optional
         For each step, the row of `log_emissions` that it uses.
     n_jobs : int, optional

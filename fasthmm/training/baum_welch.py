@@ -10,6 +10,7 @@ from fasthmm.emissions.categorical import Categorical
 from fasthmm.emissions.family import Statistics
 from fasthmm.emissions.observations import Observations
 from fasthmm.inference import checks
+from fasthmm.inference.ragged import joined
 from fasthmm.training.corpus import Sequences
 from fasthmm.training.em import run_em
 from fasthmm.training.monitor import ConvergenceMonitor
@@ -56,7 +57,7 @@ def baum_welch(
     emissionprob : array-like of shape (K, V)
         The model to start from.
     symbols : array-like of shape (n,)
-        Integers from 0 to V - 1.
+        Integers from 0 to V - 1, or a list with an array of them for each sequence.
     lengths : array-like of shape (n_sequences,), optional
         How the n steps are cut into sequences. By default they are one.
     n_iter : int
@@ -76,6 +77,7 @@ def baum_welch(
     family = Categorical(
         checks.distributions("emissionprob", emissionprob, (len(start), None)).copy()
     )
+    symbols, lengths = joined("symbols", symbols, lengths, one_column=True)
     picks = checks.integer_vector("symbols", symbols)
     checks.check_symbols("symbols", picks, family.n_features)
     shard = Sequences(

@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -15,6 +16,7 @@ from fasthmm.emissions.observations import Observations
 from fasthmm.inference import checks
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.evidence import Evidence, Labelled
+from fasthmm.inference.ragged import joined
 from fasthmm.inference.scratch import NO_VALUES
 from fasthmm.inference.transitions import Transitions
 
@@ -22,12 +24,13 @@ Result = TypeVar("Result")
 
 
 class Sequences(NamedTuple):
-    """Checked observations, where their sequences begin and end, and any labels and weights."""
+    """Checked observations and their sequences' bounds, with any labels, weights and names."""
 
     data: Observations
     bounds: Ints
     labels: Array | None = None
     weights: Floats = NO_VALUES
+    columns: tuple[str, ...] | None = None
 
     @classmethod
     def checked(
@@ -38,7 +41,10 @@ class Sequences(NamedTuple):
         if not n_steps:
             raise ValueError("X is empty; it needs at least one step")
         bounds = checks.sequence_bounds(lengths, n_steps)
-        labels = None if states is None else checks.state_labels(states, n_steps, n_states)
+        labels = None
+        if states is not None:
+            states = joined("states", states, lengths, one_column=True)[0]
+            labels = checks.state_labels(states, n_steps, n_states)
         if sample_weight is None:
             return cls(data, bounds, labels)
         return cls(data, bounds, labels, checks.sequence_weights(sample_weight, len(bounds) - 1))
@@ -61,12 +67,23 @@ class Sequences(NamedTuple):
 
 
 class Size(NamedTuple):
-    """How much data there is. `n_counted` leaves out sequences that are empty or weigh nothing."""
+    """How much data there is, and the names of its columns if it has any.
+
+    `n_counted` and the extreme weights leave out sequences that are empty or weigh nothing.
+    """
 
     n_steps: int
     n_columns: int
     n_counted: int
     n_labelled: int
+    lightest: float
+    heaviest: float
+    columns: tuple[str, ...] | None
+
+    @property
+    def unit(self) -> float:
+        """The weight that `tol` and the default priors are measured in."""
+        return min(1.0, self.heaviest)
 
 
 def _size_of(shard: Sequences) -> Size:
@@ -76,17 +93,32 @@ def _size_of(shard: Sequences) -> Size:
     labels = np.empty(0) if shard.labels is None else shard.labels
     n_labelled = sum(np.count_nonzero(labels[rows] >= 0) for rows in checks.row_blocks(labels))
     n_steps, n_columns = shard.data.values.shape
-    return Size(n_steps, n_columns, int(np.count_nonzero(counted)), int(n_labelled))
+    weights = shard.weights[counted] if len(shard.weights) else np.ones(1)
+    extremes = float(weights.min(initial=np.inf)), float(weights.max(initial=0))
+    counts = n_steps, n_columns, int(np.count_nonzero(counted)), int(n_labelled)
+    return Size(*counts, *extremes, shard.columns)
+
+
+def _one_in(stride: int, n_rows: int, shard: Sequences) -> Any:
+    """One row out of each `stride`, drawn at random so that no period of the data is missed."""
+    if stride == 1:
+        return slice(None)
+    # The data seeds the draw, so that a fit repeats and equally long shards do not draw alike.
+    generator = np.random.default_rng([n_rows, zlib.crc32(shard.data.floats(slice(64)).data)])
+    firsts = np.arange(0, n_rows, stride)
+    rows = firsts + generator.integers(stride, size=len(firsts))
+    return rows[rows < n_rows]
 
 
 def _every(shard: Sequences, stride: int) -> Observations:
-    return shard.counted().take(slice(None, None, stride))
+    return shard.counted().take(_one_in(stride, len(shard.data.values), shard))
 
 
 def _labelled(shard: Sequences, stride: int) -> tuple[Floats, Ints]:
     labels = np.empty(0, int) if shard.labels is None else shard.labels
     blocks = checks.row_blocks(labels)
-    found = [rows.start + np.flatnonzero(labels[rows] >= 0)[::stride] for rows in blocks]
+    known = (rows.start + np.flatnonzero(labels[rows] >= 0) for rows in blocks)
+    found = [steps[_one_in(stride, len(steps), shard)] for steps in known]
     steps = np.concatenate([np.empty(0, int), *found])
     return shard.counted().take(steps).floats(slice(None)), labels[steps].astype(np.int64)
 
@@ -132,20 +164,28 @@ class Corpus(ABC):
 
     def _measure(self) -> Size:
         sizes = self.each(_size_of)
+        named = [size.columns for size in sizes if size.columns]
         for index, size in zip(self.names(), sizes, strict=True):
             if size.n_columns != sizes[0].n_columns:
                 raise ValueError(
                     f"shard {index} has {size.n_columns} feature(s), but the first has "
                     f"{sizes[0].n_columns}"
                 )
-        return Size(*map(sum, zip(*sizes, strict=True)))._replace(n_columns=sizes[0].n_columns)
+            if size.columns and named[0] != size.columns:
+                raise ValueError(
+                    f"shard {index} has the columns {size.columns}, but an earlier one has "
+                    f"{named[0]}; give them all in one order"
+                )
+        n_steps, _, n_counted, n_labelled, lightest, heaviest, _ = zip(*sizes, strict=True)
+        counts = sum(n_steps), sizes[0].n_columns, sum(n_counted), sum(n_labelled)
+        return Size(*counts, min(lightest), max(heaviest), named[0] if named else None)
 
     def _spaced(self) -> list[Observations]:
         size = self.size()
         return self.each(_every, math.ceil(size.n_steps / self.sample_rows(size.n_columns)))
 
     def sample(self) -> Floats:
-        """The rows (m, D), or evenly spaced ones if there are too many; NaN where missing."""
+        """The rows (m, D), or a draw from all over if there are too many; NaN where missing."""
         parts = [part.floats(slice(None)) for part in self._spaced()]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 

@@ -1,15 +1,15 @@
-"""Warnings about fits that are valid but probably not what was wanted."""
+"""What to say of a fit that is valid but probably not what was wanted; None if all is well."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from fasthmm.arrays import Floats
-from fasthmm.errors import FitWarning
+from fasthmm.training.monitor import ConvergenceMonitor
 
 _SAME = 1e-6
-_CALLER_OF_FIT = 5
+# A gain in log-likelihood that is worth one parameter to AIC.
+_MUCH = 1.0
 
 
 def _twins(signatures: Floats) -> list[tuple[int, int]]:
@@ -22,27 +22,40 @@ def _twins(signatures: Floats) -> list[tuple[int, int]]:
     return [(i, j) for i, j in pairs if abs(signatures[i] - signatures[j]).max() < _SAME]
 
 
-def warn_of_identical_states(signatures: Floats, transmat: Any, emissions_learned: bool) -> None:
-    """Warn of two states that emit alike, unless that was imposed and they move differently."""
+def identical_states(signatures: Floats, transmat: Any, emissions_learned: bool) -> str | None:
+    """Two states emit alike, unless that was imposed and they move differently."""
     for i, j in _twins(signatures):
         if emissions_learned or abs(transmat[[i]] - transmat[[j]]).max() < _SAME:
-            warnings.warn(
+            return (
                 f"EM stopped with states {i} and {j} identical, and it cannot pull equal states "
-                "apart. Start them from different parameters, use n_init, or use fewer states.",
-                FitWarning,
-                stacklevel=_CALLER_OF_FIT,
+                "apart. Start them from different parameters, use n_init, or use fewer states."
             )
-            return
+    return None
 
 
-def warn_of_collapsed_start(before: Floats, after: Floats) -> None:
-    """Warn if a start distribution that was learned from one sequence became certain."""
-    if after.max() > 0.999 and np.count_nonzero(before) > 1:
-        warnings.warn(
-            f"startprob_ was learned from one sequence and has collapsed onto state "
-            f"{after.argmax()}, so new data that begins elsewhere will score badly. Pass several "
-            "sequences with lengths, set startprob_prior above 1, or take 's' out of params and "
-            "init_params and set startprob_ yourself.",
-            FitWarning,
-            stacklevel=_CALLER_OF_FIT,
-        )
+def unused_state(occupancy: Floats, lightest: float) -> str | None:
+    """A state's expected steps, `occupancy` (K,), fall short of one step of any sequence."""
+    if occupancy.min() >= 0.9 * lightest:
+        return None
+    return (
+        f"EM left state {occupancy.argmin()} unused: it explains less than one step. Use n_init, "
+        "or fewer states."
+    )
+
+
+def still_gaining(monitor: ConvergenceMonitor, unit: float) -> str | None:
+    """The last allowed iteration gained much, in the weight `unit`."""
+    history = monitor.history
+    if monitor.stop_reason == "tol" or len(history) < 2 or history[-1] - history[-2] < _MUCH * unit:
+        return None
+    return f"EM stopped at n_iter={monitor.iter} while still gaining, not converged. Raise n_iter."
+
+
+def collapsed_start(before: Floats, after: Floats) -> str | None:
+    """A start distribution that was learned from one sequence became certain."""
+    if after.max() <= 0.999 or np.count_nonzero(before) == 1:
+        return None
+    return (
+        f"startprob_ was learned from one sequence and has collapsed onto state {after.argmax()}, "
+        "so data that begins elsewhere will score badly. Pass lengths, or set startprob_prior=2."
+    )

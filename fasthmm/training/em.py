@@ -32,9 +32,15 @@ def run_em(
     m_step: Callable[[Statistics], None],
     monitor: ConvergenceMonitor,
     n_iter: int,
+    unit: float = 1.0,
 ) -> None:
-    """Alternate the two steps until `monitor` says to stop, and leave the reason in it."""
+    """Alternate the two steps until `monitor` says to stop, and leave the reason in it.
+
+    The monitor's `tol` counts in the weight `unit`.
+    """
     monitor._reset()
+    tol = monitor.tol
+    monitor.tol = tol * unit
     try:
         with _progress(n_iter, monitor.verbose) as advance:
             for _ in range(n_iter):
@@ -49,9 +55,11 @@ def run_em(
     except BaseException as error:
         monitor.stop_reason = "error" if isinstance(error, Exception) else "interrupted"
         raise
+    finally:
+        monitor.tol = tol
     early = monitor.iter < min(n_iter, monitor.n_iter)
     history = monitor.history
-    settled = len(history) > 1 and history[-1] - history[-2] < monitor.tol
+    settled = len(history) > 1 and history[-1] - history[-2] < tol * unit
     monitor.stop_reason = "tol" if early or settled else "n_iter"
 
 

@@ -4,6 +4,7 @@ import signal
 
 import dask.array
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
@@ -127,3 +128,11 @@ def test_the_chunks_of_a_dask_array_are_shards_even_if_empty():
     model = distributed.fit(blank("poisson", **OPTIONS), shards)
     assert_same_parameters(model, blank("poisson", **OPTIONS).fit(X, [120, 80]), 1e-12, 1e-15)
     assert [len(path) for _, path in distributed.decode(model, shards)] == [120, 0, 80]
+
+
+def test_shards_with_columns_in_another_order_are_refused():
+    frame = pd.DataFrame(draw(build("poisson"), 40)[0], columns=[*"abc"])
+    with pytest.raises(ValueError, match="shard 1 has the columns"):
+        distributed.fit(blank("poisson"), [frame, frame[[*"cab"]]])
+    model = distributed.fit(blank("poisson", n_iter=1), [frame, frame])
+    assert distributed.score(model, [frame[[*"cab"]]]) == model.score(frame)

@@ -10,6 +10,7 @@ from scipy import sparse
 from fasthmm import ImpossibleSequenceError, hmm
 from fasthmm.base import ConvergenceMonitor
 from fasthmm.errors import FitWarning
+from fasthmm.training.corpus import LocalCorpus
 from tests.models import (
     FAMILIES,
     VARIANTS,
@@ -114,6 +115,7 @@ def test_a_few_labels_decide_which_state_is_which(seed):
         ({"sample_weight": [np.nan, 1]}, r"sample_weight\[0\] is nan"),
         ({"sample_weight": [1, 1, 1, 1]}, "one weight for each of the 2 sequences"),
         ({"sample_weight": [0, 0]}, "nothing to fit"),
+        ({"sample_weight": [1e-300, 0]}, "scale them up"),
     ],
 )
 def test_bad_labels_and_weights(arguments, message):
@@ -181,7 +183,7 @@ def test_identical_states_are_reported(family):
     model = build(family, n_iter=2)
     X = draw(model, 200)[0]
     with warnings.catch_warnings(action="error"):
-        build(family, n_iter=2).fit(X, [20] * 10)
+        build(family, n_iter=1).fit(X, [20] * 10)
     for name, value in parameters(model).items():
         value[2] = value[0]
         setattr(model, name, value)
@@ -210,3 +212,54 @@ def test_a_sequence_of_no_weight_does_not_move_the_start(variant):
 def test_masked_labels_are_unknown():
     model, labels = build("categorical"), np.ma.masked_invalid([np.nan, 2, np.nan])
     assert model.score([0, 1, 2], states=labels) == model.score([0, 1, 2], states=[-1, 2, -1])
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_small_weights_fit_as_weights_of_one(variant):
+    X = draw(build(variant), 400)[0]
+    plain, small = (
+        blank(variant, random_state=0, n_iter=15).fit(X, [100] * 4, sample_weight=weights)
+        for weights in (np.array([1, 0.5, 1, 1]), np.array([1, 0.5, 1, 1]) * 2.0**-70)
+    )
+    assert (small.monitor_.iter, small.monitor_.tol) == (plain.monitor_.iter, 0.01)
+    assert_same_parameters(small, plain, 1e-9)
+
+
+def findings(model, *data):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model.fit(*data)
+    assert all(warning.category is FitWarning for warning in caught)
+    return [str(warning.message) for warning in caught]
+
+
+def test_a_fit_says_one_thing_at_most():
+    X = np.random.default_rng(0).normal(np.tile(np.repeat([0.0, 1.0, 2.0], 50), 20))
+    (finding,) = findings(hmm.GaussianHMM(3, random_state=2, n_init=2, n_iter=3), X)
+    assert "n_iter=3 while still gaining" in finding
+    assert not findings(hmm.GaussianHMM(3, random_state=2, n_iter=500), X, [150] * 20)
+    model = hmm.GaussianHMM(3, init_params="stc", random_state=0)
+    model.means_ = [[0.0], [1000.0], [2.0]]
+    (finding,) = findings(model, X)
+    assert "state 1 unused" in finding
+
+
+@pytest.mark.parametrize("kind", ["diag", "spherical", "full"])
+def test_a_mixture_fits_heavy_tails(kind):
+    said = []
+    for seed in range(20):
+        X = np.random.default_rng(seed).standard_t(2, (300, 2))
+        model = hmm.GMMHMM(2, n_mix=2, covariance_type=kind, random_state=seed)
+        said += findings(model, X)
+        assert np.isfinite(model.score(X))
+    assert any("collapsed and was held" in finding for finding in said)
+
+
+@pytest.mark.parametrize("period", [2, 4, 6])
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_sample_of_periodic_data_has_every_phase(period, labelled, monkeypatch):
+    monkeypatch.setattr(LocalCorpus, "sample_rows", lambda *_: 100)
+    phases = np.arange(1200) % period
+    X = np.random.default_rng(0).normal(100.0 * phases)
+    model = hmm.GaussianHMM(period, n_iter=0, random_state=0)
+    means = model.fit(X, states=phases if labelled else None).means_.ravel()
+    assert_allclose(means if labelled else np.sort(means), 100 * np.arange(period), atol=2)

@@ -1,14 +1,17 @@
 """One subclass source, run on hmmlearn's base class and on ours."""
 
+import functools
+
 import hmmlearn.base
 import hmmlearn.hmm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import BaseEstimator
 
 import fasthmm
 from fasthmm.storage.archive import ModelFileError
-from tests.models import VARIANTS, assert_same_parameters, blank, build, draw
+from tests.models import FAMILIES, VARIANTS, assert_same_parameters, blank, build, draw
 
 LENGTHS = [50, 1, 99, 50]
 
@@ -174,9 +177,28 @@ def test_labels_keep_the_structure_that_a_subclass_starts_from():
     assert model.transmat_[1, 0] == 0
 
 
-def test_an_override_that_would_be_ignored_is_refused():
-    with pytest.raises(TypeError, match="_do_estep"):
-        type("Own", (fasthmm.base.BaseHMM,), {"_do_estep": lambda *_: None})
+@pytest.mark.parametrize("in_mixin", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_private_method_of_hmmlearn_is_called_or_refused(family, in_mixin):
+    theirs, plain = type(blank(family, 3, hmmlearn.hmm)), blank(family, n_iter=1, random_state=0)
+    X = draw(build(family), 60)[0]
+    names = [n for n in dir(theirs) if n.startswith("_") and not hasattr(BaseEstimator, n)]
+    for name in (name for name in names if callable(getattr(theirs, name))):
+
+        def override(self, *arguments, name=name, **options):
+            raise RuntimeError(f"{name} was called")
+
+        body = {name: functools.wraps(getattr(type(plain), name, override))(override)}
+        bases = (type("Mixin", (), body), type(plain)) if in_mixin else (type(plain),)
+        with pytest.raises((RuntimeError, TypeError), match=name):
+            type("Own", bases, {} if in_mixin else body)(**plain.get_params()).fit(X).sample()
+
+
+def test_sampling_without_the_hook_says_so():
+    coin = Coin(1)
+    coin.startprob_, coin.transmat_ = [1.0], [[1.0]]
+    with pytest.warns(UserWarning, match="_generate_sample_from_state"):
+        coin.sample(3)
 
 
 def test_hmmlearn_s_own_monitor_works(tmp_path):

@@ -35,10 +35,11 @@ def test_inference(variant, n_states):
     ours = build(variant, n_states)
     theirs = build(variant, n_states, hmmlearn, implementation="scaling")
     X = draw(ours, sum(LENGTHS))[0]
-    for method in "score", "aic", "bic":
-        assert_allclose(
-            getattr(ours, method)(X, LENGTHS), getattr(theirs, method)(X, LENGTHS), 1e-13
-        )
+    # hmmlearn counts the mixture weights of one state alone.
+    n_more = n_states - 1 if variant.startswith("gmm") else 0
+    for method, price in ("score", 0), ("aic", 2), ("bic", np.log(len(X))):
+        expected = getattr(theirs, method)(X, LENGTHS) + price * n_more
+        assert_allclose(getattr(ours, method)(X, LENGTHS), expected, 1e-13)
     assert_allclose(ours.predict_proba(X, LENGTHS), theirs.predict_proba(X, LENGTHS), 0, 1e-13)
     for algorithm in "map", "viterbi":
         found, expected = (model.decode(X, LENGTHS, algorithm) for model in (ours, theirs))
@@ -95,4 +96,15 @@ def test_sample_draws_the_same_data(variant, currstate):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_constructor_takes_the_same_arguments(variant):
     ours, theirs = (blank(variant, 3, lib).get_params() for lib in (hmm, hmmlearn))
-    assert ours == theirs | {"n_init": 1, "n_jobs": None}
+    auto = {"gaussian": ["min_covar", "covars_prior"], "gmm": ["min_covar"]}
+    auto = dict.fromkeys(auto.get(variant.partition("-")[0], []), "auto")
+    assert ours == theirs | auto | {"n_init": 1, "n_jobs": None}
+
+
+def test_a_fitted_spherical_model_can_be_copied():
+    X = draw(build("gaussian-spherical"), 200)[0]
+    theirs = blank("gaussian-spherical", 3, hmmlearn, random_state=0).fit(X)
+    ours = blank("gaussian-spherical")
+    for name in "startprob_", "transmat_", "means_", "covars_":
+        setattr(ours, name, getattr(theirs, name))
+    assert_allclose(ours.score(X), theirs.score(X), 1e-12)

@@ -113,14 +113,30 @@ def test_default_fits_follow_the_scale_of_small_data(variant):
     assert_allclose(smaller.covars_ * 2.0**24, small.covars_, 1e-6)
 
 
-@pytest.mark.parametrize("variant", NORMAL)
-def test_a_collapse_names_the_state_and_leaves_a_usable_model(variant):
-    options = {"covars_prior": 0.0} if variant.startswith("gaussian") else {}
-    model, X = build(variant, n_iter=50, tol=-np.inf, **options), np.full((30, 3), 0.1)
-    with pytest.raises(ValueError, match=r"covariance of (every state|state \d).* covars_"):
+@pytest.mark.parametrize("kind", TYPES)
+def test_a_collapse_names_the_state_and_leaves_a_usable_model(kind):
+    X, message = np.full((30, 3), 0.1), r"covariance of (every state|state \d).* covars_"
+    model = build(f"gaussian-{kind}", n_iter=50, tol=-np.inf, covars_prior=0.0)
+    with pytest.raises(ValueError, match=message):
         model.fit(X)
     assert model.monitor_.stop_reason == "error"
     assert np.isfinite(model.score(X))
+    with pytest.warns(FitWarning, match=message):
+        model = build(f"gmm-{kind}", n_iter=50, tol=-np.inf).fit(X)
+    assert np.isfinite(model.score(X))
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_an_edit_of_covars_takes_effect_or_raises(kind):
+    model, X = build(f"gaussian-{kind}"), np.ones((2, 3))
+    before = model.score(X)
+    if kind == "full":
+        model.covars_[0] *= 4
+    else:
+        with pytest.raises(ValueError, match="read-only"):
+            model.covars_[0] *= 4
+        model.covars_ = model.covars_ * 4
+    assert model.score(X) != before
 
 
 def test_a_singular_matrix_under_a_prior_gets_a_ridge():

@@ -20,6 +20,7 @@ OPENERS = {".npz": fasthmm.load, ".pickle": lambda path: pickle.loads(path.read_
 def check_estimator(model, X, score, n_iter):
     assert model.score(np.array(X)) == pytest.approx(score, rel=1e-12)
     assert model.n_iter == n_iter
+    assert getattr(model, "min_covar", "auto") == "auto"
 
 
 def check_stream(stream, X, update):

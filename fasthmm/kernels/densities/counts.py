@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from fasthmm.arrays import Floats
+from fasthmm.kernels.densities.large_counts import LARGE_COUNT, redo_large_counts
 from fasthmm.kernels.densities.strips import LANES, read_strip, write_column, write_padding
 from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.vector import at, fma, load, local, select, splat, store
+from fasthmm.kernels.vector import any_of, at, fma, load, local, maximum, select, splat, store
 
 #: Stands for the logarithm of a rate of 0, so that a count of 0 times it is 0 and not NaN.
 LOG_ZERO = -1e300
@@ -28,13 +29,13 @@ def count_logs(
 ) -> None:
     """Sum ``x * log_rates - rates - log(x!)`` over the features; the parameters are (K, D).
 
-    With `multinomial`, add the logarithm of the factorial of the step's total. With `gaps`, a
-    feature that is NaN is left out.
+    With `multinomial`, the logarithm of the factorial of the step's total takes the place of
+    ``-rates``. With `gaps`, a feature that is NaN is left out.
     """
     n_states, n_features = log_rates.shape
     strip, seen = np.empty((n_features, LANES)), np.empty((n_features, LANES))
     shared, totals = local(LANES, np.float64), np.zeros(n_states)
-    for k in range(n_states):
+    for k in range(0 if multinomial else n_states):
         for d in range(n_features):
             totals[k] += rates[k, d]
     for first in range(0, len(X), LANES):
@@ -53,8 +54,13 @@ def count_logs(
             logs, expected = splat(0.0, LANES), splat(0.0 if gaps else totals[k], LANES)
             for d in range(n_features):
                 logs = fma(load(strip, d * LANES, LANES), log_rates[k, d], logs)
-            for d in range(n_features if gaps else 0):
+            for d in range(n_features if gaps and not multinomial else 0):
                 expected = fma(load(seen, d * LANES, LANES), rates[k, d], expected)
             logs = select(logs > LOG_ZERO / 2, logs + load(shared, 0, LANES) - expected, -math.inf)
             write_column(table, first, n_steps, k, logs)
         write_padding(table, first, n_steps, n_states)
+        largest = splat(0.0, LANES)
+        for d in range(n_features):
+            largest = maximum(largest, load(strip, d * LANES, LANES))
+        if any_of(largest >= LARGE_COUNT):
+            redo_large_counts(X, first, log_rates, rates, multinomial, table)

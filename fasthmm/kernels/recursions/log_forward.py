@@ -11,7 +11,7 @@ offsets : (n,)
 scores : (n_sequences,)
     Set to the log-likelihood or, with a carry, to that row's offset.
 stuck : (n_sequences,)
-    Set, where the score is -inf, to the first step of the sequence that no state explains.
+    Set to the first step of the sequence that no state explains, or to -1.
 """
 
 import functools
@@ -57,7 +57,7 @@ def log_forward(layout: Layout) -> Callable[..., None]:
             for j in range(0, width, lanes):
                 store(predicted, j, load(start, j, lanes))
             length = bounds[s + 1] - bounds[s]
-            offset, mass = 0.0, 1.0
+            offset, mass, stuck[s] = 0.0, 1.0, -1
             for step in range(length):
                 t = bounds[s + 1] - 1 - step if reverse else bounds[s] + step
                 shift = absorb(predicted, at(table, rows[t] * width), logs, width)
@@ -66,7 +66,7 @@ def log_forward(layout: Layout) -> Callable[..., None]:
                     for j in range(0, width, lanes):
                         store(lattice, t * lattice.shape[1] + j, load(kept, j, lanes))
                     offsets[t] = offset if reverse else offset + shift
-                if offset > -math.inf:
+                if shift == -math.inf and stuck[s] < 0:
                     stuck[s] = step
                 offset += shift
                 mass = exponentiate(logs, values, width)

@@ -16,6 +16,7 @@ from fasthmm.arrays import Floats
 from fasthmm.kernels.jit import inline, subroutine, variant
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.products import Matrix, product
+from fasthmm.kernels.recursions.rebase import rebase
 from fasthmm.kernels.recursions.underflow import FAINT
 from fasthmm.kernels.vector import (
     Pointer,
@@ -33,6 +34,8 @@ from fasthmm.kernels.vector_math import ceil, exp, log
 
 # A term this far below the largest, in logarithms, does not change a float64 sum.
 _NEGLIGIBLE = -50.0
+# A plain sum of this size would round the prediction by more than 1e-13.
+_LARGE_SHIFT = 512.0
 
 
 @inline
@@ -80,6 +83,8 @@ def log_step(layout: Layout) -> LogStep:
             top = maximum(top, load(predicted, j, lanes) + load(emission, j, lanes))
         shift = ceil(peak(top))
         finite = select(shift > -math.inf, shift, 0.0)
+        if abs(lane(finite, 0)) > _LARGE_SHIFT:
+            return rebase(predicted, emission, logs, width)
         for j in range(0, width, lanes):
             store(logs, j, load(predicted, j, lanes) + load(emission, j, lanes) - finite)
         return float(lane(shift, 0))

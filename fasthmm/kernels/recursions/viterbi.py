@@ -2,11 +2,12 @@
 
     delta[t] = best[t] + emission[t],    best[t + 1, j] = max_i (delta[t, i] + A[i, j])
 
-The additions are hmmlearn's, in its order, and delta is never renormalised, so that the same paths
-tie. No back-pointers are kept: the backtrace finds the one predecessor that it needs.
+The additions are hmmlearn's, in its order, so that the same paths tie. Delta is renormalised only
+once it is `OUTSIZED`. No back-pointers are kept: the backtrace finds the one predecessor it needs.
 """
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -15,8 +16,12 @@ from fasthmm.arrays import Floats, Ints
 from fasthmm.kernels.jit import kernel, variant
 from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
 from fasthmm.kernels.recursions.products import Matrix, product
+from fasthmm.kernels.recursions.rebase import rebase
 from fasthmm.kernels.recursions.tiles import row_product
 from fasthmm.kernels.vector import at, load, local, store
+
+#: Beyond this, a score no longer tells apart two paths that differ by 1e-6.
+OUTSIZED = 2.0**32
 
 
 @functools.cache
@@ -95,3 +100,45 @@ def viterbi_in_groups(layout: Layout) -> Callable[..., None]:
             carry[j] = bests[j]
 
     return viterbi_group
+
+
+@functools.cache
+def viterbi_with_rebasing(layout: Layout) -> Callable[..., None]:
+    """Make the slower kernel that brings an outsized delta back to 0.
+
+    It adds what it takes out of a sequence's deltas to `dropped` (n_sequences,).
+    """
+    multiply = product(layout, True)
+
+    @kernel
+    @variant(*layout)
+    def viterbi_rebased(
+        matrix: Matrix,
+        n_states: int,
+        start: Floats,
+        table: Floats,
+        rows: Ints,
+        order: Ints,
+        bounds: Ints,
+        lattice: Floats,
+        carry: Floats,
+        dropped: Floats,
+    ) -> None:
+        width = table.shape[1]
+        best = start.copy()
+        for s in order:
+            for j in range(width):
+                best[j] = start[j]
+            for t in range(bounds[s], bounds[s + 1]):
+                emission, delta = at(table, rows[t] * width), at(lattice, t * lattice.shape[1])
+                top = -math.inf
+                for j in range(width):
+                    delta[j] = best[j] + emission[j]
+                    top = max(top, delta[j])
+                if abs(top) > OUTSIZED and top > -math.inf:
+                    dropped[s] += rebase(at(best, 0), emission, delta, width)
+                multiply(matrix, delta, at(best, 0), 1, n_states, width, t)
+        for j in range(len(carry)):
+            carry[j] = best[j]
+
+    return viterbi_rebased
