@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from fasthmm.tagging.formats.compression import open_compressed
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.options import Reading, compression_of
 
@@ -18,7 +19,6 @@ STANDARD_STREAM = "-"
 CHUNK_BYTES = 1 << 19
 _CONLLU_CHUNKS = 4  # its rows are so long that a block needs more bytes to repay its overhead
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Each block is a stream of its own, so that threads can compress; readers join streams.
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": functools.partial(gzip.compress, compresslevel=4, mtime=0),
@@ -48,7 +48,7 @@ def _raw_chunks(source: str, size: int, span: range | None) -> Iterator[bytes]:
         # Unbuffered, lines are tagged as they arrive, and no lock is held when Ctrl-C comes.
         opened = contextlib.nullcontext(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
     elif compression := compression_of(source):
-        opened = _OPENERS[compression](source)
+        opened = open_compressed(source, compression)
     else:
         opened = open(source, "rb", buffering=0)  # noqa: SIM115
     left = sys.maxsize if span is None else len(span)
