@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-from dask.base import compute, is_dask_collection, persist
+from dask.base import is_dask_collection, persist
 from dask.delayed import delayed
 
+from fasthmm.distributed.cluster import checked_compute
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.training.corpus import Corpus, add_up
 
@@ -77,6 +78,7 @@ class Shards:
         self._client = client
         if not self.values:
             raise ValueError("shards is empty")
+        self._compute = checked_compute(client)
 
     def mapped(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """The lazy ``function(value, *arguments)`` of each value."""
@@ -89,7 +91,7 @@ class Shards:
     def computed(self, lazy: list[Any]) -> list[Any]:
         """Compute lazy results. If loading a shard is what fails, the error names that shard."""
         try:
-            return list(compute(*lazy, scheduler=self._client))
+            return list(self._compute(*lazy))
         except Exception as error:
             self._name_unloadable(error)
             raise
@@ -101,7 +103,7 @@ class Shards:
         """
         try:
             kept = Shards(list(persist(*lazy, scheduler=self._client)), self._client)
-            present = compute(*kept.mapped(_is_present), scheduler=self._client)
+            present = self._compute(*kept.mapped(_is_present))
         except Exception as error:
             self._name_unloadable(error)
             raise
@@ -115,7 +117,7 @@ class Shards:
             return
         for index, probe in zip(self.values, self.mapped(_is_present), strict=True):
             try:
-                compute(probe, scheduler=self._client)
+                self._compute(probe)
             except Exception as found:
                 if type(found) is type(error):
                     error.add_note(f"while loading shard {index}")

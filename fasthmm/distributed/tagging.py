@@ -1,6 +1,5 @@
 """Tag files on a Dask cluster whose workers see the same file system as the client."""
 
-import asyncio
 import itertools
 import os
 import pickle
@@ -11,8 +10,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from distributed import Client, KilledWorker, as_completed, rpc
+from distributed import Client, KilledWorker
 
+from fasthmm.distributed.cluster import Cluster, connect, reporting_loss
 from fasthmm.storage.atomic import StrPath, atomic_write
 from fasthmm.tagging.files import Job, Totals, run_job, tag_files
 from fasthmm.tagging.folders import FolderReport, Plan
@@ -23,8 +23,9 @@ from fasthmm.tagging.formats.streams import read_chunks
 from fasthmm.tagging.options import Reading, Writing, compression_of
 from fasthmm.tagging.tagger import Tagger
 
+__all__ = ["connect", "tag_on_cluster"]
+
 PIECE_BYTES = 1 << 24
-CONNECT_SECONDS = 5
 
 _WINDOW = 1 << 16  # bytes in which a sentence boundary is looked for
 
@@ -34,22 +35,6 @@ class _Part(NamedTuple):
 
     path: str
     totals: Totals
-
-
-def connect(address: str) -> Client:
-    """Connect to a scheduler, or raise ConnectionError within `CONNECT_SECONDS`."""
-
-    async def greet() -> None:
-        async with rpc(address) as scheduler:
-            await scheduler.identity()
-
-    try:
-        # The client's own timeout does not cover a port that accepts and then says nothing.
-        asyncio.run(asyncio.wait_for(greet(), CONNECT_SECONDS))
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        cause = str(error) or f"no answer in {CONNECT_SECONDS} seconds"
-        raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {cause}") from None
 
 
 def tag_on_cluster(
@@ -75,47 +60,59 @@ def tag_on_cluster(
     Returns
     -------
     FolderReport
+
+    Raises
+    ------
+    ImportError
+        If the scheduler or a worker lacks this version of fasthmm.
+    ConnectionError
+        If the scheduler is lost. A rerun resumes.
     """
     if piece_bytes < 1:
         raise ValueError(f"piece_bytes must be positive; got {piece_bytes}")
     plan = Plan(tagger, paths, folder, reading, writing)
-    if not plan.jobs:
-        return plan.report()
-    run = uuid.uuid4().hex
+    with plan.running():
+        if plan.jobs:
+            with reporting_loss(client):
+                _run(Cluster(client), tagger, plan, piece_bytes)
+    return plan.report()
+
+
+def _run(cluster: Cluster, tagger: Tagger, plan: Plan, piece_bytes: int) -> None:
+    client, run = cluster.client, uuid.uuid4().hex
     # A task, unlike scattered data, outlives the workers that hold its result.
     model = client.submit(_unpack, zlib.compress(pickle.dumps(tagger), 1), key=f"tagger-{run}")
     # Joining pieces writes their output twice, so files that spread evenly as they are stay whole.
     sizes = {job: os.path.getsize(job.source) for job in plan.jobs}
-    n_threads = sum(client.nthreads().values())
-    fair_share = sum(sizes.values()) / (2 * n_threads) if n_threads else 0
+    fair_share = sum(sizes.values()) / (2 * max(cluster.n_threads, 1))
     cut = {job: _pieces(job, tagger, piece_bytes) for job in plan.jobs if sizes[job] > fair_share}
     whole = [job for job in plan.jobs if len(cut.get(job, ())) <= 1]
     # Dask spreads one large group of tasks, but sends single ones to where the model already is.
-    futures = client.map(_tag_whole, list(map(_absolute, whole)), tagger=model, key=f"tag-{run}")
+    tasks = [_task(plan, job) for job in whole]
+    futures = client.map(_tag_whole, tasks, tagger=model, key=f"tag-{run}")
     jobs = dict(zip(futures, whole, strict=True))
     try:
         for number, (job, spans) in enumerate(cut.items()):
             if len(spans) > 1:
-                parts, name = _parts_folder(plan, job), f"{run}-{number}"
-                jobs[_submit_pieces(client, model, _absolute(job), spans, parts, name)] = job
-        for future in as_completed(jobs, loop=client.loop):
+                jobs[_submit_pieces(client, model, _task(plan, job), spans, f"{run}-{number}")] = (
+                    job
+                )
+        for future in cluster.completed(jobs):
             job = jobs[future]
             try:
                 plan.finish(job, future.result())
             except KilledWorker:
                 raise OSError(f"{job.source}: several workers died while tagging it") from None
-            shutil.rmtree(_parts_folder(plan, job), ignore_errors=True)
+            shutil.rmtree(_parts_folder(plan.drafted(job)), ignore_errors=True)
     finally:
         for future in [model, *jobs]:
             future.release()  # the scheduler drops what nobody waits for
-        for job in plan.jobs:
-            shutil.rmtree(_parts_folder(plan, job), ignore_errors=True)
-    return plan.report()
 
 
-def _parts_folder(plan: Plan, job: Job) -> Path:
-    """Name the folder after the output, so that a rerun clears what a killed run left."""
-    return plan.records.absolute() / f".parts-{zlib.crc32(os.fsencode(Path(job.output).name)):x}"
+def _parts_folder(task: Job) -> Path:
+    """Name the folder for a task's pieces, which lies among the drafts and goes with them."""
+    output = Path(task.output)
+    return output.with_name(f".parts-{uuid.uuid5(uuid.NAMESPACE_URL, ascii(output.name))}")
 
 
 def _pieces(job: Job, tagger: Tagger, piece_bytes: int) -> list[range]:
@@ -130,15 +127,15 @@ def _pieces(job: Job, tagger: Tagger, piece_bytes: int) -> list[range]:
     return list(itertools.starmap(range, itertools.pairwise(sorted(cuts))))
 
 
-def _absolute(job: Job) -> Job:
-    return job._replace(source=os.path.abspath(job.source), output=os.path.abspath(job.output))
+def _task(plan: Plan, job: Job) -> Job:
+    """Return a job as a worker gets it, whose working folder may be another."""
+    return plan.drafted(job)._replace(source=os.path.abspath(job.source))
 
 
-def _submit_pieces(
-    client: Client, model: Any, job: Job, spans: list[range], parts: Path, name: str
-) -> Any:
+def _submit_pieces(client: Client, model: Any, job: Job, spans: list[range], name: str) -> Any:
     """Return the future of a job's totals."""
-    parts.mkdir(exist_ok=True)
+    parts = _parts_folder(job)
+    parts.mkdir()
     keys = f"piece-{name}"
     pieces = client.map(_tag_piece, spans, tagger=model, job=job, folder=parts, key=keys)
     return client.submit(_join, pieces, job.output, key=f"join-{name}", priority=1)

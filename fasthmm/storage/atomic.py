@@ -4,11 +4,11 @@ import contextlib
 import errno
 import os
 import stat
-import uuid
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
+
+from fasthmm.storage.drafts import held_draft, is_draft
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -31,42 +31,44 @@ def atomic_write(path: StrPath, durable: bool = True) -> Iterator[BinaryIO]:
         with direct:
             yield direct
         return
-    if old is not None and not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+    if old is not None:
+        refuse_read_only(path)
 
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f"{_draft_prefix(target)}-{uuid.uuid4().hex[:12]}.tmp")
     try:
-        with open(draft, "xb") as file:
-            if old is not None:
-                os.chmod(draft, stat.S_IMODE(old.st_mode))
-            yield file
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        os.replace(draft, target)
+        with held_draft(target) as draft:
+            with open(draft, "r+b") as file:
+                if old is not None:
+                    os.chmod(draft, stat.S_IMODE(old.st_mode))
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            os.replace(draft, target)
+        sync_folder(target.parent)
     except OSError as error:
-        if error.errno is not None and error.filename in (None, draft, str(draft)):
+        if error.errno is not None and (error.filename is None or is_draft(error.filename)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         raise
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
 
 
-def remove_drafts(paths: Iterable[StrPath]) -> None:
-    """Delete what killed writers left of files that nobody is writing any more."""
-    targets = [Path(os.path.realpath(path)) for path in paths]
-    prefixes = set(map(_draft_prefix, targets))
-    for folder in {target.parent for target in targets}:
-        for draft in folder.glob(".*.tmp"):
-            if draft.name.rpartition("-")[0] in prefixes:
-                draft.unlink(missing_ok=True)
+def refuse_read_only(path: StrPath) -> None:
+    """Raise if a file is protected from writing, which would not stop a rename onto it."""
+    if not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
 
 
-def _draft_prefix(target: Path) -> str:
-    """Shorten the name, as it may be as long as a name can be, but keep it distinct."""
-    return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target)):08x}"
+def sync_folder(folder: Path) -> None:
+    """Put the renames in a folder on the disk, unless the folder is itself a draft."""
+    if is_draft(folder):
+        return
+    # Windows and some network file systems cannot sync a folder.
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _open_directly(path: StrPath, status: os.stat_result) -> BinaryIO | None:

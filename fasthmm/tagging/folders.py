@@ -1,23 +1,26 @@
 """Tag many files into a folder, an output for each, and resume where an earlier run stopped."""
 
-import json
+import contextlib
+import filecmp
+import itertools
 import os
+import shutil
 import stat
-from collections.abc import Iterable
-from dataclasses import asdict
+import warnings
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fasthmm.inference.threads import run_in_order, thread_count
-from fasthmm.storage.atomic import StrPath, atomic_write, remove_drafts
+from fasthmm.storage.atomic import StrPath, refuse_read_only, sync_folder
+from fasthmm.storage.drafts import draft_folder, remove_abandoned
 from fasthmm.tagging.files import Job, Totals, refuse_overwriting, tag_files
 from fasthmm.tagging.formats.streams import STANDARD_STREAM, name_of
 from fasthmm.tagging.options import Reading, Writing, compression_of, format_of
 from fasthmm.tagging.reading import as_names
+from fasthmm.tagging.records import RECORDS, Found, Origin, look_at, record_of
 from fasthmm.tagging.saving import digest
 from fasthmm.tagging.tagger import Tagger
-
-RECORDS = ".fasthmm"  # the folder, among the outputs, that says how each was made
 
 _SUFFIXES = {"conllu": ".conllu", "vertical": ".vert", "slash": ".txt"}
 
@@ -41,10 +44,13 @@ class FolderReport(NamedTuple):
 class Plan:
     """The jobs that a folder still needs. Nothing is written until every input has been checked.
 
+    A job writes into a draft folder. `finish` alone moves its output among the user's files.
+
     Attributes
     ----------
     jobs : list of Job
-    records : Path
+    drafts : Path
+        The draft folder, while the plan is `running`.
     """
 
     def __init__(
@@ -70,40 +76,84 @@ class Plan:
         jobs = list(by_name.values())
         refuse_overwriting([job.source for job in jobs], [job.output for job in jobs])
 
-        self.records = Path(folder, RECORDS)
-        self.records.mkdir(parents=True, exist_ok=True)
+        self._tagger = tagger
+        self._records = Path(folder, RECORDS)
         model = digest(tagger.archive())
-        self._origins = {job: _origin(job, model) for job in jobs}
-        finished = {job: self._is_finished(job) for job in jobs}
-        self.jobs = [job for job in jobs if not finished[job]]
-        self._up_to_date = [Path(job.output) for job in jobs if finished[job]]
+        self._origins = {job: Origin.of(job, model) for job in jobs}
+        found = {job: look_at(Path(job.output), self._origins[job]) for job in jobs}
+        self.jobs = [job for job in jobs if found[job] is not Found.UP_TO_DATE]
+        self._up_to_date = [Path(job.output) for job in jobs if found[job] is Found.UP_TO_DATE]
+        self._unrecorded = [job for job in jobs if found[job] is Found.UNRECORDED]
+        if self._unrecorded and not self._records.is_dir():
+            raise _not_ours(self._unrecorded[0])
         self._totals: list[Totals] = []
 
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Clear what killed runs left, and keep a draft folder for as long as the block lasts."""
+        self._records.mkdir(parents=True, exist_ok=True)
+        for folder in self._records, self._records.parent:
+            remove_abandoned(folder)
+        for parts in self._records.glob(".parts-*"):  # the drafts of 0.1.0 on a cluster
+            shutil.rmtree(parts, ignore_errors=True)
+        if not self.jobs:
+            yield
+            return
+        with draft_folder(self._records.absolute()) as self.drafts:
+            (self.drafts / RECORDS).mkdir()
+            # A crash can part an output from its record. Its bytes then show that it is ours.
+            for job in self._unrecorded:
+                tag_files(self._tagger, *self.drafted(job))
+                if not self._equals_draft(job):
+                    raise _not_ours(job)
+            yield
+        for folder in self._records, self._records.parent:
+            sync_folder(folder)
+
+    def drafted(self, job: Job) -> Job:
+        """Return the job to run: the same, but for an output in the draft folder."""
+        return job._replace(output=os.path.join(self.drafts, os.path.basename(job.output)))
+
     def finish(self, job: Job, totals: Totals) -> None:
-        """Record that a job's output is in place."""
-        with atomic_write(self._record_path(job), durable=False) as file:
-            file.write(self._record(job))
+        """Record a job's draft, and move it into place."""
+        draft, output = Path(self.drafted(job).output), Path(job.output)
+        found = look_at(output, self._origins[job])  # again, for a run can take hours
+        if found is Found.UNRECORDED and not self._equals_draft(job):
+            raise _not_ours(job)
+        if found is not Found.NOTHING:
+            refuse_read_only(output)
+            shutil.copymode(output, draft)
+        if found is Found.CHANGED and not self._equals_draft(job):
+            _set_aside(output)
+        # The record goes first, so that a kill leaves no output without one.
+        record = self.drafts / RECORDS / output.name
+        record.write_bytes(record_of(self._origins[job], draft))
+        os.replace(record, self._records / output.name)
+        os.replace(draft, output)
         self._totals.append(totals)
 
     def report(self) -> FolderReport:
-        """Tidy up and sum up, once every job is finished."""
+        """Sum up, once every job is finished."""
         written = [Path(job.output) for job in self.jobs]
-        remove_drafts(written)
         return FolderReport(written, self._up_to_date, sum(self._totals, Totals()))
 
-    def _record_path(self, job: Job) -> Path:
-        return self.records / Path(job.output).name
+    def _equals_draft(self, job: Job) -> bool:
+        draft = self.drafted(job).output
+        return os.path.isfile(job.output) and filecmp.cmp(job.output, draft, shallow=False)
 
-    def _record(self, job: Job) -> bytes:
-        output = os.stat(job.output)
-        facts = self._origins[job] | {"output": [output.st_size, output.st_mtime_ns]}
-        return json.dumps(facts, indent=1).encode()
 
-    def _is_finished(self, job: Job) -> bool:
-        try:
-            return self._record_path(job).read_bytes() == self._record(job)
-        except FileNotFoundError:
-            return False
+def _not_ours(job: Job) -> FileExistsError:
+    return FileExistsError(
+        f"{job.output} exists, and fasthmm has no record of writing it; "
+        "choose another folder, or delete it"
+    )
+
+
+def _set_aside(output: Path) -> None:
+    names = (f"{output}.~{number}~" for number in itertools.count(1))
+    backup = next(itertools.filterfalse(os.path.lexists, names))
+    output.rename(backup)
+    warnings.warn(f"{output} no longer matched its record, and is kept as {backup}", stacklevel=2)
 
 
 def tag_into_folder(
@@ -116,7 +166,8 @@ def tag_into_folder(
 ) -> FolderReport:
     """Tag each file into one of the same name in `folder`, atomically, on this machine's threads.
 
-    An output is left alone if its input, the model and the options are those that made it.
+    An output is left alone if its input, the model and the options are those that made it. One
+    that was edited since is kept as ``NAME.~1~``, with a warning.
 
     Parameters
     ----------
@@ -128,6 +179,11 @@ def tag_into_folder(
     Returns
     -------
     FolderReport
+
+    Raises
+    ------
+    FileExistsError
+        If an output would replace a file that fasthmm did not write, or another input's output.
     """
     n_threads = thread_count(n_jobs)
     plan = Plan(tagger, paths, folder, reading, writing)
@@ -136,12 +192,14 @@ def tag_into_folder(
     fair_share = sum(sizes.values()) / (2 * n_threads)
 
     def run(job: Job, threads: int = 1) -> None:
-        plan.finish(job, tag_files(tagger, *job, threads))
+        plan.finish(job, tag_files(tagger, *plan.drafted(job), threads))
 
-    run_in_order(run, [j for j in plan.jobs if sizes[j] <= fair_share], lambda _: None, n_threads)
-    for job in plan.jobs:
-        if sizes[job] > fair_share:
-            run(job, n_threads)
+    with plan.running():
+        small = [job for job in plan.jobs if sizes[job] <= fair_share]
+        run_in_order(run, small, lambda _: None, n_threads)
+        for job in plan.jobs:
+            if sizes[job] > fair_share:
+                run(job, n_threads)
     return plan.report()
 
 
@@ -155,18 +213,3 @@ def _output_name(job: Job) -> str:
     compression = compression_of(name)
     stem = Path(name[: len(name) - len(compression)]).stem
     return stem + _SUFFIXES[str(job.writing.format)] + compression
-
-
-def _origin(job: Job, model: str) -> dict[str, Any]:
-    """Describe all that an output depends on. The change time shows edits that hide the other."""
-    source = os.stat(job.source)
-    return {
-        "input": [
-            os.path.realpath(job.source),
-            source.st_size,
-            source.st_mtime_ns,
-            source.st_ctime_ns,
-        ],
-        "model": model,
-        "options": [asdict(job.reading), asdict(job.writing)],
-    }

@@ -1,7 +1,6 @@
 import gzip
 import os
 import random
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -67,7 +66,7 @@ def test_a_worker_may_die_midway(client, inputs):
     victim, pid = client.run(os.getpid).popitem()
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(on_cluster, client, inputs, piece_bytes=1500)
-        while len(list(parts.glob(".parts-*/*"))) < 10:
+        while len(list(parts.glob("*/.parts-*/*"))) < 10:
             assert not running.done(), running.result()
             time.sleep(0.005)
         os.kill(pid, 9)
@@ -108,14 +107,3 @@ def test_the_command(cluster, client, inputs, monkeypatch):
     options = ["-m", "model", "--output-dir", "out", "--scheduler", cluster.scheduler_address]
     assert CliRunner().invoke(app, ["tag", *names, *options]).exit_code == 0
     assert contents(inputs[0].with_name("out")) == expected
-
-
-@pytest.mark.parametrize("listens", [False, True])
-def test_an_unreachable_scheduler(monkeypatch, listens):
-    monkeypatch.setattr(tagging, "CONNECT_SECONDS", 0.5)
-    with socket.socket() as silent:
-        silent.bind(("127.0.0.1", 0))
-        if listens:
-            silent.listen()
-        with pytest.raises(ConnectionError, match="cannot reach a Dask scheduler at 127"):
-            tagging.connect(f"127.0.0.1:{silent.getsockname()[1]}")

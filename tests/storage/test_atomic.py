@@ -7,7 +7,8 @@ import threading
 
 import pytest
 
-from fasthmm.storage.atomic import atomic_write, remove_drafts
+from fasthmm.storage import drafts
+from fasthmm.storage.atomic import atomic_write
 
 
 def write(path, content=b"new"):
@@ -47,17 +48,62 @@ def test_a_full_disk_leaves_the_old_file_and_no_draft(old):
     assert list(old.parent.iterdir()) == [old]
 
 
-def test_a_kill_leaves_the_old_file(old):
+@pytest.mark.skipif(os.name != "posix", reason="needs locks")
+def test_a_kill_leaves_the_old_file_and_a_draft_that_the_next_writer_removes(old):
     script = (
         "import os, sys; from fasthmm.storage.atomic import atomic_write\n"
         "with atomic_write(sys.argv[1]) as f: f.write(b'half'); f.flush(); os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script, old]).returncode == 9
     assert old.read_bytes() == b"old"
-    remove_drafts([old.with_name("other")])
     assert len(list(old.parent.iterdir())) == 2
-    remove_drafts([old])
+    write(old.with_name(".mine.tmp"))
+    write(old)
+    assert sorted(os.listdir(old.parent)) == [".mine.tmp", "out"]
+
+
+def test_drafts_in_use_are_left_alone(old):
+    with drafts.draft_folder(old.parent) as folder, atomic_write(old) as file:
+        file.write(b"last")
+        write(old)
+        write(folder / "part")
+    assert old.read_bytes() == b"last"
     assert list(old.parent.iterdir()) == [old]
+
+
+def test_without_locks_age_decides(old, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(drafts, "_lock", refuse)
+    stale, fresh = (old.with_name(f".out.{digit * 8}-{digit * 12}.tmp") for digit in "01")
+    stale.touch()
+    fresh.touch()
+    os.utime(stale, (0, 0))
+    write(old)
+    assert sorted(old.parent.iterdir()) == [fresh, old]
+
+
+def test_a_crowded_folder_is_listed_once(tmp_path, monkeypatch):
+    for number in range(300):
+        (tmp_path / str(number)).touch()
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder) or listdir(folder))
+    for name in "abc":
+        write(tmp_path / name)
+    assert listed == [tmp_path]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="syncs a folder")
+@pytest.mark.parametrize("durable", [True, False])
+def test_the_folder_is_synced_after_the_rename(old, monkeypatch, durable):
+    synced = []
+    monkeypatch.setattr(
+        os, "fsync", lambda d: synced.append((os.fstat(d).st_ino, old.read_bytes()))
+    )
+    with atomic_write(old, durable) as file:
+        file.write(b"new")
+    assert synced == [(old.stat().st_ino, b"old")] * durable + [(old.parent.stat().st_ino, b"new")]
 
 
 def test_a_link_keeps_pointing_at_its_file(old):
