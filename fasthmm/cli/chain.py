@@ -1,7 +1,6 @@
 """``fasthmm chain``: report on a Markov chain."""
 
 import json
-import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +14,7 @@ _NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".gz", ".bz2", ".xz"}
 
 def chain(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A CSV transition matrix, or a saved model.")
+        Path, typer.Argument(metavar="FILE", help="A CSV of probabilities or counts, or a model.")
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
     plot: Annotated[
@@ -31,7 +30,7 @@ def chain(
         raise ValueError(f"{file}: the output would overwrite this input")
     if file.suffix.lower() in _NOT_TEXT:
         raise ValueError(f"{file}: this is a workbook or an archive; save the matrix as plain CSV")
-    if zipfile.is_zipfile(file):
+    if _is_model(file):
         from fasthmm.loading import load
 
         subject = load(file).chain
@@ -45,8 +44,18 @@ def chain(
     typer.echo(json.dumps(facts, indent=2) if as_json else "\n\n".join(_tables(facts)))
 
 
+def _is_model(file: Path) -> bool:
+    """Tell a model file, even one whose end is cut off, from text. A pipe can be read only once."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return file.suffix.lower() == ".npz" or stream.read(4) == b"PK\x03\x04"
+
+
 def _tables(facts: dict[str, Any]) -> Iterable[str]:
     summary = ["irreducible", "ergodic", "reversible", "period", "second_eigenvalue_modulus"]
+    if note := facts.get("second_eigenvalue_note"):
+        facts = {**facts, "second_eigenvalue_modulus": f"unknown: {note}"}
     yield _table(
         ["states", len(facts["states"])], [[key.replace("_", " "), facts[key]] for key in summary]
     )

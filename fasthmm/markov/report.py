@@ -31,7 +31,7 @@ def report(chain: MarkovChain) -> dict[str, Any]:
         "ergodic": chain.is_ergodic,
         "reversible": chain.is_reversible,
         "period": chain.period,
-        "second_eigenvalue_modulus": chain.second_eigenvalue_modulus,
+        **_second_eigenvalue(chain),
         "classes": classes,
         "states": [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
@@ -50,6 +50,14 @@ def report(chain: MarkovChain) -> dict[str, Any]:
             )
         ],
     }
+
+
+def _second_eigenvalue(chain: MarkovChain) -> dict[str, Any]:
+    """Give the modulus, or None and the reason, so that a refusal does not cost the report."""
+    try:
+        return {"second_eigenvalue_modulus": chain.second_eigenvalue_modulus}
+    except ValueError as error:
+        return {"second_eigenvalue_modulus": None, "second_eigenvalue_note": str(error)}
 
 
 def _finite(times: Floats) -> list[float | None]:

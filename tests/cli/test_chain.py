@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from fasthmm import Tagger, hmm
 from fasthmm.cli import app
 from fasthmm.markov import read_chain
+from tests.markov.walks import streaks
 
 RUIN = ",lost,[red]1,won\x1b\nlost,1,0,0\n[red]1,1/4,1/4,1/2\nwon\x1b,0,0,1\n"
 
@@ -80,3 +81,20 @@ def test_a_last_row_of_empty_cells_is_a_row(tmp_path):
     (tmp_path / "chain.csv").write_text(",a,b\na,.5,.5\nb,,\n")
     with pytest.raises(ValueError, match=r"line 3: .*sums to 0"):
         read_chain(tmp_path / "chain.csv")
+
+
+def test_a_refused_eigenvalue_leaves_the_rest_of_the_report(run):
+    text = "\n".join(",".join(map(str, row)) for row in streaks(20))
+    facts = json.loads(run(text, "--json").stdout)
+    assert facts["second_eigenvalue_modulus"] is None
+    assert facts["states"][0]["stationary"] == pytest.approx(0.21)
+    printed = run(text).stdout
+    assert f"unknown: {facts['second_eigenvalue_note']}" in printed
+    assert "return time" in printed
+
+
+def test_a_model_that_was_cut_short_is_not_read_as_text(tmp_path):
+    path = tmp_path / "model"
+    Tagger.train([[("a", "D"), ("cat", "N")]], "none").save(path)
+    path.write_bytes(path.read_bytes()[:200])
+    assert "corrupt model file" in CliRunner().invoke(app, ["chain", str(path)]).stderr

@@ -20,3 +20,12 @@ def walk(up, absorbing=False):
 
 def random_dense(n, seed=0):
     return np.random.default_rng(seed).dirichlet(np.ones(n), size=n)
+
+
+def streaks(n):
+    """The current run of wins (0 to n - 1) or losses, capped. Only one eigenvalue is not 0."""
+    moves, runs = np.zeros((2 * n, 2 * n)), np.arange(n)
+    longer = np.minimum(runs + 1, n - 1)
+    moves[runs, longer] = moves[n + runs, 0] = 0.7
+    moves[n + runs, n + longer] = moves[runs, n] = 0.3
+    return moves
