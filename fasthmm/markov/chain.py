@@ -18,7 +18,7 @@ from fasthmm.markov.matrix import Matrix, check_rows, normalise_rows, square_mat
 from fasthmm.markov.memory import require_floats
 from fasthmm.markov.simulation import PassageSample, Walker
 from fasthmm.markov.spectrum import second_modulus
-from fasthmm.markov.states import States
+from fasthmm.markov.states import States, is_missing
 from fasthmm.markov.stationary import class_shares
 from fasthmm.markov.structure import Structure
 
@@ -74,7 +74,8 @@ class MarkovChain:
         Parameters
         ----------
         sequences : iterable of iterables of hashable
-            Sequences of labels, or one flat sequence. A string in a list is one label.
+            Sequences of labels, or one flat sequence. A string in a list is one label. A missing
+            value (None, NaN, NA, NaT or masked) is refused.
         states : sequence of hashable, optional
             Every state, in order. By default the labels seen, sorted if they can be.
         never_left : {"empty", "absorbing", "uniform"}
@@ -196,7 +197,13 @@ class MarkovChain:
 
     @cached_property
     def second_eigenvalue_modulus(self) -> float:
-        """The factor by which the distance to the limit shrinks a step; 1 without one limit."""
+        """The factor by which the distance to the limit shrinks a step; 1 without one limit.
+
+        Raises
+        ------
+        ValueError
+            If rounding could move it by more than about 1e-6, or the chain is too large.
+        """
         return second_modulus(self._matrix, self._structure)
 
     def distribution(self, n_steps: int, start: Any) -> Floats:
@@ -307,6 +314,8 @@ def _aligned(frame: Any, states: Iterable[Hashable] | None) -> tuple[Any, Iterab
     """Put a data frame's rows and columns in one order, and name the states after them."""
     rows, columns = list(frame.index), list(frame.columns)
     names = None if states is None else list(states)
+    if names is None and any(map(is_missing, rows + columns)):
+        raise ValueError("a label of the data frame is missing; name that state, or drop it")
     if set(rows) == set(columns):
         order = names if names is not None and set(names) == set(rows) else rows
         return frame.loc[order, order], order if names is None else names

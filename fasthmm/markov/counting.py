@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fasthmm.markov.matrix import Matrix
-from fasthmm.markov.states import States, plain
+from fasthmm.markov.states import States, is_missing, plain
 
 
 def count_transitions(
@@ -17,13 +17,10 @@ def count_transitions(
 ) -> tuple[Matrix, States]:
     """Return the sparse counts, and the states: `names`, or else the labels, sorted if they can."""
     batch = _batch(sequences)
-    labels = dict.fromkeys(chain.from_iterable(batch))
-    if not labels:
-        raise ValueError("sequences holds no label")
-    for label in labels:
-        if (label == label) is not True:
-            raise ValueError(f"{label!r} is no label; split the sequence where a value is missing")
+    labels = _distinct_labels(batch)
     ordered: list[Any] = list(labels if names is None else names)
+    if any(map(is_missing, ordered)):
+        raise ValueError("states holds a missing value, which is no label")
     if names is None:
         with contextlib.suppress(TypeError):
             ordered = sorted(ordered)
@@ -38,13 +35,36 @@ def count_transitions(
     return sparse.csr_array(moves, shape=(len(ordered), len(ordered))), states
 
 
+def _distinct_labels(batch: list[list[Any]]) -> list[Any]:
+    try:
+        labels = list(dict.fromkeys(chain.from_iterable(batch)))
+    except TypeError:  # NumPy's masked constant has no hash
+        _refuse_missing(batch)
+        raise
+    if not labels:
+        raise ValueError("sequences holds no label")
+    if any(map(is_missing, labels)):
+        _refuse_missing(batch)
+    return labels
+
+
+def _refuse_missing(batch: list[list[Any]]) -> None:
+    for index, sequence in enumerate(batch):
+        for step, label in enumerate(sequence):
+            if not (isinstance(label, np.ndarray) and label.ndim) and is_missing(label):
+                raise ValueError(
+                    f"sequence {index}, step {step}: {label!r} is no label; "
+                    "split the sequence where a value is missing or masked"
+                )
+
+
 def _batch(sequences: Iterable[Any]) -> list[list[Any]]:
     """Read several sequences, or a single flat one. A string in a list is a label."""
     if hasattr(sequences, "columns"):
         raise ValueError("sequences is a data frame; pass one column, or a list of its sequences")
     items = plain(sequences)
     nested = {
-        issubclass(kind, Iterable) and not issubclass(kind, str | bytes)
+        issubclass(kind, Iterable) and not issubclass(kind, (str, bytes, type(np.ma.masked)))
         for kind in set(map(type, items))
     }
     if len(nested) > 1:

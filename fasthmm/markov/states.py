@@ -19,6 +19,14 @@ def plain(labels: Iterable[Any]) -> list[Any]:
     return [x.item() if isinstance(x, np.number | np.bool_ | np.str_) else x for x in labels]
 
 
+def is_missing(label: Any) -> bool:
+    """Tell whether a label is None, NaN, NaT, pandas' NA or masked, or a tuple with one of them."""
+    if isinstance(label, tuple):
+        return any(map(is_missing, label))
+    same = label == label
+    return label is None or not (same is True or same is np.True_)
+
+
 class States:
     """The names of n states: 0 to n - 1 unless others are given."""
 

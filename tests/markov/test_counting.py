@@ -43,7 +43,7 @@ def test_one_sequence_in_any_form(sequences):
 
 
 def test_labels_of_any_kind_from_generators():
-    labels = [(1, 2), None, "x", 1, frozenset()]
+    labels = [(1, 2), 2.5, "x", 1, frozenset()]
     chain = MarkovChain.fit(iter(labels * 2) for _ in range(2))
     assert chain.states == labels
     assert_array_equal(chain.hitting_times((1, 2)), [0, 4, 3, 2, 1])
@@ -71,3 +71,37 @@ def test_given_states_fix_the_order():
 def test_refusals(sequences, options, message):
     with pytest.raises(ValueError, match=message):
         MarkovChain.fit(sequences, **options)
+
+
+@pytest.mark.parametrize(
+    "sequence",
+    [
+        *(["a", gap, "b"] for gap in (None, np.nan, pd.NA, pd.NaT, np.ma.masked)),
+        *(pd.Series(["a", None, "b"], dtype=kind) for kind in (object, "string", "category")),
+        pd.Series([1, None, 2], dtype="Int64"),
+        np.array(["2020", "NaT", "2021"], dtype="datetime64[Y]"),
+        np.array([1, "NaT", 2], dtype="timedelta64[D]"),
+        np.ma.array([1, 2, 3], mask=[0, 1, 0]),
+        np.ma.array(["a", "b", "c"], mask=[0, 1, 0], dtype=object),
+    ],
+)
+def test_a_missing_value_is_refused_with_its_place(sequence):
+    for sequences in sequence, [sequence]:
+        with pytest.raises(ValueError, match=r"sequence 0, step 1: .*missing"):
+            MarkovChain.fit(sequences, never_left="uniform")
+
+
+def test_a_missing_value_hides_in_no_other_place():
+    with pytest.raises(ValueError, match="missing"):
+        MarkovChain.fit([[("a", "b"), ("b", np.nan)]])
+    with pytest.raises(ValueError, match="missing"):
+        MarkovChain.fit("abab", states=["a", "b", None])
+    with pytest.raises(ValueError, match="missing"):
+        MarkovChain(pd.DataFrame(np.eye(2), index=["a", None], columns=["a", None]))
+    with pytest.raises(ValueError, match="missing"):
+        MarkovChain([[1, pd.NA], [0, 1]])
+
+
+def test_dates_are_labels():
+    years = np.array(["2020", "2021", "2020"], dtype="datetime64[Y]")
+    assert MarkovChain.fit(years).counts.tolist() == [[0, 1], [1, 0]]
