@@ -99,6 +99,10 @@ def check_rows(matrix: Matrix, names: Sequence[Hashable]) -> None:
         message = f"row {names[row]!r} of the transition matrix sums to {sums[row]:.10g}, not 1"
         if near_one(matrix.sum(axis=0)).all():
             message += "; the columns sum to 1 instead, so transpose it"
+        elif sums[row] > 1 and (entries == np.floor(entries)).all():
+            message += "; if these are counts, divide each row by its sum"
+        elif near_one(sums.sum()):
+            message += "; the whole table sums to 1 instead, so divide each row by its sum"
         elif abs(sums[row] - 1) < 0.025:
             message += "; if its entries were rounded, give more digits or fractions"
         raise _row_error(row, message)
