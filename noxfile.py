@@ -25,6 +25,19 @@ def tests(session: nox.Session) -> None:
     session.run("python", "-m", "pytest", *session.posargs)
 
 
+@nox.session(reuse_venv=False)
+def floors(session: nox.Session) -> None:
+    """Run the tests on the oldest versions that pyproject.toml allows; needs the oldest Python."""
+    project = nox.project.load_toml(ROOT / "pyproject.toml")["project"]
+    extras = project["optional-dependencies"]
+    declared = [*project["dependencies"], *extras["plot"], *extras["dask"]]
+    oldest = [requirement.replace(">=", "==") for requirement in declared]
+    session.install("--editable", ".[bench]", *oldest)
+    # Kernels compiled by this Numba must not displace those that the other sessions share.
+    cache = {"NUMBA_CACHE_DIR": str(Path(session.create_tmp()).resolve())}
+    session.run("python", "-m", "pytest", *session.posargs, env=cache)
+
+
 @nox.session
 def lint(session: nox.Session) -> None:
     """Check style, formatting and the layers."""

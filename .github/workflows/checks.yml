@@ -13,7 +13,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        session: [tests, lint, types, install, hmmlearn]
+        session: [tests, lint, types, install, hmmlearn, floors]
         python: ["3.11"]
         include:
           - {session: tests, python: "3.13"}
