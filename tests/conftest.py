@@ -35,3 +35,11 @@ def tiny_pieces(monkeypatch):
 
     monkeypatch.setattr(batch, "PIECE_STEPS", 16)
     monkeypatch.setattr(batch, "SEGMENT_CELLS", 1)
+
+
+@pytest.fixture
+def many_cores(monkeypatch):
+    """Let `n_jobs` start as many threads as it asks for, on a machine of any size."""
+    from fasthmm.inference import threads
+
+    monkeypatch.setattr(threads, "usable_cores", lambda: 8)

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
+from fasthmm.inference.cores import usable_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -19,17 +21,17 @@ def thread_count(n_jobs: int | None) -> int:
     Parameters
     ----------
     n_jobs : int or None
-        A positive count is taken as it is. None and -1 mean every core that the process may use,
-        capped by ``NUMBA_NUM_THREADS`` and ``OMP_NUM_THREADS``; -2 means one fewer, and so on.
+        A positive count is capped at the cores that the process may use. None and -1 mean all of
+        those, capped by ``NUMBA_NUM_THREADS`` and ``OMP_NUM_THREADS``; -2 means one fewer, and so
+        on.
     """
     wanted = -1 if n_jobs is None else operator.index(n_jobs)
     if wanted > 0:
-        return wanted
+        return 1 if wanted == 1 else min(wanted, usable_cores())
     if wanted == 0:
         raise ValueError("n_jobs must be a positive count, or None or -1 for every core; got 0")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     caps = (os.environ.get(name, "").partition(",")[0].strip() for name in _THREAD_CAPS)
-    usable = min([cores or 1, *(int(cap) for cap in caps if cap.isdecimal() and int(cap))])
+    usable = min([usable_cores(), *(int(cap) for cap in caps if cap.isdecimal() and int(cap))])
     return max(1, usable + 1 + wanted)
 
 

@@ -15,6 +15,8 @@ from fasthmm.inference.threads import run_in_order, thread_count
 from tests.models import FAMILIES, assert_same_parameters, build, draw
 from tests.oracles import log, random_model
 
+pytestmark = pytest.mark.usefixtures("many_cores")
+
 
 def large_problem():
     rng = np.random.default_rng(0)
@@ -51,7 +53,8 @@ def test_children_work_after_the_pool_has_run(backend):
 
 
 ENDLESS = """
-import numpy as np, fasthmm
+import numpy as np, fasthmm, fasthmm.inference.threads
+fasthmm.inference.threads.usable_cores = lambda: 2
 K = 512
 model = np.full(K, 1 / K), np.full((K, K), 1 / K), np.zeros((1, K))
 fasthmm.log_likelihood(*model, symbols=[0, 0])
@@ -91,3 +94,9 @@ def test_results_and_errors_come_in_order():
 def test_the_environment_caps_only_the_default(variable, monkeypatch):
     monkeypatch.setenv(variable, "1")
     assert (thread_count(None), thread_count(-1), thread_count(3)) == (1, 1, 3)
+
+
+def test_the_threads_asked_for_really_run_together():
+    together, seen = threading.Barrier(7, timeout=30), []
+    run_in_order(lambda _: together.wait(), range(7), seen.append, thread_count(7))
+    assert sorted(seen) == list(range(7))

@@ -41,7 +41,7 @@ def test_files_get_the_tags_that_lists_get(tmp_path, format, written):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("format", INPUTS)
-def test_blocks_and_threads_change_nothing(tmp_path, request, format, ending):
+def test_blocks_and_threads_change_nothing(tmp_path, request, format, ending, many_cores):
     text = "\ufeff" + ((INPUTS[format] + "\n") * 30).replace("\n", ending).rstrip()
     whole = tagged(tmp_path, text, format=format)
     request.getfixturevalue("small_chunks")

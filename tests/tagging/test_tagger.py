@@ -96,7 +96,7 @@ def test_accents_and_apostrophes_may_be_encoded_either_way(smoothing):
     assert tagger.explain(["eleve", "élève", "ÉLÈVE"]).known == [False, True, False]
 
 
-def test_threads_and_groups_change_nothing():
+def test_threads_and_groups_change_nothing(many_cores):
     tagger, many = sample_tagger(), SENTENCES * 700
     expected = tagger.predict(SENTENCES) * 700
     assert tagger.predict(iter(many), n_jobs=3) == expected
