@@ -8,7 +8,7 @@ from fasthmm import __version__
 from fasthmm.cli.chain import chain
 from fasthmm.cli.evaluate import evaluate
 from fasthmm.cli.explain import explain
-from fasthmm.cli.plumbing import command
+from fasthmm.cli.plumbing import command, own_process
 from fasthmm.cli.tag import tag
 from fasthmm.cli.train import train
 
@@ -50,4 +50,5 @@ for _name, _function in _COMMANDS.items():
 
 def main() -> None:
     """Run the command line."""
-    app(prog_name="fasthmm")
+    with own_process():
+        app(prog_name="fasthmm")

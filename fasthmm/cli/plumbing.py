@@ -1,15 +1,17 @@
 """What every command shares: one-line errors, the compiling notice and quiet endings."""
 
 import contextlib
+import errno
 import functools
+import io
+import logging
 import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator
-from typing import ParamSpec
-
-import typer
+from typing import ParamSpec, TextIO
 
 from fasthmm.cli.printable import printable
 
@@ -18,11 +20,31 @@ Arguments = ParamSpec("Arguments")
 _INTERRUPTED = 130
 _TERMINATED = 143
 _EXTRAS = {"matplotlib": "plot", "dask": "dask", "distributed": "dask"}
+_STAND_INS = ("stdin", "r", os.O_WRONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)
 
 
 def notify(message: str) -> None:
     """Print one line on standard error."""
-    print(f"fasthmm: {printable(message)}", file=sys.stderr, flush=True)
+    try:
+        print(f"fasthmm: {printable(message)}", file=sys.stderr, flush=True)
+    except OSError:
+        _drop_pending(sys.stderr)  # the work goes on, though nobody listens
+
+
+@contextlib.contextmanager
+def own_process() -> Iterator[None]:
+    """Set up a process that runs nothing but the command line, whatever its streams are."""
+    # A closed descriptor would go to the next file opened. Filled the wrong way round, it still
+    # fails when it is used.
+    for name, mode, access in _STAND_INS:
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode, encoding="utf-8"))
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    logging.disable(logging.ERROR)  # Dask logs tracebacks for what we report in one line
+    with _ending_in_one_line():  # for --help and --version, which run outside any command
+        yield
 
 
 def command(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
@@ -30,26 +52,40 @@ def command(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
 
     @functools.wraps(function)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
-        try:
-            with _unwinding_on_sigterm(), _compile_notice():
-                function(*args, **kwargs)
-                sys.stdout.flush()
-        except BrokenPipeError:
-            _drop_pending_output()
-        except KeyboardInterrupt:
-            raise typer.Exit(_INTERRUPTED) from None
-        except (ValueError, OSError, ImportError, MemoryError) as error:
-            notify(f"error: {_describe(error)}")
-            try:
-                sys.stdout.flush()
-            except OSError:
-                _drop_pending_output()
-            raise typer.Exit(1) from None
+        with _ending_in_one_line(), _unwinding_on_sigterm(), _compile_notice(), _plain_warnings():
+            function(*args, **kwargs)
+            sys.stdout.flush()
 
     return run
 
 
+@contextlib.contextmanager
+def _ending_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        _drop_pending(sys.stdout)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except (ValueError, OverflowError, OSError, ImportError, MemoryError) as error:
+        notify(f"error: {_describe(error)}")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _drop_pending(sys.stdout)
+        sys.exit(1)
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: notify(f"warning: {message}")
+        yield
+
+
 def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno == errno.EBADF and not error.filename:
+        return "standard output is closed"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, ImportError) and (package := str(error.name).split(".")[0]) in _EXTRAS:
@@ -57,9 +93,9 @@ def _describe(error: Exception) -> str:
     return "out of memory" if isinstance(error, MemoryError) else str(error)
 
 
-def _drop_pending_output() -> None:
-    """Keep the interpreter's last flush of standard output from failing again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _drop_pending(stream: TextIO) -> None:
+    """Keep the interpreter's last flush of a stream from failing again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _compile_notice() -> contextlib.AbstractContextManager[None]:
