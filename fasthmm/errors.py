@@ -1,5 +1,7 @@
 """Exceptions and warnings that callers may want to catch by name."""
 
+import inspect
+
 
 class ImpossibleSequenceError(ValueError):
     """A sequence has probability 0 under the model, so it has no path and no posteriors.
@@ -29,3 +31,11 @@ class ImpossibleSequenceError(ValueError):
 
 class FitWarning(UserWarning):
     """Training ended in a model that is valid but probably not what was wanted."""
+
+
+def callers_level() -> int:
+    """The `stacklevel` at which a warning names the first caller outside fasthmm."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "fasthmm":
+        frame, level = frame.f_back, level + 1
+    return level

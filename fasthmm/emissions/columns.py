@@ -45,7 +45,9 @@ def places_of(wanted: Sequence[str], labels: Sequence[Any]) -> list[int] | None:
 
 
 def in_order(X: Any, wanted: Sequence[str] | None) -> Any:
-    """`X`, with the `wanted` columns alone and in their order if it is a data frame."""
+    """`X`, with the `wanted` columns alone and in their order if it is a data frame or its rows."""
+    if wanted and isinstance(X, list) and X and _row_labels(X[0]) is not None:
+        return [row_in_order(row, wanted) for row in X]
     labels = None if wanted is None else labels_of(X)
     if wanted is None or labels is None or (places := places_of(wanted, labels)) is None:
         return X
@@ -53,8 +55,15 @@ def in_order(X: Any, wanted: Sequence[str] | None) -> Any:
 
 
 def row_in_order(row: Any, wanted: Sequence[str] | None) -> Any:
-    """As `in_order`, for one row of a data frame, which is a Series indexed by the columns."""
-    if wanted is None or not hasattr(row, "iloc") or row.ndim != 1:
+    """As `in_order`, for one row of a data frame: a Series or a named tuple."""
+    labels = _row_labels(row)
+    if wanted is None or labels is None:
         return row
-    places = places_of(wanted, row.index)
-    return row if places is None else row.iloc[places]
+    if len(wanted) == 1 and (_is_numbering(wanted) or wanted[0] not in map(str, labels)):
+        return row  # a column, whose labels are its steps
+    places, values = places_of(wanted, labels), list(row)
+    return row if places is None else [values[place] for place in places]
+
+
+def _row_labels(row: Any) -> Any:
+    return row.index if hasattr(row, "iloc") and row.ndim == 1 else getattr(row, "_fields", None)

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from fasthmm.arrays import Array, Floats
+from fasthmm.arrays import Array, Floats, check_sparse
 from fasthmm.emissions.columns import in_order, names_of
 from fasthmm.emissions.family import Family
 from fasthmm.emissions.observations import Observations, read_reals
@@ -23,7 +23,7 @@ from fasthmm.estimator.reuse import Reusable
 from fasthmm.inference import checks
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.evidence import Evidence, GivenLogs, LogMatrix
-from fasthmm.inference.ragged import joined
+from fasthmm.inference.ragged import joined, sequences_in
 from fasthmm.inference.transitions import Transitions
 from fasthmm.training.corpus import Sequences
 from fasthmm.training.monitor import ConvergenceMonitor
@@ -189,17 +189,17 @@ class Core(BaseEstimator):  # type: ignore[misc]
         names = self.__dict__.get("feature_names_in_")
         return None if names is None else tuple(names)
 
-    def _has_one_column(self) -> bool:
-        return getattr(self, "n_features", None) == 1
+    def _known_columns(self) -> int | None:
+        return getattr(self, "n_features", None)
 
     def _sequences(
         self, X: Any, lengths: Any, states: Any, sample_weight: Any, columns: Any
     ) -> Sequences:
         """Check the data. A frame is held to `columns`, or else brings its own."""
         if type(X) is not np.ndarray or X.dtype.hasobject:
-            columns = columns or names_of(X[0] if isinstance(X, list | tuple) and X else X)
+            columns = columns or names_of((sequences_in(X) or [X])[0])
             prepare = functools.partial(in_order, wanted=columns)
-            X, lengths = joined("X", X, lengths, self._has_one_column(), prepare)
+            X, lengths = joined("X", X, lengths, self._known_columns(), prepare)
         shard = Sequences.checked(self._read(X), self._n_states(), lengths, states, sample_weight)
         return shard._replace(columns=columns) if columns else shard
 
@@ -303,6 +303,8 @@ class Core(BaseEstimator):  # type: ignore[misc]
         values = getattr(self, self._letters[letter], None) if letter in "stewl" else None
         if values is None:
             return 0
+        if checks.is_sparse(values):
+            check_sparse(self._letters[letter], values)
         filled = values.count_nonzero() if checks.is_sparse(values) else np.count_nonzero(values)
         return int(np.prod(np.shape(values))) - int(filled)
 

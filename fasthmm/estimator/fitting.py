@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from fasthmm.arrays import Floats
 from fasthmm.emissions.family import Statistics
-from fasthmm.errors import FitWarning
+from fasthmm.errors import FitWarning, callers_level
 from fasthmm.estimator.core import ignoring_y
 from fasthmm.estimator.iteration import Iteration
 from fasthmm.estimator.sampling import legacy_seed
@@ -21,8 +21,6 @@ from fasthmm.training import diagnostics
 from fasthmm.training.corpus import Corpus, LocalCorpus, Sequences
 from fasthmm.training.em import best_start, run_em
 from fasthmm.training.steps import training_score
-
-_CALLER_OF_FIT = 4
 
 
 class Run(NamedTuple):
@@ -86,7 +84,7 @@ class Fitting(Iteration):
         self.__dict__.pop("init_scores_", None)
         run = self._run(corpus) if n_starts == 1 else self._restart(corpus, n_starts)
         if self.monitor_.iter and (finding := self._diagnosis(corpus, run)):
-            warnings.warn(finding, FitWarning, stacklevel=_CALLER_OF_FIT)
+            warnings.warn(finding, FitWarning, stacklevel=callers_level())
         return self
 
     def _tell_monitor(self) -> None:

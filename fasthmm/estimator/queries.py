@@ -44,7 +44,7 @@ class _ChunkReader:
 
     def __call__(self, X: Any) -> Evidence:
         if columns := self._model._columns():
-            X = in_order(row_in_order(X, columns) if len(columns) > 1 else X, columns)
+            X = in_order(row_in_order(X, columns), columns)
         if self._n_columns > 1 and np.ndim(X) == 1 and len(X) in (0, self._n_columns):
             X = np.reshape(X if np.ma.isMaskedArray(X) else np.asarray(X), (-1, self._n_columns))
         data = self._model._read(X)

@@ -15,7 +15,7 @@ from fasthmm.training.corpus import Corpus, Sequences
 
 #: The most emission probabilities that `fit` makes, so that one stray symbol cannot exhaust memory.
 MAX_TABLE_CELLS = 2**29
-#: The same, where there are more symbols than steps, so that most of them cannot occur.
+#: The same, where there are many more symbols than steps, so that most of them cannot occur.
 MAX_UNSEEN_CELLS = 2**24
 
 
@@ -114,7 +114,7 @@ class CategoricalHMM(BaseHMM):
             corpus.each(_check_symbols, checks.count_argument("n_features", self.n_features, 1))
             return
         n_symbols = max(corpus.each(_n_symbols))
-        limit = MAX_UNSEEN_CELLS if n_symbols > corpus.size().n_steps else MAX_TABLE_CELLS
+        limit = MAX_UNSEEN_CELLS if n_symbols > 16 * corpus.size().n_steps else MAX_TABLE_CELLS
         if n_symbols * max(8, self._n_states()) > limit:
             raise ValueError(
                 f"the largest symbol in X is {n_symbols - 1}, which would take over {limit:,} "
@@ -123,8 +123,8 @@ class CategoricalHMM(BaseHMM):
             )
         self.n_features = n_symbols
 
-    def _has_one_column(self) -> bool:
-        return True
+    def _known_columns(self) -> int:
+        return 1
 
     @hook
     def _check_and_set_n_features(self, X: Array) -> None:

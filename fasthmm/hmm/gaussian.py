@@ -11,7 +11,7 @@ from fasthmm.emissions.family import Statistics
 from fasthmm.emissions.gaussian import Gaussian, GaussianPrior
 from fasthmm.estimator.iteration import E_STEP_HOOKS
 from fasthmm.estimator.sampling import legacy_seed
-from fasthmm.hmm.normal import NormalHMM, auto_prior
+from fasthmm.hmm.normal import NormalHMM, auto_prior, is_auto
 from fasthmm.inference import checks
 from fasthmm.training import kmeans
 from fasthmm.training.corpus import Corpus
@@ -145,9 +145,7 @@ class GaussianHMM(NormalHMM):
         shape, matrices = self.means_.shape, covariances.has_matrices(self.covariance_type)
         kind = self.covariance_type if matrices else "diag"
         covars_shape = covariances.compact_shape(kind, shape)
-        shrinkage = np.ones(shape[1]) * (
-            self._shrinkage if isinstance(self.covars_prior, str) else 1
-        )
+        shrinkage = np.ones(shape[1]) * (self._shrinkage if is_auto(self.covars_prior) else 1)
         scale = np.sqrt(np.outer(shrinkage, shrinkage)) if matrices else shrinkage
         default = 1e-2 * self._unit * scale
         covars = auto_prior("covars_prior", self.covars_prior, default, covars_shape, matrices)

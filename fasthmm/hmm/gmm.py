@@ -16,7 +16,7 @@ from fasthmm.inference import checks
 from fasthmm.training import kmeans
 from fasthmm.training.corpus import Corpus
 
-# A component that is narrower than this, for data of a usual scale, has settled on a point.
+# A component of a few points that is narrower than this, at a usual scale, has settled on them.
 _LEAST_VARIANCE = 1e-12
 
 
@@ -53,6 +53,7 @@ class GMMHMM(NormalHMM):
 
     weights_: Floats
     covars_: Floats
+    _few: Any = True
     _never_called: ClassVar[set[str]] = BaseHMM._never_called | {
         "_compute_log_weighted_gaussian_densities",
         "_fix_priors_shape",
@@ -202,12 +203,17 @@ class GMMHMM(NormalHMM):
     def _update_emissions(self, statistics: Statistics) -> None:
         updated = self._family().updated(statistics, self._prior(), self.params)
         self.weights_, self.means_, self.covars_ = updated
+        self._few = (
+            statistics["post_mix_sum"][..., np.newaxis] < 2 * (self.n_features + 1) * self._unit
+        )
 
     def _check_update(self, before: dict[str, Any]) -> None:
         kind, matrices = self.covariance_type, covariances.has_matrices(self.covariance_type)
         scale = self.covars_prior if matrices else self.covars_weight
         regularised = scale is not None and bool(np.any(scale))
-        bad = self._collapsed(self.covars_, regularised, _LEAST_VARIANCE * self._shrinkage)
+        bad = self._collapsed(
+            self.covars_, regularised, _LEAST_VARIANCE * self._shrinkage * self._few
+        )
         if bad.any():
             kept = bad[..., np.newaxis, np.newaxis] if matrices else bad
             self.covars_ = np.where(kept, before["covars_"], self.covars_)

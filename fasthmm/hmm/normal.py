@@ -1,6 +1,6 @@
 """What the two estimators with Gaussian emissions share."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -8,17 +8,25 @@ from fasthmm.arrays import Bools, Floats
 from fasthmm.base import BaseHMM
 from fasthmm.emissions import covariances
 from fasthmm.emissions.observations import Observations, read_reals
+from fasthmm.estimator.defaults import ScaledDefault
 from fasthmm.inference import checks
 from fasthmm.training.corpus import Corpus, Sequences, overall_moments
+
+_AUTO = {"min_covar": ScaledDefault(1e-3), "covars_prior": ScaledDefault(1e-2)}
+
+
+def is_auto(value: Any) -> bool:
+    """Whether a prior is left to follow the data's scale."""
+    return isinstance(value, str | ScaledDefault)
 
 
 def auto_prior(
     name: str, value: Any, default: Floats, shape: tuple[int, ...], signed: bool = False
 ) -> Floats:
     """Check a prior that may be "auto", which stands for `default`."""
-    if not isinstance(value, str):
+    if not is_auto(value):
         return checks.prior(name, value, shape, signed)
-    if value != "auto":
+    if isinstance(value, str) and value != "auto":
         raise ValueError(f"{name} must be 'auto' or numbers, not {value!r}")
     return default
 
@@ -31,6 +39,15 @@ class NormalHMM(BaseHMM):
     means_: Floats
     _shrinkage: Floats | float = 1.0
     _settings = (*BaseHMM._settings, "covariance_type", "n_mix")
+
+    def _fit(self, corpus: Corpus) -> Self:
+        # Hooks written for hmmlearn compute with these.
+        names = [n for n in _AUTO if is_auto(getattr(self, n)) and getattr(self, n) == "auto"]
+        self.__dict__.update({name: _AUTO[name] for name in names})
+        try:
+            return super()._fit(corpus)
+        finally:
+            self.__dict__.update({name: "auto" for name in names if is_auto(getattr(self, name))})
 
     def _read(self, X: Any) -> Observations:
         data = read_reals(X)
@@ -61,6 +78,8 @@ class NormalHMM(BaseHMM):
             moments.weight[0] - 1, 1
         )
         if not diagonal:
+            # Beside a huge outlier, rounding would swallow the floor.
+            floor = np.maximum(floor, 1e-13 * (floor > 0) * covariance.diagonal())
             return covariance + floor * np.eye(self.n_features)
         return covariance + floor if self.covariance_type == "diag" else np.diag(covariance + floor)
 

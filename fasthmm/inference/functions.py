@@ -54,7 +54,7 @@ def _batch(
     if symbols is None:
         log_emissions, lengths = joined("log_emissions", log_emissions, lengths)
     else:
-        symbols, lengths = joined("symbols", symbols, lengths, one_column=True)
+        symbols, lengths = joined("symbols", symbols, lengths, n_columns=1)
     for name, array in ("log_emissions", log_emissions), ("symbols", symbols):
         if isinstance(array, np.ndarray) and np.any(getattr(array, "mask", False)):
             raise ValueError(f"{name} is masked; a missing step has a log-likelihood of 0 instead")

@@ -29,6 +29,20 @@ def sequences_in(values: Any, one_column: bool = False) -> list[Any] | None:
     return list(values) if deep or arrays or len(lengths) > 1 else None
 
 
+def _equally_long(name: str, values: Any, lengths: Any) -> list[Any] | None:
+    """Equally long vectors, if `lengths` shows that they are sequences rather than steps."""
+    vectors = sequences_in(values, one_column=True)
+    if vectors is None:
+        return None
+    n, size = len(vectors), len(vectors[0])
+    if lengths is None and size > n:
+        raise ValueError(
+            f"{name} could be {n} sequence(s) of {size} steps, or {n} step(s) of {size} features: "
+            f"pass lengths=[{size}] * {n} for the first, or numpy.array({name}) for the second"
+        )
+    return vectors if np.array_equal(lengths, [size] * n) else None
+
+
 def _part(name: str, sequence: Any) -> Array:
     part = checks.real_array(name, sequence)
     if np.ma.is_masked(sequence):
@@ -40,11 +54,16 @@ def joined(
     name: str,
     values: Any,
     lengths: Any,
-    one_column: bool = False,
+    n_columns: int | None = 0,
     prepare: Callable[[Any], Any] = lambda sequence: sequence,
 ) -> tuple[Any, Any]:
-    """The argument `name` as one array, and its `lengths`. Each sequence goes through `prepare`."""
-    sequences = sequences_in(values, one_column)
+    """The argument `name` as one array, and its `lengths`. Each sequence goes through `prepare`.
+
+    `n_columns` is that of a step: 0 for several, and None if the data is to tell.
+    """
+    sequences = sequences_in(values, n_columns == 1)
+    if sequences is None and n_columns is None:
+        sequences = _equally_long(name, values, lengths)
     if sequences is None:
         return prepare(values), lengths
     found = np.array([len(sequence) for sequence in sequences])

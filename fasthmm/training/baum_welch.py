@@ -77,7 +77,7 @@ def baum_welch(
     family = Categorical(
         checks.distributions("emissionprob", emissionprob, (len(start), None)).copy()
     )
-    symbols, lengths = joined("symbols", symbols, lengths, one_column=True)
+    symbols, lengths = joined("symbols", symbols, lengths, n_columns=1)
     picks = checks.integer_vector("symbols", symbols)
     checks.check_symbols("symbols", picks, family.n_features)
     shard = Sequences(

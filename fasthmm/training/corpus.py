@@ -43,7 +43,7 @@ class Sequences(NamedTuple):
         bounds = checks.sequence_bounds(lengths, n_steps)
         labels = None
         if states is not None:
-            states = joined("states", states, lengths, one_column=True)[0]
+            states = joined("states", states, lengths, n_columns=1)[0]
             labels = checks.state_labels(states, n_steps, n_states)
         if sample_weight is None:
             return cls(data, bounds, labels)

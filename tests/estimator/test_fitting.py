@@ -263,3 +263,25 @@ def test_a_sample_of_periodic_data_has_every_phase(period, labelled, monkeypatch
     model = hmm.GaussianHMM(period, n_iter=0, random_state=0)
     means = model.fit(X, states=phases if labelled else None).means_.ravel()
     assert_allclose(means if labelled else np.sort(means), 100 * np.arange(period), atol=2)
+
+
+@pytest.mark.parametrize("kind", ["full", "tied"])
+def test_a_mixture_starts_beside_a_huge_outlier(kind):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    X[100] = 1e9
+    model = hmm.GMMHMM(2, n_mix=2, covariance_type=kind, random_state=0)
+    findings(model, X)
+    assert np.isfinite(model.score(X))
+
+
+def test_a_narrow_component_of_many_steps_is_not_held():
+    X = np.random.default_rng(0).normal(np.repeat([0, 9], 200), np.repeat([5e-7, 1], 200))
+    model = hmm.GMMHMM(2, random_state=0, n_iter=30)
+    assert not any("held" in finding for finding in findings(model, X))
+    assert model.covars_.min() == pytest.approx(X[:200].var(), rel=1e-6, abs=0)
+
+
+def test_a_warning_names_the_line_that_fits():
+    with pytest.warns(FitWarning) as caught:
+        hmm.GaussianHMM(2, n_iter=2, random_state=0).fit(np.arange(200.0) % 17)
+    assert caught[0].filename == __file__

@@ -221,3 +221,14 @@ def test_a_subclass_with_its_own_constructor_is_saved_whole(tmp_path):
     coin.startprob_, coin.transmat_, coin._odds_ = [0.5, 0.5], np.eye(2), np.array([0.1, 0.8])
     coin.save(tmp_path / "coin")
     assert Biased.load(tmp_path / "coin").score([1, 0]) == coin.score([1, 0])
+
+
+def test_hooks_read_numbers_for_the_default_priors():
+    class Floored(fasthmm.hmm.GaussianHMM):
+        def _do_mstep(self, stats):
+            super()._do_mstep(stats)
+            self._covars_ = self._covars_ + 1000 * self.min_covar + 100 * self.covars_prior
+
+    model = Floored(1, n_iter=1).fit(np.tile([-1.0, 1.0], 50))
+    assert model.covars_.item() == pytest.approx(3.0001)
+    assert model.min_covar == model.covars_prior == "auto"

@@ -123,3 +123,40 @@ def test_a_weighted_score():
     X = draw(model, 100)[0]
     expected = model.score_sequences(X, LENGTHS) @ [2, 1, 0, 0.5]
     assert model.score(X, LENGTHS, sample_weight=[2, 1, 0, 0.5]) == pytest.approx(expected)
+
+
+def test_equally_long_vectors_are_sequences_or_a_question():
+    x = np.random.default_rng(0).normal(np.repeat([0, 5, 5, 0], 50))
+    halves, model = [x[:100], x[100:]], fasthmm.hmm.GaussianHMM(2, random_state=0)
+    with pytest.raises(ValueError, match=r"lengths=\[100\] \* 2"):
+        model.fit(halves)
+    assert model.fit(halves, [100, 100]).score(halves) == model.score(x, [100, 100])
+
+
+def test_rows_of_a_frame_are_matched_by_name():
+    frame = pd.DataFrame(np.random.default_rng(0).normal([0, 9], size=(60, 2)), columns=["a", "b"])
+    swapped = frame[["b", "a"]]
+    model = fasthmm.hmm.GaussianHMM(2, random_state=0).fit(pd.Series([frame[:20], swapped[20:]]))
+    assert model.means_[:, 0].max() < 4
+    assert model.score([row for _, row in swapped.iterrows()]) == model.score(frame)
+    single = fasthmm.hmm.GaussianHMM(2, random_state=0).fit(frame[["a"]])
+    for fitted in model, single:
+        for rows in swapped.itertuples(), (row for _, row in swapped.iterrows()):
+            stream = fitted.online()
+            for row in rows:
+                stream.update(row)
+            assert stream.log_likelihood == pytest.approx(fitted.score(frame))
+
+
+def test_a_large_vocabulary_is_no_stray_symbol():
+    X = np.r_[np.arange(20_000), 199_999]
+    assert fasthmm.hmm.CategoricalHMM(100, n_iter=0).fit(X).n_features == 200_000
+
+
+def test_a_fit_refuses_a_malformed_sparse_matrix():
+    model = build("poisson")
+    X, model.init_params = draw(model, 20)[0], ""
+    model.transmat_ = sparse.csr_array(model.transmat_)
+    model.transmat_.indptr[1] = 10**6
+    with pytest.raises(ValueError, match="malformed sparse"):
+        model.fit(X)
