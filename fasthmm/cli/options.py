@@ -43,8 +43,9 @@ def load_tagger(model: Path | None, *outputs: Path | None) -> "Tagger":
     from fasthmm.tagging.tagger import ENGLISH_MODEL, Tagger
 
     path = model or ENGLISH_MODEL
-    refuse_overwriting([str(path)], [str(output) for output in outputs if output])
-    return Tagger.load(path)
+    if model or path.exists():  # in a zip file, the built-in model has no path of its own
+        refuse_overwriting([str(path)], [str(output) for output in outputs if output])
+    return Tagger.load(model) if model else Tagger.english()
 
 
 def refuse_dash(option: str, path: Path | None) -> None:

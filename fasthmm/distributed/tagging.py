@@ -14,11 +14,11 @@ from distributed import Client, KilledWorker
 
 from fasthmm.distributed.cluster import Cluster, connect, reporting_loss
 from fasthmm.storage.atomic import StrPath, atomic_write
-from fasthmm.tagging.files import Job, Totals, run_job, tag_files
+from fasthmm.tagging.files import Job, Progress, Totals, count_sentences, run_job, tag_files
 from fasthmm.tagging.folders import FolderReport, Plan
 from fasthmm.tagging.formats.blocks import last_boundary
 from fasthmm.tagging.formats.errors import located
-from fasthmm.tagging.formats.parsing import lines_in
+from fasthmm.tagging.formats.scanning import lines_in
 from fasthmm.tagging.formats.streams import read_chunks
 from fasthmm.tagging.options import Reading, Writing, compression_of
 from fasthmm.tagging.tagger import Tagger
@@ -136,8 +136,12 @@ def _submit_pieces(client: Client, model: Any, job: Job, spans: list[range], nam
     """Return the future of a job's totals."""
     parts = _parts_folder(job)
     parts.mkdir()
-    keys = f"piece-{name}"
-    pieces = client.map(_tag_piece, spans, tagger=model, job=job, folder=parts, key=keys)
+    numbered = None
+    if job.numbers_sentences:
+        counts = client.map(_count_piece, spans, tagger=model, job=job, key=f"count-{name}")
+        numbered = client.submit(_sentences_before, counts, key=f"number-{name}")
+    shared = {"tagger": model, "job": job, "folder": parts, "numbered": numbered}
+    pieces = client.map(_tag_piece, spans, key=f"piece-{name}", **shared)
     return client.submit(_join, pieces, job.output, key=f"join-{name}", priority=1)
 
 
@@ -149,20 +153,34 @@ def _tag_whole(job: Job, tagger: Tagger) -> Totals:
     return tag_files(tagger, *job, n_jobs=1)
 
 
-def _tag_piece(span: range, tagger: Tagger, job: Job, folder: Path) -> _Part:
+def _count_piece(span: range, tagger: Tagger, job: Job) -> tuple[int, int]:
+    """Return where a span stops, and how many sentences it has."""
+    with located(job.source, lambda: _lines_before(job, span)):
+        return span.stop, count_sentences(tagger, job, span)
+
+
+def _sentences_before(counts: list[tuple[int, int]]) -> dict[int, int]:
+    """Return how many sentences come before each byte at which a span starts."""
+    stops, sizes = zip(*counts, strict=True)
+    return dict(zip([0, *stops], itertools.accumulate(sizes, initial=0), strict=True))
+
+
+def _tag_piece(
+    span: range, tagger: Tagger, job: Job, folder: Path, numbered: dict[int, int] | None
+) -> _Part:
     """Tag a span into a file of its own, which a second attempt never shares."""
-
-    def lines_before() -> int:
-        chunks = read_chunks(job.source, job.reading, range(span.start))
-        text, lines = b"", 0
-        for chunk in chunks:
-            lines += lines_in(text[-1:] + chunk) - lines_in(text[-1:])
-            text = chunk
-        return lines
-
     path = os.fspath(folder / uuid.uuid4().hex)
-    with open(path, "xb") as file, located(job.source, lines_before):
-        return _Part(path, run_job(tagger, job, file, 1, span))
+    progress = Progress(numbered[span.start] if numbered else 0)
+    with open(path, "xb") as file, located(job.source, lambda: _lines_before(job, span)):
+        return _Part(path, run_job(tagger, job, file, 1, span, progress))
+
+
+def _lines_before(job: Job, span: range) -> int:
+    text, lines = b"", 0
+    for chunk in read_chunks(job.source, job.reading, range(span.start)):
+        lines += lines_in(text[-1:] + chunk) - lines_in(text[-1:])
+        text = chunk
+    return lines
 
 
 def _join(parts: list[_Part], output: str) -> Totals:

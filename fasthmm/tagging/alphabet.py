@@ -37,14 +37,25 @@ _CHARACTERS_OF_KIND = {
     spelling.WIDE_STOP: "。！？｡",
     spelling.COMMA: ",;:，；：、،",
     spelling.QUOTE: '"',
-    spelling.SPACE: "\t\v\f\x85\u200b\ufeff",
+    spelling.SPACE: "\t\v\f\x85",
     spelling.NEWLINE: "\n\r",
 }
-_SAME_AS = {"'": "’‘ʼ", "-": "\u2010\u2011", " ": "\xa0\u202f\u2009"}
+_SAME_AS = {"'": "’‘‛ʼ´\u1ffdˊ′＇", "-": "\u2010\u2011", " ": "\xa0\u202f\u2009"}
 # These differ as the cases of a letter do: a word that training saw in one serves for the others.
 _VARIANTS_OF = {'"': "“”„", " ": "_"}
 # The soft hyphen, marks of direction, joiners and variation selectors change no word.
-_INVISIBLE = [0xAD, 0x200D, 0x200E, 0x200F, 0x2060, *range(0xFE00, 0xFE10)]
+_INVISIBLE = [
+    *(0xAD, 0x34F, 0x61C, 0x17B4, 0x17B5),
+    *range(0x180B, 0x1810),
+    *range(0x200C, 0x2010),
+    *range(0x202A, 0x202F),
+    *range(0x2060, 0x2070),
+    *range(0xFE00, 0xFE10),
+    *range(0x1BCA0, 0x1BCA4),
+    *range(0x1D173, 0x1D17B),
+]
+# Latin digraphs, and the presentation forms of Latin, Armenian, Hebrew and Arabic.
+_LIGATURES = [(0x132, 0x134), (0x1C4, 0x1CD), (0x1F1, 0x1F4), (0xFB00, 0xFDFC), (0xFE70, 0xFEFD)]
 _SKIN_TONES = slice(0x1F3FB, 0x1F400)
 
 
@@ -75,6 +86,18 @@ def _kinds(characters: str) -> Array:
     return kinds
 
 
+def _ligatures() -> dict[str, str]:
+    """Return the letters that each ligature stands for."""
+    found = {"œ": "oe", "Œ": "Oe"}
+    for start, end in _LIGATURES:
+        for ligature in map(chr, range(start, end)):
+            parts = unicodedata.normalize("NFKC", ligature)
+            # A text has room for a letter a byte.
+            if parts != ligature and parts.isalpha() and len(parts) <= len(ligature.encode()):
+                found[ligature] = parts
+    return found
+
+
 @functools.cache
 def alphabet() -> Array:
     """Return the letter of every code point, laid out as `kernels.words.spelling` describes."""
@@ -95,7 +118,12 @@ def alphabet() -> Array:
     letters |= kinds
     letters[kinds == spelling.UPPER] |= np.uint64(1 << spelling.VARIANT_SHIFT)
     letters[attaches[bases]] |= np.uint64(spelling.ATTACHES)
-    letters[_INVISIBLE] = spelling.ATTACHES | spelling.SPACE
+    letters[_INVISIBLE] = spelling.INVISIBLE
+    letters[0x200B], letters[0xFEFF] = spelling.ZERO_WIDTH_SPACE, spelling.BYTE_ORDER_MARK
+    letters[ord("`")] |= np.uint64(spelling.ATTACHES)
+    for ligature, plain in _ligatures().items():
+        codes = sum(ord(part) << i * spelling.CODE_BITS for i, part in enumerate(plain))
+        letters[ord(ligature)] = codes << 8 | spelling.ATTACHES | spelling.LIGATURE
     for plain, others in _SAME_AS.items():
         letters[_codes(others)] = letters[ord(plain)]
     for plain, others in _VARIANTS_OF.items():
@@ -111,7 +139,8 @@ class Spellings(NamedTuple):
     Attributes
     ----------
     exact : ndarray
-        A key that ignores only how accents and apostrophes are encoded.
+        A key that ignores only invisible marks, and how accents, ligatures and apostrophes are
+        encoded.
     folded : ndarray
         A key that ignores case too.
     first_kind : ndarray

@@ -45,7 +45,8 @@ class Batch(NamedTuple):
             text = "\0".join(map("\0".join, filter(len, sentences)))
         except TypeError:
             odd = next(w for w in itertools.chain(*sentences) if not isinstance(w, str))
-            raise TypeError(f"a word must be a string; got {odd!r:.60}") from None
+            advice = ": decode it" * isinstance(odd, bytes)
+            raise TypeError(f"a word must be a string; got {odd!r:.60}{advice}") from None
         data = np.frombuffer(text.encode(errors="surrogatepass") + PADDING, np.uint8)
         n = int(bounds[-1])
         ends = np.flatnonzero(data == 0).astype(np.uint32)

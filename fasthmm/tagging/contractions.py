@@ -10,7 +10,7 @@ import numpy as np
 
 from fasthmm.arrays import Array, Ints
 from fasthmm.kernels.words.contractions import Analyses, find_contractions, list_words
-from fasthmm.kernels.words.spelling import SPACE, Spelled, spell_text
+from fasthmm.kernels.words.spelling import Spelled, spell_text
 from fasthmm.tagging.alphabet import room_to_spell, spellings
 from fasthmm.tagging.batch import Batch
 from fasthmm.tagging.corpus import Corpus
@@ -82,9 +82,7 @@ class Contractions:
         parts = Batch.of_sentences([parts for _, *parts in analyses])
         self.appendix = parts.data.tobytes()
         # Parts that spell the whole are cut from the text itself, which keeps their case.
-        # Not after an invisible first letter: keys ignore it, so a shorter token would match.
-        described = zip(analyses, self.spellings.first_kind < SPACE, strict=True)
-        cuts = [cut for (form, *words), seen in described for cut in _cuts(form, words, seen)]
+        cuts = [cut for form, *words in analyses for cut in _cuts(form, words)]
         self._analyses = Analyses(
             hash_table(self.spellings.folded, numbers, room=16),
             hash_table(self.spellings.exact, numbers),
@@ -106,11 +104,11 @@ class Contractions:
         return Batch(data, spans[0], spans[1], firsts[bounds]), Surface(spans[2], spans[3], parts)
 
 
-def _cuts(form: str, parts: Sequence[str], visible: bool) -> list[tuple[int, int]]:
+def _cuts(form: str, parts: Sequence[str]) -> list[tuple[int, int]]:
     """Return the letters of the form that each part is, or -1 if the parts do not spell it."""
     offsets = [0, *itertools.accumulate(map(_n_letters, parts))]
     spells = unicodedata.normalize("NFC", "".join(parts)) == unicodedata.normalize("NFC", form)
-    if spells and visible and offsets[-1] == _n_letters(form):
+    if spells and offsets[-1] == _n_letters(form):
         return list(itertools.pairwise(offsets))
     return [(-1, -1)] * len(parts)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fasthmm.arrays import Array, Bools, Ints
 from fasthmm.tagging.alphabet import spellings
+from fasthmm.tagging.arguments import check_tagged
 from fasthmm.tagging.batch import Batch
 
 TaggedWords: TypeAlias = Sequence[tuple[str, str]]
@@ -43,6 +44,7 @@ class Corpus:
     @classmethod
     def of(cls, sentences: Iterable[TaggedWords]) -> "Corpus":
         """Number the words and tags of sentences, which are read once."""
+        check_tagged(sentences)
         words: dict[str, int] = {}
         tags: dict[str, int] = {}
         word_ids, tag_ids, starts = array("q"), array("q"), array("q")

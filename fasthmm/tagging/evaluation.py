@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Bools, Ints
+from fasthmm.tagging.arguments import check_tagged
 from fasthmm.tagging.batch import Batch
 from fasthmm.tagging.corpus import TaggedWords, checked_pairs
 from fasthmm.tagging.options import Decoder, check_choice
@@ -115,6 +116,7 @@ def evaluate(
     decoder : {"viterbi", "posterior"}
     """
     check_choice("decoder", decoder, Decoder)
+    check_tagged(gold)
     numbers = {tag: number for number, tag in enumerate(tagger.tags)}
     sentences, gold_tags = [], []
     for index, sentence in enumerate(gold):

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.atomic import StrPath, refuse_read_only, sync_folder
 from fasthmm.storage.drafts import draft_folder, remove_abandoned
+from fasthmm.tagging.arguments import as_name, as_names
 from fasthmm.tagging.files import Job, Totals, refuse_overwriting, tag_files
 from fasthmm.tagging.formats.streams import STANDARD_STREAM, name_of
-from fasthmm.tagging.options import Reading, Writing, compression_of, format_of
-from fasthmm.tagging.reading import as_names
+from fasthmm.tagging.options import Reading, Writing, compression_of, foreign_format_of, format_of
 from fasthmm.tagging.records import RECORDS, Found, Origin, look_at, record_of
 from fasthmm.tagging.saving import digest
 from fasthmm.tagging.tagger import Tagger
@@ -66,7 +66,7 @@ class Plan:
             if source == STANDARD_STREAM or not stat.S_ISREG(os.stat(source).st_mode):
                 raise ValueError(f"{name_of(source)}: --output-dir takes regular files alone")
             job = Job.of(tagger, source, "", reading or Reading(), writing or Writing())
-            job = job._replace(output=os.path.join(folder, _output_name(job)))
+            job = job._replace(output=os.path.join(as_name(folder), _output_name(job)))
             # Some file systems ignore case.
             other = by_name.setdefault(job.output.casefold(), job)
             if other is not job:
@@ -206,9 +206,8 @@ def tag_into_folder(
 def _output_name(job: Job) -> str:
     """Keep the input's name, but for an extension that would misname the output's format."""
     name = Path(job.source).name
-    if (
-        format_of(name) or "slash"
-    ) == job.writing.format or job.reading.format == job.writing.format:
+    fits = job.writing.format in (format_of(name) or "slash", job.reading.format)
+    if fits and not foreign_format_of(name):
         return name
     compression = compression_of(name)
     stem = Path(name[: len(name) - len(compression)]).stem

@@ -15,6 +15,8 @@ COMPRESSIONS = (".gz", ".bz2", ".xz")
 FORMAT_OF_SUFFIX: dict[str, Format] = {
     ".conllu": "conllu",
     ".conll": "conllu",
+    ".conllup": "conllu",
+    ".cupt": "conllu",
     ".vert": "vertical",
     ".vertical": "vertical",
     ".vrt": "vertical",
@@ -23,6 +25,26 @@ FORMAT_OF_SUFFIX: dict[str, Format] = {
     ".slash": "slash",
     ".tok": "tokens",
     ".tokens": "tokens",
+}
+_PLUS_SUFFIXES = (".conllup", ".cupt")
+# Well-known formats that are neither read nor written. Any other extension is text.
+_FOREIGN_FORMATS = {
+    "CSV records": ".csv",
+    "JSON records": ".json .jsonl .ndjson .jsonlines .ldjson .geojson .ipynb",
+    "YAML or TOML data": ".yaml .yml .toml",
+    "XML or HTML markup": ".xml .tei .xmi .tmx .xlf .xliff .rss .sgml .sgm .html .htm .xhtml",
+    "a binary table": ".parquet .pq .arrow .feather .orc .avro .sqlite .sqlite3 .db .duckdb .dta",
+    "a spreadsheet": ".xlsx .xlsm .xlsb .xls .ods",
+    "binary data": ".npy .npz .h5 .hdf5 .pkl .pickle .joblib .msgpack .bson .rds .rdata .spacy",
+    "a formatted document": ".pdf .doc .docx .odt .rtf .epub .ppt .pptx",
+    "an image": ".png .jpg .jpeg .gif .svg",
+    "an archive": ".zip .tar .tgz .tbz .tbz2 .txz .7z .rar .warc",
+    "a compression other than .gz, .bz2 and .xz": (
+        ".zst .zstd .lz4 .lz .lzma .lzo .br .snappy .sz .z .gzip .bgz .bzip2"
+    ),
+}
+_FOREIGN_OF_SUFFIX = {
+    suffix: what for what, suffixes in _FOREIGN_FORMATS.items() for suffix in suffixes.split()
 }
 
 
@@ -38,9 +60,19 @@ def compression_of(name: str) -> str:
     return suffix if suffix in COMPRESSIONS else ""
 
 
+def suffix_of(name: str) -> str:
+    """Return a file name's extension, before that of any compression, in lower case."""
+    return PurePath(name.lower().removesuffix(compression_of(name))).suffix
+
+
 def format_of(name: str) -> Format | None:
     """Return the format that a file's name stands for, if any."""
-    return FORMAT_OF_SUFFIX.get(PurePath(name.lower().removesuffix(compression_of(name))).suffix)
+    return FORMAT_OF_SUFFIX.get(suffix_of(name))
+
+
+def foreign_format_of(name: str) -> str | None:
+    """Describe the well-known format, none of ours, that a file's name stands for, if any."""
+    return _FOREIGN_OF_SUFFIX.get(suffix_of(name))
 
 
 @dataclass(frozen=True)
@@ -86,7 +118,18 @@ class Reading:
 
     def of_file(self, name: str, fallback: Format) -> "Reading":
         """Return these options with the format settled for one file."""
-        return replace(self, format=self.format or format_of(name) or fallback)
+        if self.format:
+            return self
+        if foreign := foreign_format_of(name):
+            raise ValueError(
+                f"{name}: this extension stands for {foreign}, which fasthmm does not read; "
+                "extract the text, or give --format if the file is plain text"
+            )
+        return replace(GuessedReading(**vars(self)), format=format_of(name) or fallback)
+
+
+class GuessedReading(Reading):
+    """Options whose format comes from a file's name alone, so that its content may belie it."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +157,13 @@ class Writing:
 
     def of_file(self, name: str, reading: Reading) -> "Writing":
         """Return these options with the format settled for one input and the output `name`."""
+        if foreign := foreign_format_of(name):
+            raise ValueError(
+                f"{name}: this extension stands for {foreign}, which fasthmm does not write; "
+                "name the output .txt, .tsv, .vert or .conllu"
+            )
+        if suffix_of(name) in _PLUS_SUFFIXES and reading.format != "conllu":
+            raise ValueError(f"{name}: CoNLL-U Plus is written from itself alone; name it .conllu")
         for choice in self.format, format_of(name), reading.format:
             if choice == "conllu" or choice == "vertical" or choice == "slash":
                 return replace(self, format=choice)

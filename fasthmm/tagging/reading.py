@@ -1,38 +1,32 @@
 """Read tagged corpora."""
 
-import os
+import itertools
 import re
 from collections.abc import Iterable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.storage.atomic import StrPath
+from fasthmm.tagging.arguments import as_names
 from fasthmm.tagging.batch import by_sentence, texts
 from fasthmm.tagging.corpus import TaggedSentence
-from fasthmm.tagging.formats.blocks import cut_blocks
+from fasthmm.tagging.formats.blocks import read_blocks
+from fasthmm.tagging.formats.columns import tag_columns
 from fasthmm.tagging.formats.errors import located
-from fasthmm.tagging.formats.parsing import Block, Fault, lines_in
-from fasthmm.tagging.formats.scanning import Scanned
-from fasthmm.tagging.formats.streams import name_of, read_chunks
+from fasthmm.tagging.formats.parsing import Block, Fault
+from fasthmm.tagging.formats.quoting import spreadsheet_quotes
+from fasthmm.tagging.formats.scanning import Scanned, lines_in
+from fasthmm.tagging.formats.streams import name_of
 from fasthmm.tagging.options import Reading
 from fasthmm.tagging.vocabulary import MAX_TAG_BYTES
+
+Spans: TypeAlias = tuple[Array, Array]
 
 _BLANK = "_"
 _SHARE = re.compile(rb"[01]\.\d{4}")
 _SHARE_BYTES = 6
-_QUOTED = re.compile(rb'"(?:[^"]|"")++"')
-# A spreadsheet that leaves a tag bare quotes only the words that hold a delimiter or a quote.
-_QUOTED_OF_NEED = re.compile(rb'"[^",;]*+(?:[,;]|"")(?:[^"]|"")*+"')
-
-
-def as_names(paths: StrPath | Iterable[StrPath]) -> list[str]:
-    """Return one path, or several, as a list of strings."""
-    return (
-        [os.fspath(paths)]
-        if isinstance(paths, str | os.PathLike)
-        else [os.fspath(path) for path in paths]
-    )
 
 
 class TaggedCorpus:
@@ -76,54 +70,54 @@ class TaggedCorpus:
                 raise ValueError(f"{name_of(source)}: every tag is {_BLANK}; is the column right?")
 
     def _read(self, source: str, reading: Reading) -> Iterator[TaggedSentence]:
+        def tags_in(scanned: Scanned) -> list[Spans]:
+            if scanned.tags:
+                return [scanned.tags]
+            return [scanned.cells(columns.require(name)) for name in tag_columns(reading.column)]
+
         def check(scanned: Scanned) -> list[Fault]:
-            return [*_bad_tags(scanned), *_misread(scanned, reading)]
+            tags = tags_in(scanned)
+            return [*_bad_tags(scanned, tags), *_misread(scanned, tags[0], reading)]
 
         lines = 0
         with located(name_of(source), lambda: lines):
-            for raw in cut_blocks(read_chunks(source, reading), reading.format):
-                block = Block(raw, reading, check=check)
+            columns, first, rest = read_blocks(source, reading, is_gold=True)
+            for raw in itertools.chain([first], rest):
+                block = Block(raw, reading, check=check, columns=columns)
                 self.skipped += block.skipped
-                yield from _sentences(block.scanned)
+                yield from _sentences(block.scanned, tags_in(block.scanned))
                 lines += lines_in(raw)
 
 
-def _bad_tags(scanned: Scanned) -> Iterator[Fault]:
+def _bad_tags(scanned: Scanned, tags: list[Spans]) -> Iterator[Fault]:
     words, data = scanned.batch.starts, scanned.batch.data
     spaces = np.append(0, np.cumsum(data <= ord(" ")))
-    sizes = sum(ends.astype(np.int64) - starts + 1 for starts, ends in scanned.tags)
+    sizes = sum(ends.astype(np.int64) - starts + 1 for starts, ends in tags)
     yield words[sizes > MAX_TAG_BYTES], f"a tag is past the limit of {MAX_TAG_BYTES:,} bytes"
-    for starts, ends in scanned.tags:
+    for starts, ends in tags:
         yield words[starts == ends], "a word has no tag; a tab must come before it"
         yield words[spaces[ends] > spaces[starts]], "a tag holds white space"
 
 
-def _misread(scanned: Scanned, reading: Reading) -> Iterator[Fault]:
+def _misread(scanned: Scanned, tags: Spans, reading: Reading) -> Iterator[Fault]:
     """Find what is well formed, but is not the word or the tag that its writer meant."""
-    data, words, word_ends, _ = scanned.batch
-    starts, ends = scanned.tags[0]
-
-    def matching(pattern: re.Pattern[bytes], lefts: Array, rights: Array, likely: Array) -> Array:
-        rows = np.flatnonzero(likely)
-        return words[[i for i in rows if pattern.fullmatch(scanned.text, lefts[i], rights[i])]]
-
+    data, words, _, _ = scanned.batch
+    starts, ends = tags
     if reading.format == "conllu" and reading.column != "xpos":
         blank = (ends - starts == 1) & (data[starts] == ord(_BLANK))
         yield words[blank], f"a word's UPOS is {_BLANK}; tag it, or see --column and --skip-bad"
     elif reading.format == "slash":
         likely = (ends - starts == _SHARE_BYTES) & (data[starts] <= ord("1"))
         cause = "a tag looks like a probability; was the file written with --confidence?"
-        yield matching(_SHARE, starts, ends, likely), cause
+        yield scanned.matching(_SHARE, starts, ends, likely), cause
     elif reading.format == "vertical":
-        cause = "a field is in a spreadsheet's quotes; save the file without quoting"
-        yield matching(_QUOTED, starts, ends, data[starts] == ord('"')), cause
-        yield matching(_QUOTED_OF_NEED, words, word_ends, data[words] == ord('"')), cause
+        yield from spreadsheet_quotes(scanned)
 
 
-def _sentences(scanned: Scanned) -> Iterator[TaggedSentence]:
+def _sentences(scanned: Scanned, spans: list[Spans]) -> Iterator[TaggedSentence]:
     batch = scanned.batch
     words = batch.words()
-    tags, *features = (texts(batch.data, *span) for span in scanned.tags)
+    tags, *features = (texts(batch.data, *span) for span in spans)
     for column in features:
         pairs = zip(tags, column, strict=True)
         tags = [tag if more == _BLANK else f"{tag}|{more}" for tag, more in pairs]

@@ -28,7 +28,8 @@ class Origin(NamedTuple):
         """Describe a job's input as it is now; `model` is the tagger's digest."""
         status = os.stat(job.source)
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        return cls(os.path.realpath(job.source), stamp, model, job.reading, job.writing)
+        reading = Reading(**vars(job.reading))  # guessed or stated, a format gives the same bytes
+        return cls(os.path.realpath(job.source), stamp, model, reading, job.writing)
 
 
 class Found(enum.Enum):

@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.archive import Archive, read_archive, write_archive
 from fasthmm.storage.atomic import StrPath
+from fasthmm.tagging.arguments import as_name, check_text, check_words
 from fasthmm.tagging.batch import Batch, by_sentence
 from fasthmm.tagging.corpus import TaggedWords
 from fasthmm.tagging.formats.errors import located
@@ -112,16 +113,21 @@ class Tagger:
     @classmethod
     def load(cls, path: StrPath) -> "Tagger":
         """Read what `save` wrote. No code in the file is run; a bad one raises ModelFileError."""
-        return cls._of_archive(read_archive(path), os.fspath(path))._warmed()
+        name = as_name(path)
+        return cls._of_archive(read_archive(name), name)._warmed()
 
     @classmethod
     def english(cls) -> "Tagger":
         """Load the built-in English model, which gives Penn Treebank tags."""
-        return cls.load(ENGLISH_MODEL)
+        # The package may be in a zip file.
+        with resources.as_file(
+            resources.files(__package__) / "models" / ENGLISH_MODEL.name
+        ) as path:
+            return cls.load(path)
 
     def save(self, path: StrPath) -> None:
         """Write the tagger atomically, at exactly `path`."""
-        write_archive(path, *self.archive())
+        write_archive(as_name(path), *self.archive())
 
     def archive(self) -> Archive:
         """Return what `save` writes."""
@@ -187,13 +193,14 @@ class Tagger:
         n_jobs: int | None = None,
     ) -> list[list[tuple[str, str]]]:
         """Return each sentence as (word, tag) pairs; the arguments are those of `predict`."""
-        # A string stays one, for `predict` to refuse.
-        listed = [words if isinstance(words, str) else list(words) for words in sentences]
+        check_words(sentences)
+        listed = [words if type(words) is list else _listed(words) for words in sentences]
         pairs = zip(listed, self.predict(listed, decoder, n_jobs), strict=True)
         return [list(zip(words, tags, strict=True)) for words, tags in pairs]
 
     def tokenise(self, text: str) -> list[list[str]]:
         """Cut prose into sentences of words, as the training corpus was cut."""
+        check_text(text)
         with located("text", lambda: 0):
             batch = Block(text.encode(), Reading("text"), self.tokeniser).scanned.batch
         return by_sentence(batch.words(), batch.bounds)
@@ -204,10 +211,12 @@ class Tagger:
 
     def log_likelihood(self, sentences: Iterable[Sequence[str]]) -> list[float]:
         """Return log P(words) for each sentence, summed over all paths, under a classic model."""
+        check_words(sentences)
         return list(map(float, self.model.log_likelihoods(Batch.of_sentences(list(sentences)))))
 
     def explain(self, words: Sequence[str]) -> Trellis:
         """Return one sentence's trellis: scores, back-pointers and posteriors."""
+        check_words(words)
         path = self.predict([words], n_jobs=1)[0]
         batch = Batch.of_sentences([words])
         known = self.model.vocabulary.find(batch) >= 0
@@ -236,6 +245,7 @@ class Tagger:
         confidence: bool,
     ) -> list[list[Any]]:
         check_choice("decoder", decoder, Decoder)
+        check_words(sentences)
         results: list[list[Any]] = []
 
         def decode(group: list[Sequence[str]]) -> tuple[Batch, Decoded]:
@@ -257,6 +267,12 @@ class Tagger:
         n_threads = thread_count(n_jobs) if len(opening) > 1 or n_jobs == 0 else 1
         run_in_order(decode, itertools.chain(opening, groups), collect, n_threads)
         return results
+
+
+def _listed(words: Iterable[str]) -> list[str]:
+    if type(words) is not tuple:
+        check_words(words)
+    return list(words)
 
 
 def _groups(sentences: Iterable[Sequence[str]]) -> Iterator[list[Sequence[str]]]:

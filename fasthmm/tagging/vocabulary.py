@@ -80,8 +80,10 @@ class Vocabulary:
         families, family_tags = self.family_tally.cells
         n_families = len(self.family_keys)
         family_values = np.arange(n_families) << 16 | _commonest_tags(self.family_tally)
+        # A model file may list two spellings of one word; the commoner comes last, and stays.
+        order = np.argsort(self.word_counts, kind="stable")
         return Lexicon(
-            hash_table(self.spellings.exact, np.arange(len(self.words))),
+            hash_table(self.spellings.exact[order], order),
             row_starts(forms, 2 * len(self.words)).astype(np.uint32),
             form_tags.astype(np.uint16),
             self.tally.counts.astype(np.float32),

@@ -4,10 +4,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import zipfile
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+import fasthmm
 from fasthmm.cli import app
 from tests.tagging.samples import TEST, TRAIN, sample_tagger
 
@@ -35,6 +38,22 @@ def messages(stderr):
 def test_english_needs_no_model():
     found = run("tag", input="Time flies like an arrow.").stdout
     assert found.endswith(" flies/VBZ like/IN an/DT arrow/NN ./.\n")
+
+
+def test_english_loads_from_a_zip(tmp_path):
+    with zipfile.ZipFile("library.zip", "w") as archive:
+        package = Path(fasthmm.__file__).parent
+        for path in [*package.rglob("*.py"), *package.rglob("*.npz")]:
+            archive.write(path, path.relative_to(package.parent))
+    # Kernels from a zip file would compile anew, so the model is read and not built.
+    script = (
+        "from fasthmm.cli.options import load_tagger; from fasthmm.tagging import tagger;"
+        "tagger.Tagger.load = tagger.read_archive; print(tagger.__file__, load_tagger(None).kind)"
+    )
+    env = os.environ | {"PYTHONPATH": str(tmp_path / "library.zip")}
+    found = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert "library.zip" in found
+    assert found.endswith(" tagger\n")
 
 
 def test_train_tag_and_eval():

@@ -60,6 +60,13 @@ def test_the_cluster_writes_the_local_bytes(client, inputs, writing, caplog):
     assert [record for record in caplog.records if record.levelname == "ERROR"] == []
 
 
+def test_every_piece_knows_the_declared_columns(client, tmp_path):
+    source = tmp_path / "a.conllup"
+    source.write_text("# global.columns = UPOS FORM\n" + "_\tIl\n_\tparle\n\n" * 9000)
+    found, _ = on_cluster(client, [source])
+    assert found[source.name].count(b"PRON\tIl\nVERB\tparle\n") == 9000
+
+
 def test_a_worker_may_die_midway(client, inputs):
     expected = local(inputs)
     parts = inputs[0].with_name("remote") / ".fasthmm"

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import random
+import re
 import unicodedata
 
 import pytest
@@ -47,7 +48,7 @@ def test_blocks_and_threads_change_nothing(tmp_path, request, format, ending, ma
     request.getfixturevalue("small_chunks")
     assert tagged(tmp_path, text, format=format, n_jobs=3) == whole
     if format != "conllu":
-        assert whole == tagged(tmp_path, INPUTS[format], format=format) * 30
+        assert whole == tagged(tmp_path, ((INPUTS[format] + "\n") * 30).rstrip(), format=format)
     line = text.count(ending) + 2
     with pytest.raises(FormatError, match=f"input, line {line}: byte 0xff"):
         tagged(tmp_path, (text + ending).encode() + b"\xff", format=format, n_jobs=3)
@@ -87,6 +88,7 @@ def test_prose_as_conllu(tmp_path):
     assert tagged(
         tmp_path, "Il parle\ndu café.", french_tagger(), writing={"format": "conllu"}
     ) == (
+        "# sent_id = 1\n"
         "# text = Il parle du café.\n"
         "1\tIl\t_\tPRON\t_\t_\t_\t_\t_\t_\n"
         "2\tparle\t_\tVERB\t_\t_\t_\t_\t_\t_\n"
@@ -200,7 +202,21 @@ def test_an_input_is_never_overwritten(tmp_path):
     assert source.read_text() == "fish"
 
 
-_SCRAPS = [b"\t", b"\n", b"\r", b" ", b"/", b"1", b"-", b"#", b"a", b"\xff", b"\0", b"\xef\xbb\xbf"]
+_SCRAPS = [
+    b"\t",
+    b"\n",
+    b"\r",
+    b" ",
+    b"/",
+    b"1",
+    b"-",
+    b"#",
+    b"a",
+    b"<s>",
+    b"\xff",
+    b"\0",
+    b"\xef\xbb\xbf",
+]
 
 
 @given(st.lists(st.sampled_from([*_SCRAPS, conllu("1 a X").encode(), b"\t_" * 9]), max_size=25))
@@ -250,9 +266,80 @@ def test_a_tag_that_holds_the_separator_is_refused_where_it_is_written(tmp_path)
         tagged(tmp_path, "cat\nThe", tagger, format="tokens")
 
 
-def test_markup_is_passed_over(tmp_path, small_chunks, monkeypatch):
+@pytest.mark.parametrize("holder", ["s", "p", "Sentence"])
+def test_vertical_keeps_its_structure(tmp_path, small_chunks, monkeypatch, holder):
     monkeypatch.setattr(blocks, "MAX_SENTENCE_BYTES", 1000)
     words = "We\n<3\n<a@b.org>\n<unk>\n"
-    marked = f'<doc>\n<text id="1">\n<s>\n{words}</s>\n</text>\n' * 99
-    assert tagged(tmp_path, marked, name="a.vrt") == tagged(tmp_path, words, name="a.vrt") * 99
-    assert tagged(tmp_path, words, name="a.vrt").count("\t") == 4
+    plain = tagged(tmp_path, words, name="a.vrt")
+    assert plain.count("\t") == 4
+    text = f' <text id="1">\n%% a note\n<{holder}>\n{{0}}<g/>\n</{holder}>\n</text>\n'
+    layout = f'<?xml version="1.0"?>\n<corpus>\n{text * 99}\n\n</corpus>\n'
+    assert tagged(tmp_path, layout.format(words), name="a.vrt") == layout.format(plain[:-1])
+    slash = tagged(tmp_path, layout.format(words), name="a.vrt", writing={"format": "slash"})
+    assert slash == tagged(tmp_path, words.replace("\n", " "), format="tokens") * 99
+
+
+def test_vertical_keeps_its_further_columns(tmp_path):
+    tagger = Tagger.train(pairs("a/D cat/N naps/V"), "none")
+    text = "a\ncat\t\tcat\t\nnaps \tX\tnap\tA B \r\n"
+    assert tagged(tmp_path, text, tagger, "a.vrt") == "a\tD\ncat\tN\tcat\t\nnaps\tV\tnap\tA B\n\n"
+    assert tagged(tmp_path, text, tagger, "a.vrt", writing={"confidence": True}) == (
+        "a\tD\t1.0000\ncat\tN\tcat\t\t1.0000\nnaps\tV\tnap\tA B\t1.0000\n\n"
+    )
+
+
+def test_a_skipped_sentence_leaves_its_structure(tmp_path):
+    text = b"<doc>\n<s>\n<unk>\n\xff\n</s>\n<s>\nWe\n</s>\n</doc>"
+    found = tagged(tmp_path, text, name="a.vrt", skip_bad=True)
+    assert found == b"<doc>\n<s>\n</s>\n<s>\nWe\tPRON\n</s>\n</doc>\n"
+
+
+@pytest.mark.parametrize("smoothing", ["guesser", "add-alpha"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_line_comes_out_for_each_line_of_tokens(tmp_path, small_chunks, ending, smoothing):
+    lines = random.Random(0).choices(["", " \t", "We fish .", "fish"], k=400)
+    text = "".join(line + ending for line in ["", *lines, ""])
+    found = tagged(tmp_path, text, sample_tagger(smoothing), format="tokens", n_jobs=2)
+    sizes = [len(line.split()) for line in text.splitlines()]
+    assert [len(line.split()) for line in found.splitlines()] == sizes
+
+
+def test_a_skipped_line_takes_no_empty_line_with_it(tmp_path):
+    assert tagged(tmp_path, b"\n\xff\n\nWe\n", format="tokens", skip_bad=True) == b"\n\nWe/PRON\n"
+
+
+def sentence_ids(path):
+    return re.findall(r"(?m)^# sent_id = (.*)$", path.read_text())
+
+
+@pytest.mark.parametrize("format", ["text", "tokens", "vertical", "slash"])
+def test_sentences_are_numbered_across_blocks_and_inputs(tmp_path, small_chunks, format):
+    source = tmp_path / "in"
+    source.write_bytes(((INPUTS[format] + "\n\n").encode() + b"\xff\n\n") * 9)
+    for n_jobs in 1, 3:
+        output, reading = tmp_path / f"{n_jobs}.conllu", Reading(format, skip_bad=True)
+        tag_files(sample_tagger(), [source, source], output, reading, n_jobs=n_jobs)
+        assert sentence_ids(output) == [str(n + 1) for n in range(18 * len(WORDS))]
+    assert output.read_bytes() == (tmp_path / "1.conllu").read_bytes()
+
+
+def test_an_error_does_not_leave_later_blocks_waiting_for_their_numbers(tmp_path, small_chunks):
+    text = b"We fish\n" * 200
+    with pytest.raises(FormatError, match="line 201"):
+        tagged(tmp_path, text + b"\xff\n" + text, None, "a.tok", 3, {"format": "conllu"})
+
+
+def test_new_ids_differ_from_those_that_are_copied(tmp_path):
+    sources = [tmp_path / "a.txt", tmp_path / "b.conllu"]
+    sources[0].write_text("We fish.")
+    sources[1].write_text(conllu("# sent_id = 1", "1 We _"))
+    tag_files(sample_tagger(), sources, tmp_path / "out.conllu")
+    assert sentence_ids(tmp_path / "out.conllu") == ["fasthmm-1", "1"]
+
+
+@pytest.mark.parametrize(("format", "separator"), [("slash", "/"), ("vertical", "\t")])
+def test_a_contraction_has_one_confidence(tmp_path, format, separator):
+    ((_, p), (_, q)) = french_tagger().predict_with_confidence([["de", "le"]])[0]
+    writing = {"format": format, "confidence": True}
+    found = tagged(tmp_path, "du", french_tagger(), writing=writing)
+    assert found.strip().split(separator) == ["du", "ADP+DET", f"{p * q:.4f}"]

@@ -121,7 +121,7 @@ def test_a_contraction_that_spells_its_parts_keeps_the_text():
 def test_a_contraction_may_start_with_a_mark_of_direction():
     sentence = TaggedSentence(pairs("\u200fa/P b/N")[0])
     sentence.contractions.append(("\u200fab", ("\u200fa", "b")))
-    assert cut(Tagger.train([sentence]), "ab") == "\u200fa|b"
+    assert cut(Tagger.train([sentence]), "ab \u200fab") == "a|b|\u200fa|b"
 
 
 def test_a_script_without_spaces_is_cut_into_known_words():

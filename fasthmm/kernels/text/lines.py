@@ -32,6 +32,13 @@ def after_mark(data: Array, i: int) -> int:
     return i + 3 * int((data[at] == 0xEF) & (data[at + 1] == 0xBB) & (data[at + 2] == 0xBF))
 
 
+@inline
+def next_line(data: Array, end: int) -> int:
+    """Step over the line end at `end`."""
+    at = np.uint64(end)
+    return end + 1 + int((data[at] == RETURN) & (data[at + 1] == LINE_FEED))
+
+
 @kernel
 def count_lines(data: Array) -> int:
     """Count the line ends in bytes that need no padding."""
@@ -53,10 +60,13 @@ def count_lines(data: Array) -> int:
 
 @kernel
 def split_lines(
-    data: Array, size: int, starts: Array, ends: Array, bounds: Array
+    data: Array, size: int, starts: Array, ends: Array, bounds: Array, openings: Array
 ) -> tuple[int, int]:
-    """Split at ASCII white space; returns the numbers of tokens and of lines that have any."""
-    n = n_sentences = first = bounds[0] = 0
+    """Split at ASCII white space; returns the numbers of tokens and of lines, empty ones too.
+
+    `openings` gets the byte at which each line starts, and `bounds` its first token.
+    """
+    n = n_lines = bounds[0] = openings[0] = 0
     start = after_mark(data, 0)
     for window in range(0, size, WINDOW):
         bits = low_bytes(data, window, SPACE)
@@ -68,11 +78,12 @@ def split_lines(
                 starts[np.uint64(n)], ends[np.uint64(n)] = start, i
                 n += i > start
                 start = i + 1
-                if ends_line(byte):
-                    n_sentences += n > first
-                    first = bounds[n_sentences] = n
+                if ends_line(byte) and not (byte == RETURN and data[start] == LINE_FEED):
+                    # The last line feed is no line of its own.
+                    n_lines += start < size or i > openings[n_lines]
+                    bounds[n_lines], openings[n_lines] = n, start
                     start = after_mark(data, start)
-    return n, n_sentences
+    return n, n_lines
 
 
 @kernel

@@ -7,30 +7,31 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel, subroutine
+from fasthmm.kernels.jit import kernel
 from fasthmm.kernels.text.instructions import WINDOW, low_bytes, pop_bit
 from fasthmm.kernels.text.lines import (
-    LINE_FEED,
     RETURN,
     SPACE,
     TAB,
     after_mark,
     ends_line,
     is_space,
+    next_line,
 )
+from fasthmm.kernels.text.markup import CLOSES_SENTENCE, LESS, WORD, role_of
 
 COLUMNS = 10
-WRONG_COLUMNS, BAD_ID, ID_OUT_OF_ORDER, NO_FORM = range(4)
+WRONG_COLUMNS, BAD_ID, ID_OUT_OF_ORDER, NO_FORM, MAY_NAME_COLUMNS = range(5)
 
-_HASH, _PERCENT, _DASH, _DOT, _ZERO, _NINE = b"#%-.09"
-_LESS, _GREATER, _SLASH, _BANG, _QUERY, _UNDERSCORE, _A, _S, _Z, _CASE = b"<>/!?_asz "
-_TEXT, _DOC = int.from_bytes(b"text"), int.from_bytes(b"doc")
+_HASH, _PERCENT, _DASH, _DOT, _ZERO, _NINE, _G = b"#%-.09g"
 
 
 @kernel
 def scan_conllu(
     data: Array,
     size: int,
+    id_column: int,
+    form: int,
     columns: Array,
     bounds: Array,
     openings: Array,
@@ -39,10 +40,12 @@ def scan_conllu(
 ) -> tuple[int, int, int, int]:
     """Find CoNLL-U's words; returns the numbers of words, sentences, ranges and faults.
 
-    ``columns[i]`` gets the byte at which each of word i's columns ends. A row of `ranges` is the
-    first word, the number of words and the form's two ends. A row of `faults` is a byte and a code,
-    for the first bad row of a sentence.
+    Word i's column k starts at ``columns[i, k]``, and ends one byte before ``columns[i, k + 1]``.
+    `id_column`, which is -1 if there is none, and `form` are numbers of columns. A row of `ranges`
+    is the first word, the number of words and the form's two ends. A row of `faults` is a byte and
+    a code, for the first bad row of a sentence and for each comment that may name the columns.
     """
+    width = columns.shape[1] - 1
     n = n_sentences = n_ranges = n_faults = expected = i = 0
     inside = faulty = False
     window, bits = -WINDOW, np.uint64(0)
@@ -57,15 +60,14 @@ def scan_conllu(
             offset, bits = pop_bit(bits)
             i = window + offset
             if data[np.uint64(i)] == TAB:
-                columns[np.uint64(n), np.uint64(min(tabs, COLUMNS - 1))] = i
                 tabs += 1
+                columns[np.uint64(n), np.uint64(min(tabs, width))] = i + 1
             elif ends_line(data[np.uint64(i)]) and i >= start:
                 break
-        end = i
-        i += 1 + ((data[i] == RETURN) & (data[i + 1] == LINE_FEED))
+        end, i = i, next_line(data, i)
         while end > start and is_space(data[np.uint64(end - 1)]):
             end -= 1
-            tabs -= tabs >= COLUMNS and data[end] == TAB
+            tabs -= tabs >= width and data[end] == TAB
         if end == start:
             inside = False
             continue
@@ -73,13 +75,28 @@ def scan_conllu(
             bounds[n_sentences], openings[n_sentences] = n, opening
             n_sentences += 1
             inside, faulty, expected = True, False, 1
-        if faulty or data[start] == _HASH:
+        if data[start] == _HASH and not (id_column and 0 < tabs == width - 1):
+            if end - start > 2 and data[start + 1 + (data[start + 1] == SPACE)] == _G:
+                faults[n_faults, 0], faults[n_faults, 1] = start, MAY_NAME_COLUMNS
+                n_faults += 1
+            continue
+        if faulty:
             continue
 
         number = last = 0
         mark = TAB
-        fault = -1 if tabs == COLUMNS - 1 else WRONG_COLUMNS
-        for j in range(start, columns[n, 0] if fault < 0 else start):
+        fault = -1 if tabs == width - 1 else WRONG_COLUMNS
+        row = np.uint64(n)
+        columns[row, 0] = start
+        columns[row, np.uint64(width)] = max(end, columns[row, np.uint64(width - 1)]) + 1
+        stop = start
+        if id_column < 0:
+            last = expected
+        elif fault < 0:
+            start = int(np.int64(columns[row, np.uint64(id_column)]))
+            stop = int(np.int64(columns[row, np.uint64(id_column + 1)])) - 1
+        left, right = columns[row, np.uint64(form)], columns[row, np.uint64(form + 1)] - 1
+        for j in range(start, stop):
             if _ZERO <= data[j] <= _NINE and j - start < 15:
                 last = 10 * last + data[j] - _ZERO
             elif mark == TAB and j > start and (data[j] == _DASH or data[j] == _DOT):
@@ -88,7 +105,7 @@ def scan_conllu(
                 fault = BAD_ID
         if fault < 0 and mark == TAB and last != expected:
             fault = ID_OUT_OF_ORDER
-        elif fault < 0 and columns[n, 1] == columns[n, 0] + 1:
+        elif fault < 0 and left == right:
             fault = NO_FORM
         if fault >= 0:
             faults[n_faults, 0], faults[n_faults, 1] = start, fault
@@ -96,35 +113,13 @@ def scan_conllu(
             faulty = True
         elif mark == _DASH:
             ranges[n_ranges, 0], ranges[n_ranges, 1] = n, last - number + 1
-            ranges[n_ranges, 2], ranges[n_ranges, 3] = columns[n, 0] + 1, columns[n, 1]
+            ranges[n_ranges, 2], ranges[n_ranges, 3] = left, right
             n_ranges += 1
         elif mark == TAB:
-            columns[n, COLUMNS - 1] = max(end, columns[n, COLUMNS - 2] + 1)
             n += 1
             expected += 1
     bounds[n_sentences] = n
     return n, n_sentences, n_ranges, n_faults
-
-
-@subroutine
-def _is_markup(data: Array, start: int, end: int) -> bool:
-    """Tell an XML tag, whose ``<`` is at `start`, from a word such as ``<3`` or ``<a@b.org>``."""
-    if end - start < 3 or data[end - 1] != _GREATER:
-        return False
-    if data[start + 1] == _BANG or data[start + 1] == _QUERY:
-        return True
-    i = first = start + 1 + int(data[start + 1] == _SLASH)
-    while _A <= data[i] | _CASE <= _Z or (
-        i > first and (_ZERO <= data[i] <= _NINE or data[i] == _UNDERSCORE or data[i] == _DASH)
-    ):
-        i += 1
-    if i == end - 1 and first == start + 1 and i - first > 1:
-        # A bare name is a placeholder word, as <unk> is, unless corpora use it for structure.
-        name = 0
-        for k in range(first, min(i, first + 5)):
-            name = name << 8 | int(np.int64(data[k]))
-        return name in (_TEXT, _DOC)
-    return bool(i > first and (data[i] == SPACE or i + int(data[i] == _SLASH) == end - 1))
 
 
 @kernel
@@ -135,7 +130,7 @@ def scan_vertical(
 
     ``spans[:, i]`` gets the start and end of row i's word, then of its tag; either may be empty.
     Spaces around a field, further fields, and comments that start with ``%%`` are passed over.
-    So is an XML tag with no second field, and ``</s>`` ends a sentence.
+    So is an XML tag with no second field, and one such as ``</s>`` ends a sentence.
     """
     n = n_sentences = i = 0
     inside = False
@@ -153,7 +148,7 @@ def scan_vertical(
             spans[2 * field, n], spans[2 * field + 1, n] = start, end
         while not ends_line(data[i]):
             i += 1
-        i += 1 + ((data[i] == RETURN) & (data[i + 1] == LINE_FEED))
+        i = next_line(data, i)
         if spans[0, n] == spans[1, n] and spans[2, n] == spans[3, n]:
             inside = False
             continue
@@ -161,11 +156,10 @@ def scan_vertical(
             bounds[n_sentences], openings[n_sentences] = n, opening
             n_sentences += 1
             inside = True
-        if spans[2, n] == spans[3, n] and data[spans[0, n]] == _LESS:
+        if spans[2, n] == spans[3, n] and data[spans[0, n]] == LESS:
             left, right = int(np.int64(spans[0, n])), int(np.int64(spans[1, n]))
-            comment = _is_markup(data, left, right)
-            if comment and right - left == 4 and data[left + 1] == _SLASH and data[left + 2] == _S:
-                inside = False
+            role = role_of(data, left, right)
+            comment, inside = role != WORD, role != CLOSES_SENTENCE
         n += not comment
     bounds[n_sentences] = n
     return n, n_sentences

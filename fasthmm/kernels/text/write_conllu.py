@@ -1,7 +1,7 @@
 """Write CoNLL-U, afresh or over the columns of an existing file.
 
-A tag fills up to two columns. What it puts in the j-th of them is ``labels[places[k] : places[k +
-1]]``, where ``k = tag * len(targets) + j``; `targets` holds their numbers, counted from 0.
+`targets` holds the numbers of the columns to fill, counted from 0 and rising. What a tag puts in
+the j-th of them is ``labels[places[k] : places[k + 1]]``, where ``k = tag * len(targets) + j``.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ from fasthmm.kernels.text.output import (
 from fasthmm.kernels.text.rows import COLUMNS
 
 _BAR, _DASH, _UNDERSCORE = b"|-_"
-_TEXT = literal(b"# text = ")
+_TEXT = literal(b"\n# text = ")
 _CONFIDENCE = literal(b"Confidence=")
 _NO_SPACE = literal(b"SpaceAfter=No")
 _BLANK_COLUMNS = literal(b"\t_" * (COLUMNS - 3) + b"\t")
@@ -60,22 +60,24 @@ def rewrite_conllu(
     labels: Array,
     places: Array,
     targets: Array,
+    misc: int,
     out: Array,
 ) -> int:
-    """Copy ``data[:size]`` with new tags, and any `shares` in MISC; returns the number of bytes."""
+    """Copy ``data[:size]`` with new tags; returns the number of bytes.
+
+    If the column `misc` is among the targets, it gets `shares` and no label.
+    """
     at = 0
     done = np.uint32(0)
     for i in range(len(tags)):
         for j in range(len(targets)):
-            at = put(out, at, data, done, np.uint32(columns[i, targets[j] - 1] + 1))
-            k = tags[i] * len(targets) + j
-            at = put(out, at, labels, places[k], places[k + 1])
-            done = columns[i, targets[j]]
-        if len(shares):
-            start, end = columns[i, COLUMNS - 2] + 1, columns[i, COLUMNS - 1]
-            at = put(out, at, data, done, np.uint32(start))
-            at = _put_misc(out, at, data, int(np.int64(start)), int(np.int64(end)), shares[i])
-            done = end
+            start, end = columns[i, targets[j]], np.uint32(columns[i, targets[j] + 1] - 1)
+            at, done = put(out, at, data, done, start), end
+            if targets[j] == misc:
+                at = _put_misc(out, at, data, int(np.int64(start)), int(np.int64(end)), shares[i])
+            else:
+                k = tags[i] * len(targets) + j
+                at = put(out, at, labels, places[k], places[k + 1])
     return put(out, at, data, done, np.uint32(size))
 
 
@@ -91,16 +93,22 @@ def write_conllu(
     labels: Array,
     places: Array,
     targets: Array,
+    id_prefix: Array,
+    number: int,
     out: Array,
 ) -> int:
-    """Write sentences with their text, ranges and spacing; returns the number of bytes."""
+    """Write sentences with their text, ranges and spacing; returns the number of bytes.
+
+    Each starts with the literal `id_prefix` and its number, counted from `number`.
+    """
     token_starts, token_ends, parts = surface
     at = 0
     for sentence in range(len(bounds) - 1):
         first, last = bounds[sentence], bounds[sentence + 1]
         if first == last:
             continue
-        at = put_literal(out, at, _TEXT)
+        at = put_number(out, put_literal(out, at, id_prefix), number)
+        at, number = put_literal(out, at, _TEXT), number + 1
         for i in range(first, last):
             if parts[i]:
                 out[at] = SPACE

@@ -24,18 +24,22 @@ def write_inline(
     places: Array,
     gap: int,
     hide_spaces: bool,
+    keep_empty: bool,
     out: Array,
 ) -> int:
     """Write ``word/TAG`` and then `gap` for each token; returns the number of bytes.
 
     Tag t is ``labels[places[t + 1] : places[t + 2]]``. Each starts with the separator, which also
     stands alone before them all. A token of several parts gets ``TAG+TAG``. Unless `shares` is
-    empty, a separator and the parts' shares follow.
+    empty, a separator and the product of the parts' shares follow. With `keep_empty`, an empty
+    sentence is an empty line.
     """
     at = first = last = 0
     none, separator = places[0], places[1]
     for sentence in range(len(bounds) - 1):
         if bounds[sentence] == bounds[sentence + 1]:
+            out[at] = LINE_FEED
+            at += keep_empty
             continue
         for token in range(bounds[sentence], bounds[sentence + 1]):
             i = np.uint64(token)
@@ -52,11 +56,10 @@ def write_inline(
                 label = np.uint32(label + separator)
             at = put(out, at, labels, label, label_end)
             if len(shares) and token == last:
-                at = put(out, at, labels, none, separator)
+                share = 1.0
                 for part in range(first, last + 1):
-                    at = put_share(out, at, shares[part])
-                    out[at] = _PLUS
-                    at += part < last
+                    share *= shares[part]
+                at = put_share(out, put(out, at, labels, none, separator), share)
             out[np.uint64(at)] = gap
             at += 1
         # A line of tokens loses its last space; a column of them gains a blank line.

@@ -68,9 +68,13 @@ def list_words(
             n += 1
             continue
         first, last = rows[found[token]], rows[found[token] + 1]
+        in_text = cuts[first, 0] >= 0
+        for part in range(first + 1, last if in_text else first):
+            cut = starts[token] + cuts[part, 0]
+            in_text &= places[cut] > places[cut - 1]  # or it is inside a ligature
         for part in range(first, last):
             for side in range(2):
-                if cuts[part, side] >= 0:
+                if in_text:
                     spans[side, n] = places[starts[token] + cuts[part, side]]
                 else:
                     spans[side, n] = appendix + in_appendix[part, side]

@@ -13,6 +13,7 @@ from fasthmm.kernels.words.spelling import (
     HYPHEN,
     SPACE,
     UPPER,
+    WORD,
     ZERO,
     Spelled,
     exact_key,
@@ -191,7 +192,7 @@ def list_features(
     letters, keys = spelled.letters, spelled.keys
     rows[0] = 0
     for i in range(len(starts)):
-        length = spell(data, starts[i], ends[i], spelled)
+        length = spell(data, starts[i], ends[i], spelled, WORD)
         capitals = 0
         for j in range(length):
             capitals += kind_of(letters[j]) == UPPER

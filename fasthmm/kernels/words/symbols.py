@@ -7,7 +7,7 @@ from fasthmm.kernels.words.spelling import SYMBOL, kind_of
 # In UTF-8
 _ZERO_WIDTH_JOINER = 0xE2808D
 _FIRST_REGION, _LAST_REGION = 0xF09F87A6, 0xF09F87BF
-_FIRST_TAG, _LAST_TAG = 0xF3A080A0, 0xF3A081BF
+_LAST_TAG = 0xF3A081BF  # ends the invisible name of a flag such as Scotland's
 
 
 @subroutine
@@ -28,7 +28,6 @@ def _picture_end(data: Array, places: Array, letters: Array, start: int, chunk: 
         if not (
             (flag and _FIRST_REGION <= here <= _LAST_REGION)
             or (before & 0xFFFFFF == _ZERO_WIDTH_JOINER and kind_of(letters[i]) == SYMBOL)
-            or _FIRST_TAG <= here <= _LAST_TAG
         ):
             return i
     return chunk
@@ -40,7 +39,7 @@ def symbol_end(data: Array, places: Array, letters: Array, start: int, chunk: in
     i = start
     while i < chunk and letters[i] == letters[start]:
         end = _picture_end(data, places, letters, i, chunk)
-        if end > i + 1:
+        if end > i + 1 or _packed(data, places[i], places[end]) == _LAST_TAG:
             return end if i == start else i
         i = end
     return i

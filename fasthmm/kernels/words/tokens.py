@@ -229,6 +229,8 @@ def cut_tokens(
                     end += 1
                 elif not (settled or end - i > LONGEST_SPAN or _count(counts, keys, i, end)):
                     end = _part_end(letters, keys, counts, i, end, splits_hyphens)
+                    while places[end] == places[end - 1]:  # inside a ligature
+                        end += 1
         if find(openings, folded_key(keys, i, end)) >= 0:
             end, loose = phrase_end(letters, keys, counts, openings, space, i, end)
             any_loose |= loose

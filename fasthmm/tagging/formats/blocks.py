@@ -1,12 +1,16 @@
 """Cut a stream into blocks of whole sentences, which can be worked on apart."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
+from fasthmm.kernels.text.markup import SENTENCE_HOLDERS
 from fasthmm.kernels.words.sentences import LONGEST_SENTENCE
+from fasthmm.tagging.formats.columns import USUAL_COLUMNS, Columns
 from fasthmm.tagging.formats.errors import FormatError
-from fasthmm.tagging.formats.streams import CHUNK_BYTES
-from fasthmm.tagging.options import Format
+from fasthmm.tagging.formats.mismatch import HEAD_BYTES, refuse_mismatch
+from fasthmm.tagging.formats.streams import CHUNK_BYTES, read_chunks
+from fasthmm.tagging.options import Format, Reading
 from fasthmm.tagging.tokeniser import Tokeniser
 
 MAX_SENTENCE_BYTES = 1 << 24
@@ -15,8 +19,37 @@ MAX_SENTENCE_BYTES = 1 << 24
 _LINE_END = rb"(?:\r?\n|\r(?=[^\n]))"
 _TO_LAST_LINE_END = re.compile(rb"(?s).*" + _LINE_END)
 _TO_LAST_BLANK_LINE = re.compile(rb"(?s).*(?:\n|\r(?!\n))[ \t]*+" + _LINE_END)
-_TO_LAST_VERTICAL_END = re.compile(rb"(?s).*(?:\n|\r(?!\n))(?: *+</s>)?[ \t]*+" + _LINE_END)
+_TO_LAST_VERTICAL_END = re.compile(
+    rb"(?s).*(?:\n|\r(?!\n))(?: *+</(?i:%b)>)?[ \t]*+" % b"|".join(SENTENCE_HOLDERS) + _LINE_END
+)
 _MARGIN = 128  # bytes of prose on either side that decide whether a sentence ends
+
+
+def read_blocks(
+    source: str,
+    reading: Reading,
+    tokeniser: Tokeniser | None = None,
+    span: range | None = None,
+    is_gold: bool = False,
+) -> tuple[Columns, bytes, Iterator[bytes]]:
+    """Open a file, or the `span` of its bytes, unless it is in another format.
+
+    Returns its columns as CoNLL-U, its first block, which may be empty, and its other blocks.
+    """
+    chunks = read_chunks(source, reading, span)
+    head = next(chunks, b"")
+    # Text to tag is not waited for: it may be coming a line at a time.
+    while is_gold and len(head) <= HEAD_BYTES and (more := next(chunks, b"")):
+        head += more
+    is_inside = span is not None and span.start > 0
+    if not is_inside:
+        refuse_mismatch(head, reading, is_gold)
+    blocks = cut_blocks(itertools.chain([head], chunks), reading.format, tokeniser)
+    first = next(blocks, b"")
+    if reading.format != "conllu":
+        return USUAL_COLUMNS, first, blocks
+    opening = b"".join(read_chunks(source, reading, range(HEAD_BYTES))) if is_inside else first
+    return Columns.of_file(opening), first, blocks
 
 
 def last_boundary(

@@ -1,32 +1,29 @@
 """Turn one block into sound sentences: refuse the first bad one, or pass over them all."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.text.lines import count_lines
 from fasthmm.tagging.batch import MAX_TOKEN_BYTES
+from fasthmm.tagging.formats.columns import DECLARATION, USUAL_COLUMNS, Columns
 from fasthmm.tagging.formats.errors import FormatError
-from fasthmm.tagging.formats.scanning import Scanned, scan
+from fasthmm.tagging.formats.scanning import Scanned, lines_in, scan
 from fasthmm.tagging.options import Reading
 from fasthmm.tagging.tokeniser import Tokeniser
 
 Fault: TypeAlias = tuple[Array, str]
 
 _SIGNATURES = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz"}
+_MAY_BE_STRUCTURE = re.compile(rb"(?<![^\r\n])(?:\xef\xbb\xbf)? *+[<#][^\0\r\n]*+(?:\r\n?|\n|\Z)")
 
 codecs.register_error(
     "fasthmm-nul",
     lambda error: ("\0" * (error.end - error.start), error.end),
 )
-
-
-def lines_in(text: bytes) -> int:
-    """Count the line ends in a block."""
-    return count_lines(np.frombuffer(text, np.uint8))
 
 
 class Block:
@@ -40,6 +37,8 @@ class Block:
         Prose needs one.
     check : callable, optional
         Finds further faults in what was scanned.
+    columns : Columns, optional
+        Those of the file, if it is CoNLL-U.
 
     Attributes
     ----------
@@ -59,10 +58,11 @@ class Block:
         reading: Reading,
         tokeniser: Tokeniser | None = None,
         check: Callable[[Scanned], Sequence[Fault]] = lambda _: (),
+        columns: Columns = USUAL_COLUMNS,
     ) -> None:
-        self._reading, self._tokeniser = reading, tokeniser
+        self._reading, self._tokeniser, self._columns = reading, tokeniser, columns
         self.skipped = 0
-        self.scanned = scan(_valid(raw), reading, tokeniser)
+        self.scanned = scan(_valid(raw), reading, tokeniser, columns)
         # Bad bytes come first: they explain whatever else is wrong on their line.
         while self.reject([*self._bad_bytes(raw), *self._bad_tokens(), *check(self.scanned)]):
             raw = self.scanned.text
@@ -79,12 +79,27 @@ class Block:
         places = np.concatenate([places for places, _ in faults])
         bad = np.unique(np.searchsorted(openings, places, side="right") - 1)
         edges = np.append(openings, len(text))
-        kept = zip([0, *edges[bad + 1]], [*edges[bad], len(text)], strict=True)
-        joint = b"\n\n" if self._reading.format == "text" else b""
-        text = joint.join(text[start:end] for start, end in kept)
-        self.scanned = scan(text, self._reading, self._tokeniser)
+        pieces, done = [], 0
+        for sentence in bad.tolist():
+            start, end = edges[sentence : sentence + 2].tolist()
+            pieces += [text[done:start], self._remains(sentence, start, end)]
+            done = end
+        text = b"".join([*pieces, text[done:]])
+        self.scanned = scan(text, self._reading, self._tokeniser, self._columns)
         self.skipped += len(bad)
         return True
+
+    def _remains(self, sentence: int, start: int, end: int) -> bytes:
+        """Return what must stand in the place of a bad sentence: the structure around it."""
+        if self._reading.format not in ("conllu", "vertical"):
+            return b"\n\n" if self._reading.format == "text" else b""
+        lines = _MAY_BE_STRUCTURE.finditer(self.scanned.text, start, end)
+        if self._reading.format == "conllu":
+            return b"".join(line[0] for line in lines if DECLARATION.search(line[0]))
+        _, starts, _, bounds = self.scanned.batch
+        words = starts[bounds[sentence] : bounds[sentence + 1]]
+        wordless = (line for line in lines if np.ptp(np.searchsorted(words, line.span())) == 0)
+        return b"".join(line[0] for line in wordless)
 
     def _bad_bytes(self, raw: bytes) -> Iterator[Fault]:
         text = self.scanned.text

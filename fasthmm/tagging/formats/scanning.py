@@ -1,21 +1,22 @@
 """Find the tokens, the tags and the faults of one block, in each format."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fasthmm.arrays import Array, Ints
 from fasthmm.kernels.text import rows
-from fasthmm.kernels.text.lines import find_separators, split_lines
+from fasthmm.kernels.text.lines import count_lines, find_separators, split_lines
 from fasthmm.tagging.batch import PADDING, Batch
 from fasthmm.tagging.contractions import Surface
+from fasthmm.tagging.formats.columns import DECLARATION, Columns
+from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.options import Reading
 from fasthmm.tagging.tokeniser import Tokeniser
 
-CONLLU_COLUMNS = {"upos": (3,), "xpos": (4,), "upos+feats": (3, 5)}
-
 _CONLLU_FAULTS = {
-    rows.WRONG_COLUMNS: "a CoNLL-U row must have 10 columns with tabs between them",
+    rows.WRONG_COLUMNS: "a CoNLL-U row must have {} columns with tabs between them",
     rows.BAD_ID: "a CoNLL-U row must start with an ID such as 1, 1-2 or 1.1",
     rows.ID_OUT_OF_ORDER: "the word IDs do not count up from 1; is a blank line missing?",
     rows.NO_FORM: "the FORM column is empty",
@@ -36,8 +37,8 @@ class Scanned:
         The byte at which each sentence starts.
     faults : list of (ndarray, str)
         Bytes at which something is wrong, and what.
-    tags : list of (ndarray, ndarray)
-        Where each word's tag starts and ends, in each column that holds a piece of it.
+    tags : (ndarray, ndarray) or None
+        Where each word's tag starts and ends, in slash and vertical.
     surface : Surface or None
         For prose, the tokens that the words stand in.
     columns, ranges : ndarray or None
@@ -48,13 +49,31 @@ class Scanned:
     batch: Batch
     openings: Array
     faults: list[tuple[Array, str]] = field(default_factory=list)
-    tags: list[tuple[Array, Array]] = field(default_factory=list)
+    tags: tuple[Array, Array] | None = None
     surface: Surface | None = None
     columns: Array | None = None
     ranges: Ints | None = None
 
+    def cells(self, column: int) -> tuple[Array, Array]:
+        """Return where each word's cell in a column of CoNLL-U starts and ends."""
+        assert self.columns is not None
+        return self.columns[:, column], self.columns[:, column + 1] - 1
 
-def scan(text: bytes, reading: Reading, tokeniser: Tokeniser | None) -> Scanned:
+    def matching(
+        self, pattern: re.Pattern[bytes], starts: Array, ends: Array, likely: Array
+    ) -> Array:
+        """Return the places of the `likely` words whose span matches a pattern."""
+        words = np.flatnonzero(likely)
+        found = [i for i in words if pattern.fullmatch(self.text, starts[i], ends[i])]
+        return self.batch.starts[found]
+
+
+def lines_in(text: bytes) -> int:
+    """Count the line ends in a block."""
+    return count_lines(np.frombuffer(text, np.uint8))
+
+
+def scan(text: bytes, reading: Reading, tokeniser: Tokeniser | None, layout: Columns) -> Scanned:
     """Scan a block of valid UTF-8."""
     if reading.format == "text":
         assert tokeniser is not None
@@ -62,7 +81,7 @@ def scan(text: bytes, reading: Reading, tokeniser: Tokeniser | None) -> Scanned:
         return Scanned(text, batch, surface.starts[batch.bounds[:-1]], surface=surface)
     data = np.frombuffer(b"".join([text, b"\n", PADDING]), np.uint8)
     if reading.format == "conllu":
-        return _conllu(text, data, CONLLU_COLUMNS[reading.column or "upos"])
+        return _conllu(text, data, layout)
     if reading.format == "vertical":
         return _vertical(text, data)
     scanned = _tokens(text, data)
@@ -72,10 +91,10 @@ def scan(text: bytes, reading: Reading, tokeniser: Tokeniser | None) -> Scanned:
 def _tokens(text: bytes, data: Array) -> Scanned:
     most = len(text) // 2 + 2
     starts, ends = np.empty((2, most), np.uint32)
-    bounds = np.empty(most, np.int64)
-    n, n_sentences = split_lines(data, len(text) + 1, starts, ends, bounds)
+    bounds, openings = np.empty(len(text) + 2, np.int64), np.empty(len(text) + 2, np.uint32)
+    n, n_sentences = split_lines(data, len(text) + 1, starts, ends, bounds, openings)
     batch = Batch(data, starts[:n], ends[:n], bounds[: n_sentences + 1])
-    return Scanned(text, batch, starts[bounds[:n_sentences]])
+    return Scanned(text, batch, openings[:n_sentences])
 
 
 def _slash(scanned: Scanned, separator: str) -> Scanned:
@@ -84,7 +103,7 @@ def _slash(scanned: Scanned, separator: str) -> Scanned:
     places = np.empty_like(starts)
     find_separators(data, starts, ends, mark, places)
     scanned.batch = scanned.batch._replace(ends=places)
-    scanned.tags = [(places + len(mark), ends)]
+    scanned.tags = places + len(mark), ends
     bad = (places == starts) | (places + len(mark) == ends)
     if bad.any():
         token = scanned.text[starts[bad][0] : ends[bad][0]].decode()
@@ -103,27 +122,34 @@ def _vertical(text: bytes, data: Array) -> Scanned:
         Batch(data, starts, ends, bounds[: n_sentences + 1]),
         openings[:n_sentences],
         faults=[(starts[starts == ends], "the row has no word before its tab")],
-        tags=[(tag_starts, tag_ends)],
+        tags=(tag_starts, tag_ends),
     )
 
 
-def _conllu(text: bytes, data: Array, tag_columns: tuple[int, ...]) -> Scanned:
-    most_rows, most_sentences = len(text) // rows.COLUMNS + 2, len(text) // 3 + 2
-    columns = np.empty((most_rows, rows.COLUMNS), np.uint32)
+def _conllu(text: bytes, data: Array, layout: Columns) -> Scanned:
+    width, form = len(layout.names), layout.require("FORM")
+    most_rows, most_sentences = len(text) // width + 2, len(text) // 3 + 2
+    columns = np.empty((most_rows, width + 1), np.uint32)
     ranges = np.empty((most_rows, 4), np.int64)
     bounds, openings = np.empty((2, most_sentences), np.int64)
     faults = np.empty((most_sentences, 2), np.int64)
     n, n_sentences, n_ranges, n_faults = rows.scan_conllu(
-        data, len(text) + 1, columns, bounds, openings, ranges, faults
+        data, len(text) + 1, layout.find("ID"), form, columns, bounds, openings, ranges, faults
     )
     columns = columns[:n]
     places, codes = faults[:n_faults].T
+    for place in places[codes == rows.MAY_NAME_COLUMNS].tolist():
+        # No fault of one sentence: every row after it would be misread.
+        if (found := DECLARATION.match(text, place)) and Columns.declared(found) != layout:
+            cause = "global.columns changes the columns; give each part a file of its own"
+            raise FormatError("", 1 + lines_in(text[:place]), cause)
     return Scanned(
         text,
-        Batch(data, columns[:, 0] + 1, columns[:, 1].copy(), bounds[: n_sentences + 1]),
+        Batch(data, columns[:, form].copy(), columns[:, form + 1] - 1, bounds[: n_sentences + 1]),
         openings[:n_sentences],
-        faults=[(places[codes == code], cause) for code, cause in _CONLLU_FAULTS.items()],
-        tags=[(columns[:, column - 1] + 1, columns[:, column]) for column in tag_columns],
+        faults=[
+            (places[codes == code], cause.format(width)) for code, cause in _CONLLU_FAULTS.items()
+        ],
         columns=columns,
         ranges=ranges[:n_ranges],
     )
