@@ -58,9 +58,9 @@ class _Leg(NamedTuple):
 
 
 class _Tagged(NamedTuple):
-    output: bytes | memoryview
+    text: memoryview  # as UTF-8
+    packed: bytes | memoryview
     totals: Totals
-    ending: bytes  # the last bytes of the output, as UTF-8
 
 
 class Job(NamedTuple):
@@ -97,11 +97,13 @@ class Progress:
         What those ids start with.
     columns : Columns or None
         Those of the CoNLL-U written.
+    is_empty : bool
     """
 
     numbered: int = 0
     id_prefix: str = ""
     columns: Columns | None = None
+    is_empty: bool = True
 
 
 def tag_files(
@@ -148,10 +150,11 @@ def tag_files(
     totals, progress = Totals(), Progress(id_prefix="fasthmm-" * is_mixed)
     standard = contextlib.nullcontext(sys.stdout.buffer) if name == STANDARD_STREAM else None
     with standard or atomic_write(name, durable=False) as file:
-        file.write(Packer(name, reading).preamble)
         for number, job in enumerate(jobs, 1):
             follows, more_follows = number > 1, number < len(jobs)
             totals += run_job(tagger, job, file, n_threads, None, progress, follows, more_follows)
+        if progress.is_empty:  # a compressed file has a stream even so
+            file.write(Packer(name, reading).pack(b"", is_first=True))
     return totals
 
 
@@ -236,9 +239,13 @@ def run_job(
 
     def write(tagged: _Tagged) -> None:
         nonlocal totals, ending
-        file.write(tagged.output)
-        file.flush()
-        totals, ending = totals + tagged.totals, (ending + tagged.ending)[-4:]
+        text, packed, counts = tagged
+        if text:  # some readers stop at the first compressed stream, even an empty one
+            needs_mark = progress.is_empty and packer.mark
+            file.write(packer.pack(text, is_first=True) if needs_mark else packed)
+            file.flush()
+            progress.is_empty = False
+        totals, ending = totals + counts, (ending + text[-4:])[-4:]
 
     def tag(leg: _Leg) -> _Tagged:
         numbered = n_sentences = 0
@@ -257,7 +264,7 @@ def run_job(
             place = (scanned.surface or scanned.batch).starts[clash[0]]
             raise FormatError("", 1 + lines_in(scanned.text[:place]), clash[1])
         output = renderer.render(scanned, decoded, numbered + 1)
-        return _Tagged(packer.pack(output), counts, bytes(output[-4:]))
+        return _Tagged(output, packer.pack(output), counts)
 
     with located(name_of(job.source), lambda: totals.lines):
         columns, first, rest = read_blocks(job.source, reading, tagger.tokeniser, span)
@@ -275,5 +282,6 @@ def run_job(
     if more_follows and job.writing.format == "conllu":
         # CoNLL-U is copied as it came, so its last sentence may lack the blank line.
         tail = _LINE_END.sub(b"\n", ending)
-        file.write(packer.pack(newline * (2 - tail.endswith(b"\n") - tail.endswith(b"\n\n"))))
+        if missing := 2 - tail.endswith(b"\n") - tail.endswith(b"\n\n"):
+            file.write(packer.pack(newline * missing))
     return totals

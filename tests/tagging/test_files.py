@@ -4,6 +4,7 @@ import lzma
 import random
 import re
 import unicodedata
+import zlib
 
 import pytest
 from hypothesis import given
@@ -150,6 +151,16 @@ def test_compression_and_encodings(tmp_path, small_chunks, suffix, codec, encodi
     expected = tagged(tmp_path, text, format="tokens")
     assert codec.decompress(output.read_bytes()) == expected.encode(encoding)
     assert (totals.sentences, totals.tokens) == (30, len(text.split()))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(("text", "expected"), [("We", "We/PRON\n"), ("", "")])
+def test_the_first_compressed_stream_holds_text(tmp_path, encoding, text, expected):
+    blank, source, output = (tmp_path / name for name in ("blank", "source", "out.gz"))
+    blank.write_text("\n\n", encoding)
+    source.write_text(text, encoding)
+    tag_files(sample_tagger(), [blank, source], output, Reading(encoding=encoding))
+    assert zlib.decompress(output.read_bytes(), wbits=31) == expected.encode(encoding)
 
 
 def test_several_inputs_stay_apart(tmp_path):

@@ -76,24 +76,24 @@ class Packer:
 
     Attributes
     ----------
-    preamble : bytes
-        What the output starts with: a byte-order mark, if the encoding has one.
+    mark : bytes
+        The byte-order mark that the output starts with, if its encoding has one.
     """
 
     def __init__(self, name: str, reading: Reading) -> None:
         self._compress = _COMPRESSORS.get(compression_of(name))
         self._encoding = None if reading.is_utf8 else reading.encoding
-        self._mark = "".encode(self._encoding or "utf-8")
-        self.preamble = self._compress(self._mark) if self._compress else self._mark
+        self.mark = "".encode(self._encoding or "utf-8")
 
-    def pack(self, block: bytes | memoryview) -> bytes | memoryview:
+    def pack(self, block: bytes | memoryview, is_first: bool = False) -> bytes | memoryview:
         """Return a block of UTF-8 as it goes into the file."""
         if self._encoding:
             try:
-                block = str(block, "utf-8").encode(self._encoding).removeprefix(self._mark)
+                block = str(block, "utf-8").encode(self._encoding)
             except UnicodeEncodeError as error:
                 odd = error.object[error.start : error.end]
                 raise ValueError(
                     f"the model's {odd!r} cannot be written in {self._encoding}"
                 ) from None
+            block = block if is_first else block.removeprefix(self.mark)
         return self._compress(bytes(block)) if self._compress else block
