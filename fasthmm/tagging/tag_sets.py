@@ -1,6 +1,6 @@
 """Keep one tag set's tags out of a CoNLL-U column that belongs to another."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -20,7 +20,9 @@ _UNIVERSAL, _PENN = (
     )
 )
 _BLANK, _OTHER = "_", "X"
-_SAMPLE = 128  # cells of a block
+_SAMPLE = 128  # filled cells of a block
+# Multiples of the golden ratio: any number of the first spread evenly, and follow no period.
+_SPREAD = np.arange(1024) * (5**0.5 - 1) / 2 % 1
 
 
 def cells_of(tags: Sequence[str], column: Column | None) -> list[Sequence[str]]:
@@ -47,31 +49,28 @@ def refuse_other_gold(
 ) -> None:
     """Raise FormatError if writing `tags` over a block of CoNLL-U would erase another tag set."""
     for name, ours in zip(tag_columns(column), cells_of(tags, column), strict=True):
-        gold = dict(_filled_cells(scanned, columns.require(name)))
-        if not gold:
+        places, gold = _filled_cells(scanned, columns.require(name))
+        if set(gold).issubset(ours):
             continue
-        if name == "FEATS":
-            is_other = set(ours) == {_BLANK}
-        else:
-            is_other = _is_other_set(list(gold.values()), set(ours))
-        if is_other:
+        if set(ours) == {_BLANK} if name == "FEATS" else _is_other_set(gold, set(ours)):
             raise FormatError(
                 "",
-                1 + lines_in(scanned.text[: min(gold)]),
-                f"the {name} column holds another tag set ({_some(gold.values())}) than the "
+                1 + lines_in(scanned.text[: min(places)]),
+                f"the {name} column holds another tag set ({_some(gold)}) than the "
                 f"model's ({_some(ours)}); choose another --column or model, or blank it with _",
             )
 
 
-def _filled_cells(scanned: Scanned, column: int) -> Iterator[tuple[int, str]]:
-    """Yield the place and the text of a sample of the cells that are not blank."""
-    starts, ends = scanned.cells(column)
-    sizes = ends - starts
-    rows = np.flatnonzero(sizes > (scanned.batch.data.take(starts) == ord(_BLANK)))
-    if len(rows) > _SAMPLE:
-        rows = rows[np.append(0, np.random.default_rng(0).integers(len(rows), size=_SAMPLE))]
-    for start, end in zip(starts[rows].tolist(), ends[rows].tolist(), strict=True):
-        yield start, scanned.text[start:end].decode()
+def _filled_cells(scanned: Scanned, column: int) -> tuple[list[int], list[str]]:
+    """Return the places and the texts of a sample of the cells that are not blank."""
+    assert scanned.columns is not None
+    if not len(scanned.columns):
+        return [], []
+    rows = scanned.columns.take((_SPREAD * len(scanned.columns)).astype(np.intp), axis=0)
+    starts, ends = rows[:, column], rows[:, column + 1] - 1
+    is_filled = ends - starts > (scanned.batch.data.take(starts) == ord(_BLANK))
+    places, stops = starts[is_filled][:_SAMPLE].tolist(), ends[is_filled][:_SAMPLE].tolist()
+    return places, [scanned.text[a:b].decode() for a, b in zip(places, stops, strict=True)]
 
 
 def _is_other_set(gold: list[str], ours: set[str]) -> bool:

@@ -85,6 +85,10 @@ def cut_blocks(
     pending = bytearray()
     next_try = 0
     for chunk in chunks:
+        if cut := last_boundary(chunk, format, tokeniser):  # the usual case, with one copy less
+            yield b"".join([pending, memoryview(chunk)[:cut]])
+            pending, next_try = bytearray(chunk[cut:]), 0
+            continue
         pending += chunk
         if len(pending) < next_try:
             continue
