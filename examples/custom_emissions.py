@@ -1,4 +1,4 @@
-"""An emission family of your own: exponential waiting times, to find bursts in a stream of events.
+"""Emissions on hmmlearn's hooks: exponential waiting times, to find bursts in a stream of events.
 
 The times are simulated, so that the script needs no download; put your own in `waits`.
 """

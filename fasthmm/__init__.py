@@ -7,9 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fasthmm.errors import ImpossibleSequenceError
+from fasthmm.storage.migrations import register_old_modules
 
 if TYPE_CHECKING:
-    from fasthmm import backend, base, distributed, hmm, plot
+    from fasthmm import backend, base, distributed, emissions, hmm, plot
     from fasthmm.inference.functions import (
         backward,
         expected_counts,
@@ -19,25 +20,32 @@ if TYPE_CHECKING:
         posteriors,
         viterbi,
     )
-    from fasthmm.loading import load
     from fasthmm.markov import MarkovChain
+    from fasthmm.model.hmm import HMM
+    from fasthmm.model.online import OnlineFilter
+    from fasthmm.storage.loading import load
     from fasthmm.tagging import Tagger
     from fasthmm.training.baum_welch import baum_welch
+    from fasthmm.training.em import improve
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "HMM",
     "ImpossibleSequenceError",
     "MarkovChain",
+    "OnlineFilter",
     "Tagger",
     "backend",
     "backward",
     "base",
     "baum_welch",
     "distributed",
+    "emissions",
     "expected_counts",
     "forward",
     "hmm",
+    "improve",
     "load",
     "log_likelihood",
     "plot",
@@ -46,13 +54,18 @@ __all__ = [
     "viterbi",
 ]
 
-_SUBMODULES = {"backend", "base", "distributed", "hmm", "plot"}
+_SUBMODULES = {"backend", "base", "distributed", "emissions", "hmm", "plot"}
 _HOMES = {
+    "HMM": "model.hmm",
     "MarkovChain": "markov",
+    "OnlineFilter": "model.online",
     "Tagger": "tagging",
     "baum_welch": "training.baum_welch",
-    "load": "loading",
+    "improve": "training.em",
+    "load": "storage.loading",
 }
+
+register_old_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,7 @@
 """Array types used in annotations, and what compiled loops expect of an array."""
 
+import math
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +21,24 @@ def frozen(array: Any, dtype: DTypeLike) -> Array:
     view = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view
+
+
+def sealed(array: Array) -> Array:
+    """Return a copy that nobody can write to, because its memory is a `bytes` object."""
+    return np.ndarray(array.shape, array.dtype, array.tobytes())
+
+
+def is_sparse(matrix: object) -> bool:
+    """Whether `matrix` is a SciPy sparse one, without the cost of importing SciPy to ask."""
+    if type(matrix) is np.ndarray or "scipy.sparse" not in sys.modules:
+        return False
+    return bool(sys.modules["scipy.sparse"].issparse(matrix))
+
+
+def n_zeros(values: Any) -> int:
+    """How many entries of an array, or of a well-formed sparse matrix, are 0."""
+    filled = values.count_nonzero() if is_sparse(values) else np.count_nonzero(values)
+    return math.prod(np.shape(values)) - int(filled)
 
 
 def check_sparse(name: str, matrix: Any) -> None:

@@ -31,3 +31,7 @@ def test_event_counts(run):
 
 def test_custom_emissions(run):
     assert sorted(run("custom_emissions")["model"].scales_) == pytest.approx([4, 60], 0.15)
+
+
+def test_own_family(run):
+    assert run("own_family")["model"].emissions.scales == pytest.approx([4, 60], 0.15)

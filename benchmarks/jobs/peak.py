@@ -6,8 +6,8 @@ import numpy as np
 from llvmlite import binding
 
 from benchmarks.jobs.job import Call
-from fasthmm.kernels.jit import kernel
-from fasthmm.kernels.vector import fma, load, store
+from fasthmm.jit import kernel
+from fasthmm.jit.vector import fma, load, store
 
 _LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 # Twelve independent registers hide the instruction's latency, and do not spill. They make two

@@ -3,15 +3,19 @@
 Rows need not sum to 1, as those of the variational models do not. Lattices are (n, K).
 """
 
+import functools
 import math
 import threading
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from fasthmm.arrays import Floats, Ints
+from fasthmm.arrays import Floats, Ints, sealed
+from fasthmm.inference.algorithms import viterbi_paths
 from fasthmm.inference.batch import Batch
-from fasthmm.inference.decoding import viterbi_paths
+from fasthmm.inference.engines import plan
+from fasthmm.inference.engines.engine import backtrace
+from fasthmm.inference.engines.rows import Tiles
 from fasthmm.inference.evidence import GivenLogs, LogMatrix
 from fasthmm.inference.transitions import Transitions, dense_layout
 from fasthmm.kernels.recursions import standalone
@@ -49,23 +53,29 @@ def _transitions(startprob: Any, transmat: Any) -> Transitions:
     if known is None or known[0] != content or start not in (None, known[1]):
         size = len(matrix)
         first = np.zeros(size) if startprob is None else _array("startprob", startprob, (size,))
-        prepared = Transitions(first, _array("transmat", matrix, (size, size)).copy())
+        prepared = Transitions(first, sealed(_array("transmat", matrix, (size, size))))
         known = _recent.entry = content, start, prepared
     transitions: Transitions = known[2]
     return transitions
 
 
+def _batch(transitions: Transitions, logs: Floats) -> Batch:
+    evidence = LogMatrix(GivenLogs(logs, logs.max().item()))
+    return Batch(transitions, evidence, np.array((0, len(logs))), 1)
+
+
+@functools.lru_cache(maxsize=1)
+def _engine(transitions: Transitions) -> Tiles:
+    """The engine that the plan gives one short sequence."""
+    batch = _batch(transitions, np.zeros((1, transitions.n_states)))
+    return cast(Tiles, plan(batch, batch.pieces(range(1))[0]))
+
+
 def _log_lattice(transitions: Transitions, logs: Floats, reverse: bool) -> tuple[float, Floats]:
     lattice = np.empty(logs.shape)
-    score = standalone.log_lattice(transitions.layout)(
-        transitions.matrix(reverse),
-        transitions.guard_columns(reverse),
-        reverse,
-        transitions.log_start(reverse),
-        logs,
-        lattice,
-    )
-    return score, lattice
+    chain, columns = transitions.chain(reverse), transitions.guard_columns(reverse)
+    fill = standalone.log_lattice(transitions.layout, reverse)
+    return fill(chain, columns, transitions.log_start(reverse), logs, lattice), lattice
 
 
 def forward_log(startprob: Any, transmat: Any, log_frameprob: Any) -> tuple[float, Floats]:
@@ -85,13 +95,15 @@ def viterbi(startprob: Any, transmat: Any, log_frameprob: Any) -> tuple[float, I
     transitions = _transitions(startprob, transmat)
     logs = _frames(log_frameprob, transitions, True)
     if all_between(logs.ravel(), -math.inf, OUTSIZED / len(logs)):
-        path, best_path = np.empty(len(logs), np.int64), standalone.best_path(transitions.layout)
-        matrices = transitions.matrix(logs=True), transitions.plain_columns(logs=True)
-        score = best_path(*matrices, transitions.log_start(), logs, path)
+        path, layout = np.empty(len(logs), np.int64), transitions.layout
+        passes = _engine(transitions).viterbi_kernel(layout), backtrace(layout)
+        matrices = transitions.chain(logs=True), transitions.by_columns(logs=True).matrix
+        score = standalone.best_path(layout, *passes)(
+            *matrices, transitions.log_start(), logs, path
+        )
         if not -math.inf < score < -OUTSIZED:
             return score, path
-    evidence = LogMatrix(GivenLogs(logs, logs.max().item()))
-    scores, path = viterbi_paths(Batch(transitions, evidence, np.array((0, len(logs))), 1))
+    scores, path = viterbi_paths(_batch(transitions, logs))
     return scores.item(), path
 
 
@@ -100,10 +112,9 @@ def forward_scaling(startprob: Any, transmat: Any, frameprob: Any) -> tuple[floa
     transitions = _transitions(startprob, transmat)
     emissions = _frames(frameprob, transitions, False)
     lattice, factors = np.empty(emissions.shape), np.empty(len(emissions))
-    guard = transitions.fade_level, transitions.floors
-    score = standalone.normalised_forward(transitions.layout)(
-        transitions.matrix(), *guard, transitions.start, emissions, lattice, factors
-    )
+    layout = transitions.layout
+    fill = standalone.normalised_forward(layout, _engine(transitions).forward_kernel(layout))
+    score = fill(transitions.chain(), transitions.start, emissions, lattice, factors)
     if math.isnan(score):
         with np.errstate(all="ignore"):
             score, alpha = _log_lattice(transitions, np.log(emissions), False)
@@ -121,7 +132,7 @@ def backward_scaling(startprob: Any, transmat: Any, frameprob: Any, scaling: Any
     emissions = _frames(frameprob, transitions, False)
     lattice, factors = np.empty(emissions.shape), _array("scaling", scaling, emissions.shape[:1])
     standalone.normalised_backward(transitions.layout)(
-        transitions.matrix(transpose=True), transitions.width, emissions, factors, lattice
+        transitions.chain(transpose=True).matrix, transitions.width, emissions, factors, lattice
     )
     return lattice
 
@@ -147,9 +158,8 @@ def compute_log_xi_sum(
     transitions = _transitions(None, transmat)
     columns, n_states = transitions.guard_columns(), transitions.n_states
     sums, faint_counts = np.zeros((transitions.width, transitions.width)), np.zeros(len(columns[1]))
-    matrices = transitions.matrix(), transitions.matrix(transpose=True), columns
     standalone.moves_from_logs(transitions.layout, dense_layout(transitions.width))(
-        matrices, _frames(fwdlattice, transitions, True), sums, faint_counts
+        transitions.guarded(), _frames(fwdlattice, transitions, True), sums, faint_counts
     )
     with np.errstate(divide="ignore", under="ignore"):
         moves = sums[:n_states, :n_states] * transitions.transmat

@@ -31,7 +31,7 @@ def chain(
     if file.suffix.lower() in _NOT_TEXT:
         raise ValueError(f"{file}: this is a workbook or an archive; save the matrix as plain CSV")
     if _is_model(file):
-        from fasthmm.loading import load
+        from fasthmm.storage.loading import load
 
         subject = load(file).chain
     else:

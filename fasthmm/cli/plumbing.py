@@ -99,7 +99,7 @@ def _drop_pending(stream: TextIO) -> None:
 
 
 def _compile_notice() -> contextlib.AbstractContextManager[None]:
-    from fasthmm.kernels.jit import on_compile
+    from fasthmm.jit import on_compile
 
     return on_compile(lambda: notify("compiling for this machine; later runs skip this step"))
 

@@ -8,17 +8,17 @@ import numpy as np
 
 from fasthmm.arrays import Ints
 from fasthmm.base import BaseHMM
+from fasthmm.data.sequences import Reader, Sequences
 from fasthmm.distributed.shards import DaskCorpus, Shards, fields_of
-from fasthmm.estimator.queries import given_options
-from fasthmm.inference.filtering import exact_sum
-from fasthmm.training.corpus import Sequences
+from fasthmm.inference.driver import exact_sum
+from fasthmm.model.queries import given_options
 
 Model = TypeVar("Model", bound=BaseHMM)
 
 
-def _checked(shard: Any, model: BaseHMM) -> Sequences | None:
+def _checked(shard: Any, read: Reader) -> Sequences | None:
     fields = fields_of(shard)
-    return model._sequences(**fields, columns=model._kept_columns()) if len(fields["X"]) else None
+    return read(**fields) if len(fields["X"]) else None
 
 
 def _score(shard: Any, model: BaseHMM) -> float:
@@ -55,7 +55,9 @@ def fit(model: Model, shards: Iterable[Any], *, client: Any = None) -> Model:
         `model` itself.
     """
     given = Shards(shards, client)
-    return model._fit(DaskCorpus(given.persisted(given.mapped(_checked, copy.copy(model)))))
+    read = copy.copy(model)._fit_reader()
+    model._trainer(DaskCorpus(given.persisted(given.mapped(_checked, read)))).fit()
+    return model
 
 
 def score(model: BaseHMM, shards: Iterable[Any], *, client: Any = None) -> float:
@@ -63,7 +65,7 @@ def score(model: BaseHMM, shards: Iterable[Any], *, client: Any = None) -> float
 
     The parameters are those of `fit`.
     """
-    model._checked_parameters()
+    model._model()
     given = Shards(shards, client)
     return exact_sum(given.computed(given.mapped(_score, model)))
 
@@ -92,7 +94,7 @@ def decode(
     list of (log_prob, path)
         What ``model.decode`` returns for each shard; a path has the shape (n,).
     """
-    model._checked_parameters()
+    model._model()
     given = Shards(shards, client)
     results = given.mapped(_decode, copy.deepcopy(model), algorithm)
     return given.computed(results) if compute else results

@@ -1,6 +1,7 @@
 """A corpus whose shards stay on Dask's workers."""
 
 import functools
+import operator
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
@@ -11,7 +12,7 @@ from dask.delayed import delayed
 
 from fasthmm.distributed.cluster import checked_compute
 from fasthmm.errors import ImpossibleSequenceError
-from fasthmm.training.corpus import Corpus, add_up
+from fasthmm.training.corpus import Corpus
 
 Result = TypeVar("Result")
 
@@ -50,7 +51,7 @@ def _applied(function: Callable[..., Result], arguments: tuple[Any, ...], shard:
 
 
 def _summed(*terms: Any) -> Any:
-    return functools.reduce(add_up, terms)
+    return functools.reduce(operator.add, terms)
 
 
 def _looks_like_one_shard(values: Any) -> bool:

@@ -1,47 +1,67 @@
 """One symbol a step."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.emissions.family import (
-    REUSED_VALUES,
-    Family,
-    Statistics,
+from fasthmm.data.observations import read_symbols
+from fasthmm.data.sequences import Sequences
+from fasthmm.emissions.family import Compiled, Sums
+from fasthmm.emissions.probabilities import (
+    n_free,
     normalised,
     steps_by_state,
     thresholds,
     with_prior,
 )
-from fasthmm.emissions.observations import Observations
-from fasthmm.inference.checks import check_symbols
+from fasthmm.inference import checks
 from fasthmm.inference.evidence import Evidence, ProbabilityTable
 
+#: Tables up to this size are worth preparing whole, however few the steps.
+SMALL_TABLE = 2**15
 
-class Categorical(Family):
-    """State k emits the symbol v with the probability ``probabilities[k, v]``."""
 
-    def __init__(self, probabilities: Floats) -> None:
-        self.probabilities = probabilities
-        self.n_states, self.n_features = probabilities.shape
-        self._tables: dict[str, Any] | None = {} if probabilities.size <= REUSED_VALUES else None
+class Categorical(Compiled):
+    """Each step emits one symbol, an integer from 0 to V - 1.
 
-    def evidence(self, data: Observations) -> Evidence:
+    Parameters
+    ----------
+    probabilities : array-like of shape (K, V)
+        Each state's distribution of symbols.
+    """
+
+    probabilities: Floats
+    n_features = 1
+    read = staticmethod(read_symbols)
+
+    def __init__(self, probabilities: ArrayLike) -> None:
+        checked = checks.distributions("probabilities", probabilities, (None, None))
+        super().__init__(probabilities=checked)
+
+    @functools.cached_property
+    def _tables(self) -> dict[str, Any] | None:
+        """The evidence's forms of the table. A large one that is borrowed may serve just once."""
+        return None if self._borrows and self.probabilities.size > SMALL_TABLE else {}
+
+    def evidence(self, shard: Sequences) -> Evidence:
         """See `Family.evidence`."""
-        symbols = data.values[:, 0]
-        missing = None if data.missing is None else data.missing[:, 0]
-        check_symbols("X", symbols, self.n_features, missing)
+        values, gaps = shard.data
+        symbols, missing = values[:, 0], None if gaps is None else gaps[:, 0]
+        checks.check_symbols("X", symbols, self.probabilities.shape[1], missing)
         return ProbabilityTable(self.probabilities, symbols, missing, self._tables)
 
-    def named(self, sums: Floats) -> Statistics:
-        """``obs`` (K, V): how often each state emits each symbol."""
-        return {"obs": np.ascontiguousarray(sums[:-1, : self.n_states].T)}
+    def totals(self, sums: Floats) -> Sums:
+        """``counts`` (K, V): how often each state emits each symbol."""
+        return Sums(counts=np.ascontiguousarray(sums[:-1, : self.n_states].T))
 
-    def updated(self, statistics: Statistics, prior: Floats) -> Floats:
-        """The M-step's probabilities, under a Dirichlet `prior`."""
-        return normalised(with_prior(statistics["obs"], prior), self.probabilities)
+    def updated(self, statistics: dict[str, Any], prior: Floats | None = None) -> Self:
+        """See `Family.updated`. `prior` (K, V) holds the parameters of a Dirichlet distribution."""
+        counts = with_prior(statistics["counts"], prior)
+        return self.unchecked(probabilities=normalised(counts, self.probabilities))
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""
@@ -54,6 +74,10 @@ class Categorical(Family):
         """See `Family.sampler`."""
         limits = thresholds(self.probabilities)
         return lambda state: [limits[state].searchsorted(stream.random_sample(), "right")]
+
+    def free_values(self) -> dict[str, int]:
+        """See `Family.free_values`."""
+        return {"probabilities": n_free(self.probabilities)}
 
     def signature(self) -> Floats:
         """See `Family.signature`."""

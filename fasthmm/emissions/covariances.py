@@ -1,16 +1,17 @@
 """The four covariance types: their shapes, their checks, and what to do when one collapses."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from fasthmm.arrays import Bools, Floats, frozen
+from fasthmm.data.observations import Observations, read_reals
 from fasthmm.inference import checks
 
 COVARIANCE_TYPES = ("spherical", "diag", "full", "tied")
-#: Added to the diagonal of a matrix that a prior keeps from zero but not from being singular.
-RIDGE = 1e-7
 
+_NAME = "covariances"
 _ROUNDING = 4 * np.finfo(np.float64).eps
 _SMALLEST_VARIANCE = np.finfo(np.float64).tiny
 
@@ -25,6 +26,21 @@ def check_type(covariance_type: Any) -> None:
 def has_matrices(covariance_type: str) -> bool:
     """Whether this type has covariances between features."""
     return covariance_type in ("full", "tied")
+
+
+def read_for(covariance_type: str, X: Any) -> Observations:
+    """Check observations. Only independent features can be missing one by one."""
+    data = read_reals(X)
+    if data.missing is not None and has_matrices(covariance_type):
+        return data.whole_steps(f"covariance_type={covariance_type!r}")
+    return data
+
+
+def n_free(covars: Floats, covariance_type: str) -> int:
+    """The free values in compact covariances."""
+    if has_matrices(covariance_type):
+        return math.prod(covars.shape[:-1]) * int(covars.shape[-1] + 1) // 2
+    return covars.size
 
 
 def compact_shape(covariance_type: str, means_shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -76,7 +92,7 @@ def compacted(values: Any, covariance_type: str, n_states: int) -> Floats:
     dimensions = {"spherical": 1, "diag": 2, "full": 3, "tied": 2}[covariance_type]
     n_features = covars.shape[-1] if covars.ndim == dimensions and covars.size else None
     shape = compact_shape(covariance_type, (n_states, n_features))  # type: ignore[arg-type]
-    covars = checked(covars, covariance_type, shape)
+    covars = np.array(checked("covars_", covars, covariance_type, shape))
     if given.ndim > covars.ndim:
         rebuilt = covars.reshape(-1, *[1] * (given.ndim - 1))
         if given.ndim == 3:
@@ -119,13 +135,24 @@ def degenerate(
     return np.asarray(bad | (pivots <= np.maximum(floors, noise)).any(axis=-1))
 
 
-def checked(values: Any, covariance_type: str, shape: tuple[int | None, ...]) -> Floats:
+def of_means(values: Any, covariance_type: str, means: Floats) -> Floats:
+    """Check the compact covariances of `means`. The axes of a single feature may be left out."""
+    check_type(covariance_type)
+    shape, given = compact_shape(covariance_type, means.shape), checks.real_array(_NAME, values)
+    if (
+        means.shape[-1] == 1
+        and given.shape == shape[: given.ndim]
+        and given.size == math.prod(shape)
+    ):
+        given = given.reshape(shape)
+    return checked(_NAME, given, covariance_type, shape)
+
+
+def checked(name: str, values: Any, covariance_type: str, shape: tuple[int | None, ...]) -> Floats:
     """Check compact covariances."""
-    covars = checks.parameter(f"covars_ of type {covariance_type!r}", values, shape)
+    covars = checks.parameter(f"{name} of type {covariance_type!r}", values, shape)
     if not has_matrices(covariance_type):
-        checks.refuse_where(
-            "covars_", covars, collapsed(covars, False), "a variance must be positive"
-        )
+        checks.refuse_where(name, covars, collapsed(covars, False), "a variance must be positive")
         return covars
     bad = collapsed(covars, True)
     if not bad.any():
@@ -133,25 +160,16 @@ def checked(values: Any, covariance_type: str, shape: tuple[int | None, ...]) ->
         slack = 1e-5 * deviations[..., np.newaxis] * deviations[..., np.newaxis, :]
         bad = np.asarray((abs(covars - np.swapaxes(covars, -2, -1)) > slack).any(axis=(-2, -1)))
     if bad.any():
-        name = checks.place("covars_", np.argwhere(bad)[0]) if bad.ndim else "covars_"
+        name = checks.place(name, np.argwhere(bad)[0]) if bad.ndim else name
         raise ValueError(f"{name} must be a finite, symmetric, positive definite matrix")
     return covars
 
 
-def collapse_message(bad: Bools, covariance_type: str, mixture: bool, outcome: str = "") -> str:
-    """Name the first `bad` compact covariance, what was done about it, and the remedy."""
-    n_owner_axes = 1 + mixture - (covariance_type == "tied")
+def collapse_message(bad: Bools, n_owner_axes: int, outcome: str, remedy: str) -> str:
+    """Name the first `bad` compact covariance, what was done about it, and the `remedy`."""
     index = np.argwhere(bad)[0][:n_owner_axes] if n_owner_axes else []
     owner = ", ".join(f"{name} {i}" for name, i in zip(("state", "component"), index, strict=False))
-    prior = f"{'covars_weight' if mixture else 'covars_prior'} above 0"
-    if has_matrices(covariance_type):
-        prior = "covars_prior to a multiple of the identity"
     return (
         f"the covariance of {owner or 'every state'} collapsed{outcome}: its data are too few or "
-        f"do not vary. Set {prior}, or drop {'components' if mixture else 'states'} or features."
+        f"do not vary. {remedy}."
     )
-
-
-def default_shrinkage(variances: Floats) -> Floats:
-    """The factors (D,) that keep a default prior from swamping features of a small scale."""
-    return np.where(variances > 0, np.minimum(variances / 0.1**2, 1.0), 1.0)

@@ -1,85 +1,154 @@
 """What every emission family provides."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+import functools
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
-from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.emissions.observations import Observations
-from fasthmm.inference.evidence import Evidence
+from fasthmm.arrays import Array, Floats, Ints, frozen
+from fasthmm.data.observations import Observations, read_reals
+from fasthmm.data.sequences import Sequences
+from fasthmm.inference import checks
+from fasthmm.inference.evidence import Evidence, GivenLogs
 from fasthmm.inference.scratch import counting, scratch
-
-#: Sums under hmmlearn's names. Those of different data add up, key by key.
-Statistics: TypeAlias = dict[str, Any]
-
-#: A state with less expected weight than this was never visited; its counts may have underflowed.
-UNVISITED = 1e-280
-
-#: Parameter arrays up to this size are kept ready between calls, which makes short calls quick.
-REUSED_VALUES = 2**15
+from fasthmm.kernels.recursions.tables import pad_logs
+from fasthmm.storage.immutable import Immutable
 
 # The values of X that are converted to float64 at a time.
 _BLOCK_CELLS = 2**20
 
 
-class Family(ABC):
-    """The checked emission parameters of `n_states` states, ready for use."""
+class Sums(dict[Any, Any]):
+    """Named sums over steps. Those of different data add up, name by name."""
 
-    n_states: int
-    n_features: int
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self | other | {name: self[name] + other[name] for name in self.keys() & other})
 
-    @abstractmethod
-    def evidence(self, data: Observations) -> Evidence:
-        """Check that `data` fits the parameters, and bind the two."""
 
-    @abstractmethod
-    def named(self, sums: Any) -> Statistics:
-        """Give the evidence's statistics their names."""
+class Family(Immutable):
+    """What each of K states emits. Subclass it for a family of your own, with NumPy alone.
 
-    @abstractmethod
+    Hand every argument of your constructor to this one, by name: each becomes a read-only
+    attribute. Then define `log_density` to score and decode, `statistics` and `updated` to fit, and
+    `sample` to draw. They are given blocks of float64 rows without the missing ones, perhaps on
+    several threads at once.
+
+    Parameters
+    ----------
+    **parameters : array-like, number or str
+        The first has the shape (K,) if an observation is one number, or else (K, ..., D).
+    """
+
+    @functools.cached_property
+    def n_states(self) -> int:
+        """K."""
+        return len(self.__dict__[self._names[0]])
+
+    @functools.cached_property
+    def n_features(self) -> int:
+        """D, the columns of an observation."""
+        shape = np.shape(self.__dict__[self._names[0]])
+        return shape[-1] if len(shape) > 1 else 1
+
+    def log_density(self, X: Floats) -> Floats:
+        """Compute the log-density (n, K) of each row of `X` (n, D) in each state."""
+        raise NotImplementedError(f"{type(self).__name__} must define log_density")
+
+    def statistics(self, X: Floats, posteriors: Floats) -> dict[str, Any]:
+        """Sum what `updated` needs over the rows of `X` (n, D), weighted by `posteriors` (n, K)."""
+        raise NotImplementedError(f"{type(self).__name__} must define statistics, to be fitted")
+
+    def updated(self, statistics: dict[str, Any], prior: Any = None) -> "Family":
+        """Make the family that best fits the `statistics` of all the data: EM's M-step.
+
+        What a `prior` is, the family decides. With None, the result has the greatest likelihood.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define updated, to be fitted")
+
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
-        """Draw an observation for each of `states` (n,), all at once: (n, n_features)."""
+        """Draw an observation for each of `states` (n,): an array (n, D), or (n,) if D is 1."""
+        raise NotImplementedError(f"{type(self).__name__} must define sample")
 
-    @abstractmethod
-    def sampler(self, stream: np.random.RandomState) -> Callable[[int], Any]:
-        """Make a function that draws one observation, using `stream` as hmmlearn does."""
+    def free_values(self) -> dict[str, int]:
+        """Count the free values in each parameter, for `aic` and `bic`; by default all."""
+        return {k: v.size for k, v in self.parameters.items() if isinstance(v, np.ndarray)}
 
-    @abstractmethod
-    def signature(self) -> Floats:
-        """(K, m) numbers in which a difference under 1e-6 between two states is no difference."""
+    # What follows is the library's side. Its defaults rest on the methods above.
 
+    def read(self, X: Any) -> Observations:
+        """Check observations, as far as that needs no parameter's values."""
+        return read_reals(X).whole_steps("a custom emission model")
 
-class Density(Family):
-    """A family whose likelihoods are computed from the observations, block by block."""
+    def evidence(self, shard: Sequences) -> Evidence:
+        """Check that the observations fit the parameters, and bind the two."""
+        if (found := shard.data.values.shape[1]) != self.n_features:
+            raise ValueError(f"X has {found} feature(s), but the model has {self.n_features}")
+        return _Densities(self, shard.data)
 
-    #: Roughly the multiply-adds for one step and state.
-    cost: int
+    @property
+    def cost(self) -> int:
+        """Roughly the multiply-adds for one step and state."""
+        return 4 * self.n_features
 
-    @abstractmethod
     def fill_logs(self, X: Floats, gaps: bool, table: Floats) -> None:
         """Fill `table` (n, width) for `X` (n, D), which has NaN only if there are `gaps`."""
-
-    @abstractmethod
-    def new_sums(self) -> Any:
-        """Empty statistics, which support ``+=``."""
-
-    @abstractmethod
-    def add_sums(self, sums: Any, X: Floats, gaps: bool, posteriors: Floats) -> None:
-        """Add `X` (n, D) with its posteriors (n, width) to `sums`."""
-
-    def evidence(self, data: Observations) -> Evidence:
-        """See `Family.evidence`."""
-        if data.values.shape[1] != self.n_features:
+        seen = ~np.isnan(X[:, 0]) if gaps else slice(None)
+        logs, name = np.zeros((len(X), self.n_states)), f"{type(self).__name__}.log_density(X)"
+        found = GivenLogs.checked(name, self.log_density(X[seen]), self.n_states).values
+        if len(found) != len(X[seen]):
             raise ValueError(
-                f"X has {data.values.shape[1]} feature(s), but the model has {self.n_features}"
+                f"{name} must have a row for each of X's {len(X[seen])}, not {len(found)}"
             )
-        return _Densities(self, data)
+        logs[seen] = found
+        pad_logs(frozen(logs, np.float64), table)
+
+    def new_sums(self) -> Any:
+        """Empty running sums, which support ``+``."""
+        return Sums()
+
+    def added(self, sums: Any, X: Floats, gaps: bool, posteriors: Floats) -> Any:
+        """`sums`, perhaps in place, plus `X` (n, D) with its `posteriors` (n, width)."""
+        seen = ~np.isnan(X[:, 0]) if gaps else slice(None)
+        return sums + Sums(self.statistics(X[seen], posteriors[seen, : self.n_states]))
+
+    def totals(self, sums: Any) -> Sums:
+        """Running sums as the statistics that `updated` takes."""
+        return Sums(sums)
+
+    def mended(self, old: Self, statistics: Sums, prior: Any) -> tuple[Self, str | None]:
+        """Repair this update of `old` if it collapsed, and say what to tell the user then."""
+        return self, None
+
+    def sampler(self, stream: np.random.RandomState) -> Callable[[int], Any]:
+        """Make a function that draws one observation from a state, as hmmlearn would."""
+        generator = np.random.default_rng(stream.randint(2**31, size=4))
+        return lambda state: self.sample(np.array([state]), generator)[0]
+
+    def signature(self) -> Floats | None:
+        """(K, m) numbers in which a difference under 1e-6 between two states is no difference."""
+        return None
+
+
+class Compiled(Family):
+    """A family that defines the library's side on kernels, and derives the user's side from it."""
+
+    def log_density(self, X: Any) -> Floats:
+        """See `Family.log_density`. Masked entries are left out."""
+        evidence = self.evidence(Sequences.whole(self.read(X)))
+        table, rows = evidence.logs(0, evidence.n_steps)
+        return table[rows, : self.n_states]
+
+    def statistics(self, X: Any, posteriors: Floats) -> Sums:
+        """See `Family.statistics`."""
+        evidence = self.evidence(Sequences.whole(self.read(X)))
+        padded = np.zeros((evidence.n_steps, evidence.width))
+        padded[:, : self.n_states] = posteriors
+        return self.totals(evidence.added(evidence.new_statistics(), 0, len(padded), padded))
 
 
 class _Densities(Evidence):
-    def __init__(self, family: Density, data: Observations) -> None:
+    def __init__(self, family: Family, data: Observations) -> None:
         super().__init__(len(data.values), family.n_states)
         self._family = family
         self._data = data
@@ -95,48 +164,13 @@ class _Densities(Evidence):
     def new_statistics(self) -> Any:
         return self._family.new_sums()
 
-    def accumulate(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> None:
-        self._family.add_sums(statistics, self._data.floats(slice(lo, hi)), self._gaps, posteriors)
+    def added(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> Any:
+        X = self._data.floats(slice(lo, hi))
+        return self._family.added(statistics, X, self._gaps, posteriors)
 
 
-def normalised(counts: Floats, old: Floats) -> Floats:
-    """Make each row of `counts` sum to 1. A row with no counts keeps its `old` values."""
-    sums = counts.sum(axis=-1, keepdims=True)
-    visited = sums > UNVISITED
-    rows: Floats = counts / np.where(visited, sums, 1.0)
-    return rows if visited.all() else np.where(visited, rows, old)
-
-
-def with_prior(counts: Floats, prior: Floats) -> Floats:
-    """The counts whose proportions are the mode of the posterior under a Dirichlet `prior`."""
-    return counts if not prior.ndim and prior == 1 else np.maximum(prior - 1 + counts, 0.0)
-
-
-def weight_seen(by_feature: Floats, by_state: Floats) -> Floats:
-    """The weight behind each feature's sums, (..., D).
-
-    `by_state` is the mean of `by_feature`, unless a subclass filled or changed it; then it rules.
-    """
-    mean = by_feature.mean(axis=-1, keepdims=True)
-    shares = np.divide(by_feature, mean, out=np.ones(by_feature.shape), where=mean > 0)
-    weights: Floats = shares * by_state[..., np.newaxis]
-    return weights
-
-
-def steps_by_state(states: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each state that occurs in `states` (n,), with the steps at which it does."""
-    counts = np.bincount(states)
-    # A narrow dtype makes the stable sort a radix sort.
-    order = np.argsort(states.astype(np.min_scalar_type(len(counts))), kind="stable")
-    for state, steps in enumerate(np.split(order, np.cumsum(counts)[:-1])):
-        if len(steps):
-            yield state, steps
-
-
-def thresholds(probabilities: Floats) -> Floats:
-    """Running sums along the last axis, for drawing by ``searchsorted(uniform, side="right")``.
-
-    The last possible outcome takes whatever a row lacks of 1, so no impossible one is ever drawn.
-    """
-    sums = np.cumsum(probabilities, axis=-1)
-    return np.where(sums >= sums[..., -1:], np.inf, sums)
+def with_features(name: str, values: Any, n_owner_axes: int = 1) -> Floats:
+    """Check finite numbers with a last axis of features, which may be left out if there is one."""
+    array = checks.real_array(name, values)
+    array = array[..., np.newaxis] if array.ndim == n_owner_axes else array
+    return checks.finite_parameter(name, array, (None,) * (n_owner_axes + 1))

@@ -1,15 +1,19 @@
 """One multivariate normal distribution for each state."""
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.emissions import covariances
-from fasthmm.emissions.family import UNVISITED, Density, Statistics, steps_by_state
+from fasthmm.data.observations import Observations
+from fasthmm.emissions import covariances as compact
+from fasthmm.emissions.family import Compiled, Sums, with_features
 from fasthmm.emissions.moments import Moments
+from fasthmm.emissions.probabilities import UNVISITED, steps_by_state
 from fasthmm.kernels.densities.gaussian import diagonal_logs, full_logs, invert_triangles
 
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
@@ -18,135 +22,178 @@ _LEAST_WEIGHT = 1e-5
 
 
 class GaussianPrior(NamedTuple):
-    """A normal-inverse-Wishart prior, a singular matrix's ridge (D,), and a step's weight."""
+    """A normal-inverse-Wishart prior, and how an update goes about it. The default is no prior."""
+
+    means: Any = 0.0
+    means_weight: Any = 0.0
+    covars: Any = 0.0
+    covars_weight: Any = 0.0
+    #: (D,). Added to the diagonal of a matrix that is singular in spite of `covars`.
+    ridge: Any = 0.0
+    #: The weight of a step.
+    unit: float = 1.0
+    #: The parameters that stay as they are.
+    fixed: frozenset[str] = frozenset()
+    remedy: str = "Drop states or features"
+
+
+class _Factors(NamedTuple):
+    """Square roots of the covariances, their inverses times sqrt(1/2), and the log-constants."""
+
+    roots: Floats
+    scales: Floats
+    constants: Floats
+
+
+class Gaussian(Compiled):
+    """Each step emits D jointly normal features.
+
+    Parameters
+    ----------
+    means : array-like of shape (K, D)
+    covariances : array-like of shape (K, D), (K,), (K, D, D) or (D, D)
+        Variances, not deviations. For one feature, the axes of length D may be left out of both.
+    covariance_type : {"diag", "spherical", "full", "tied"}
+        Each state has a variance for each feature, one variance, or a matrix; or all share one.
+    """
 
     means: Floats
-    means_weight: Floats
-    covars: Floats
-    covars_weight: Floats
-    ridge: Floats
-    unit: float
+    covariances: Floats
+    covariance_type: str
 
+    def __init__(
+        self, means: ArrayLike, covariances: ArrayLike, covariance_type: str = "diag"
+    ) -> None:
+        centres = with_features("means", means)
+        covars = compact.of_means(covariances, covariance_type, centres)
+        super().__init__(means=centres, covariances=covars, covariance_type=covariance_type)
 
-class Gaussian(Density):
-    """Checked `means` (K, D) and compact `covars` of a covariance type."""
+    @property
+    def _matrices(self) -> bool:
+        return compact.has_matrices(self.covariance_type)
 
-    def __init__(self, means: Floats, covars: Floats, covariance_type: str) -> None:
-        self.means = means
-        self.covars = covars
-        self.covariance_type = covariance_type
-        self.n_states, self.n_features = means.shape
-        self._matrices = covariances.has_matrices(covariance_type)
-        self.cost = self.n_features * (self.n_features if self._matrices else 4)
-        each = covariances.for_each_mean(covars, covariance_type, means.shape)
-        # The factor one half of the exponent goes into the scales.
-        if self._matrices:
-            self._roots = np.asarray(np.linalg.cholesky(each), np.float64)
-            self._scales = np.empty(each.shape)
-            invert_triangles(self._roots, math.sqrt(0.5), self._scales)
-            deviations = np.diagonal(self._roots, axis1=1, axis2=2)
-            self._constants = -(np.log(deviations) + _HALF_LOG_TAU).sum(axis=1)
-        else:
-            self._roots = np.sqrt(each, order="C")
-            self._scales = math.sqrt(0.5) / self._roots
-            self._constants = -_HALF_LOG_TAU - np.log(self._roots)
+    @functools.cached_property
+    def cost(self) -> int:
+        """See `Family.cost`."""
+        return self.n_features * (self.n_features if self._matrices else 4)
+
+    @functools.cached_property
+    def _factors(self) -> _Factors:
+        each = compact.for_each_mean(self.covariances, self.covariance_type, self.means.shape)
+        if not self._matrices:
+            roots = np.sqrt(each, order="C")
+            return _Factors(roots, math.sqrt(0.5) / roots, -_HALF_LOG_TAU - np.log(roots))
+        roots, scales = np.asarray(np.linalg.cholesky(each), np.float64), np.empty(each.shape)
+        invert_triangles(roots, math.sqrt(0.5), scales)
+        deviations = np.diagonal(roots, axis1=1, axis2=2)
+        return _Factors(roots, scales, -(np.log(deviations) + _HALF_LOG_TAU).sum(axis=1))
+
+    def read(self, X: Any) -> Observations:
+        """See `Family.read`."""
+        return compact.read_for(self.covariance_type, X)
 
     def fill_logs(self, X: Floats, gaps: bool, table: Floats) -> None:
-        """See `Density.fill_logs`."""
-        if self._matrices:
-            full_logs(X, self.means, self._scales, self._constants, table)
+        """See `Family.fill_logs`."""
+        _, scales, constants = self._factors
+        if scales.ndim == 3:
+            full_logs(X, self.means, scales, constants, table)
         else:
-            diagonal_logs(X, self.means, self._scales, self._constants, gaps, table)
+            diagonal_logs(X, self.means, scales, constants, gaps, table)
 
     def new_sums(self) -> Moments:
-        """See `Density.new_sums`."""
+        """See `Family.new_sums`."""
         return Moments(self.means, "full" if self._matrices else "diagonal")
 
-    def add_sums(self, sums: Moments, X: Floats, gaps: bool, posteriors: Floats) -> None:
-        """See `Density.add_sums`."""
-        sums.add(X, gaps, posteriors)
+    def added(self, sums: Moments, X: Floats, gaps: bool, posteriors: Floats) -> Moments:
+        """See `Family.added`."""
+        return sums.add(X, gaps, posteriors)
 
-    def named(self, sums: Moments) -> Statistics:
-        """The centred ``moments``, and for subclasses the plain sums under hmmlearn's names."""
-        products = sums.scatter(-sums.centres)
-        squares = np.diagonal(products, axis1=1, axis2=2).copy() if self._matrices else products
-        plain = {
-            "post": sums.weight.max(axis=1),
-            "obs": sums.weight * sums.means,
-            "obs**2": squares,
-        }
-        return {"moments": sums, **plain} | ({"obs*obs.T": products} if self._matrices else {})
+    def totals(self, sums: Moments) -> Sums:
+        """Each state's ``moments``."""
+        return Sums(moments=sums)
 
-    def edited(self, statistics: Statistics) -> Moments:
-        """The moments of statistics whose plain sums a subclass may have filled or changed."""
-        moments: Moments = statistics["moments"]
-        implied = self.named(moments)
-        products = "obs*obs.T" if self._matrices else "obs**2"
-        # Missing features leave the weights' maximum, "post", not quite additive.
-        names = ("obs", products, "post")[: 2 + (moments.weight == moments.weight[:, :1]).all()]
-        slack = {name: 1e-9 * abs(implied[name]).max() for name in names}
-        if all(np.allclose(statistics[name], implied[name], 0, slack[name]) for name in names):
-            return moments
-        weight = np.broadcast_to(statistics["post"][:, np.newaxis], self.means.shape)
-        return Moments.from_sums(weight, statistics["obs"], statistics[products])
-
-    def updated(
-        self, moments: Moments, prior: GaussianPrior, letters: str
-    ) -> tuple[Floats, Floats]:
-        """The M-step's means and covariances; those whose letter is absent stay as they are."""
-        visited: Any = moments.weight > UNVISITED
+    def updated(self, statistics: dict[str, Any], prior: GaussianPrior | None = None) -> Self:
+        """See `Family.updated`."""
+        moments, prior = statistics["moments"], prior or GaussianPrior()
+        visited = moments.weight > UNVISITED
         means, offsets = self.means, self.means - moments.centres
-        if "m" in letters:
+        if "means" not in prior.fixed:
             pull = prior.means_weight * (prior.means - moments.centres)
             weight = np.where(visited, prior.means_weight + moments.weight, 1.0)
             offsets = np.where(visited, (pull + moments.weight * moments.shift) / weight, offsets)
             means = np.where(visited, moments.centres + offsets, means)
-        if "c" not in letters:
-            return means, self.covars
+        if "covariances" in prior.fixed:
+            return self.unchecked(means=means)
         scatter = moments.scatter(offsets) + moments.spread(means - prior.means, prior.means_weight)
-        if self._matrices:
-            return means, self._updated_matrices(scatter, moments.weight[:, 0], prior)
-        weight = np.maximum(prior.covars_weight - 1, 0) + moments.weight
+        update = self._updated_matrices if self._matrices else self._updated_variances
+        return self.unchecked(means=means, covariances=update(scatter, moments.weight, prior))
+
+    def _updated_variances(self, scatter: Floats, seen: Floats, prior: GaussianPrior) -> Floats:
+        weight = np.maximum(prior.covars_weight - 1, 0) + seen
         weight = np.maximum(weight, _LEAST_WEIGHT * prior.unit)
         covars = (prior.covars + scatter) / weight
         if self.covariance_type == "spherical":
-            covars = (covars * weight).sum(axis=1) / weight.sum(axis=1)
-            visited = visited.any(axis=1)
-        return means, np.where(visited, covars, self.covars)
+            covars, seen = (covars * weight).sum(axis=1) / weight.sum(axis=1), seen.max(axis=1)
+        return np.where(seen > UNVISITED, covars, self.covariances)
 
-    def _updated_matrices(self, scatter: Floats, weight: Floats, prior: GaussianPrior) -> Floats:
+    def _updated_matrices(self, scatter: Floats, seen: Floats, prior: GaussianPrior) -> Floats:
+        weight = seen[:, :1, np.newaxis]
         if self.covariance_type == "tied":
             scatter, weight = scatter.sum(axis=0), weight.sum()
-        weight = np.reshape(weight, (*np.shape(weight), 1, 1))
         total = np.maximum(prior.covars_weight - self.n_features, 0) + weight
         # Dividing the prior by next to no weight would give a vast, singular matrix.
         visited = (weight > UNVISITED) & (total > _LEAST_WEIGHT * prior.unit)
-        return np.where(
-            visited, (prior.covars + scatter) / np.where(visited, total, 1), self.covars
-        )
+        covars = (prior.covars + scatter) / np.where(visited, total, 1)
+        return np.where(visited, covars, self.covariances)
+
+    def mended(self, old: Self, statistics: Sums, prior: Any) -> tuple[Self, str | None]:
+        """See `Family.mended`. Under a prior a singular matrix gets a ridge; else it raises."""
+        prior, kind = prior or GaussianPrior(), self.covariance_type
+        if "covariances" in prior.fixed:
+            return self, None
+        family, note, n_owners = self, None, int(kind != "tied")
+        if not np.any(prior.covars):
+            bad = compact.degenerate(self.covariances, kind, self.means)
+        else:
+            if (
+                self._matrices
+                and (bad := compact.degenerate(self.covariances, kind, old.means)).any()
+            ):
+                ridge = bad[..., np.newaxis, np.newaxis] * np.diag(prior.ridge)
+                family = self.unchecked(covariances=self.covariances + ridge)
+                note = compact.collapse_message(bad, n_owners, " and got a ridge", prior.remedy)
+            bad = compact.collapsed(family.covariances, self._matrices)
+        if bad.any():
+            raise ValueError(compact.collapse_message(bad, n_owners, "", prior.remedy))
+        return family, note
+
+    def free_values(self) -> dict[str, int]:
+        """See `Family.free_values`."""
+        n_covariances = compact.n_free(self.covariances, self.covariance_type)
+        return {"means": self.means.size, "covariances": n_covariances}
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""
         X = generator.standard_normal((len(states), self.n_features))
         if self._matrices:
             for state, steps in steps_by_state(states):
-                X[steps] = X[steps] @ self._roots[state].T
+                X[steps] = X[steps] @ self._factors.roots[state].T
         else:
-            X *= self._roots[states]
+            X *= self._factors.roots[states]
         X += self.means[states]
         return X
 
     def sampler(self, stream: np.random.RandomState) -> Callable[[int], Any]:
         """See `Family.sampler`."""
         # The factor that RandomState.multivariate_normal would compute anew for every draw.
-        matrices = covariances.as_matrices(self.covars, self.covariance_type, self.means.shape)
+        matrices = compact.as_matrices(self.covariances, self.covariance_type, self.means.shape)
         _, spectra, axes = np.linalg.svd(matrices)
         factors = np.sqrt(spectra)[..., np.newaxis] * axes
         return lambda k: self.means[k] + stream.standard_normal(self.n_features) @ factors[k]
 
     def signature(self) -> Floats:
         """See `Family.signature`."""
-        roots = self._roots.reshape(self.n_states, self.n_features, -1)
+        roots = self._factors.roots.reshape(self.n_states, self.n_features, -1)
         deviations = np.linalg.norm(roots, axis=2)
         places = (self.means - self.means[0]) / deviations
         shapes = (roots / deviations[..., np.newaxis]).reshape(self.n_states, -1)

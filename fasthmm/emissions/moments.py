@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from fasthmm.arrays import Floats
-from fasthmm.emissions.observations import Observations
+from fasthmm.arrays import Floats, frozen
+from fasthmm.data.observations import Observations
 from fasthmm.inference.checks import row_blocks
 from fasthmm.kernels.densities.moments import add_moments
 
@@ -27,7 +27,7 @@ class Moments:
     """
 
     def __init__(self, centres: Floats, scatter: Scatter) -> None:
-        self.centres = centres
+        self.centres = frozen(centres, np.float64)
         self.weight = np.zeros(centres.shape)
         self.shift = np.zeros(centres.shape)
         self._full = scatter == "full"
@@ -59,9 +59,10 @@ class Moments:
         moments._scatter[:] = scatter if moments._full else scatter[..., np.newaxis]
         return moments
 
-    def add(self, X: Floats, gaps: bool, posteriors: Floats) -> None:
-        """Add `X` (n, D), weighted by the first K columns of `posteriors`."""
+    def add(self, X: Floats, gaps: bool, posteriors: Floats) -> "Moments":
+        """Add `X` (n, D) in place, weighted by the first K columns of `posteriors`."""
         add_moments(X, posteriors, self.centres, gaps, self.weight, self.shift, self._scatter)
+        return self
 
     def spread(self, deviations: Floats, weight: Floats) -> Floats:
         """The scatter of `weight` (K, D) at `deviations` (K, D): (K, D), or if full (K, D, D)."""

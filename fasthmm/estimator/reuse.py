@@ -1,45 +1,38 @@
-"""Keep what was made from an estimator's attributes, for as long as they do not change."""
+"""Keep the model that was made from an estimator's attributes, while they do not change."""
 
 from collections.abc import Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
-from fasthmm.emissions.family import REUSED_VALUES
+from fasthmm.emissions.categorical import SMALL_TABLE
+from fasthmm.model.hmm import HMM
 
-Value = TypeVar("Value")
 
-
-class Reusable(Generic[Value]):
-    """A `value`, with copies of the arrays and settings that it was made from.
+class Conversion:
+    """A `model`, with the attributes that it came from and the bytes of their arrays.
 
     Users edit parameters in place, so only their bytes show that they are the same.
     """
 
-    def __init__(self, value: Value, arrays: dict[str, Any], settings: dict[str, Any]) -> None:
-        self.value = value
-        self._arrays = [(name, a, a.shape, a.tobytes()) for name, a in arrays.items()]
-        self._settings = settings
+    def __init__(self, model: HMM, attributes: dict[str, Any], names: Iterable[str]) -> None:
+        self.model = model
+        self._sources = [(name, attributes.get(name)) for name in names]
+        arrays: list[Any] = [value for _, value in self._sources if type(value) is np.ndarray]
+        self._contents = [(a, a.shape, a.tobytes()) for a in arrays if a.dtype == np.float64]
 
-    @classmethod
-    def of(
-        cls,
-        value: Value,
-        attributes: dict[str, Any],
-        arrays: Iterable[str],
-        settings: Iterable[str],
-    ) -> "Reusable[Value] | None":
-        """Keep `value`, unless comparing the arrays would cost about as much as making it again."""
-        found: dict[str, Any] = {name: attributes.get(name) for name in arrays}
-        if any(type(a) is not np.ndarray or a.size > REUSED_VALUES for a in found.values()):
-            return None
-        return cls(value, found, {name: attributes.get(name) for name in settings})
+    @staticmethod
+    def pays(parameters: Iterable[Any]) -> bool:
+        """Whether comparing these costs much less than making the model again."""
+        return all(type(p) is np.ndarray and p.size <= SMALL_TABLE for p in parameters)
 
     def is_current(self, attributes: dict[str, Any]) -> bool:
-        """Whether `attributes` still holds what the value was made from."""
-        for name, array, shape, content in self._arrays:
-            # Unlike ==, startswith compares with an array's buffer and copies nothing.
-            unchanged = array.shape == shape and content.startswith(array)
-            if not unchanged or attributes.get(name) is not array:
+        """Whether `attributes` still holds what the model was made from."""
+        for name, value in self._sources:
+            if attributes.get(name) is not value:
                 return False
-        return [*map(attributes.get, self._settings)] == [*self._settings.values()]
+        for array, shape, content in self._contents:
+            # Unlike ==, startswith compares with an array's buffer and copies nothing.
+            if array.shape != shape or not content.startswith(array):
+                return False
+        return True

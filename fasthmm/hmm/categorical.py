@@ -4,14 +4,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.arrays import Floats, Ints
 from fasthmm.base import BaseHMM
-from fasthmm.emissions.categorical import Categorical
-from fasthmm.emissions.family import Statistics, normalised
-from fasthmm.emissions.observations import Observations, read_symbols
-from fasthmm.estimator.core import hook
+from fasthmm.data.sequences import Sequences
+from fasthmm.emissions import Categorical
+from fasthmm.emissions.probabilities import normalised
+from fasthmm.estimator.starts import random_table
 from fasthmm.inference import checks
-from fasthmm.training.corpus import Corpus, Sequences
+from fasthmm.training.corpus import Corpus
 
 #: The most emission probabilities that `fit` makes, so that one stray symbol cannot exhaust memory.
 MAX_TABLE_CELLS = 2**29
@@ -48,6 +48,8 @@ class CategoricalHMM(BaseHMM):
     """
 
     emissionprob_: Floats
+    __module__ = "fasthmm.hmm"
+    _family = Categorical
     _letters: ClassVar[dict[str, str]] = BaseHMM._letters | {"e": "emissionprob_"}
 
     def __init__(
@@ -69,50 +71,25 @@ class CategoricalHMM(BaseHMM):
         n_init: int = 1,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            n_components,
-            startprob_prior,
-            transmat_prior,
-            algorithm,
-            random_state,
-            n_iter,
-            tol,
-            verbose,
-            params,
-            init_params,
-            implementation,
-            n_init=n_init,
-            n_jobs=n_jobs,
-        )
-        self.emissionprob_prior = emissionprob_prior
-        self.n_features = n_features
+        self._take_arguments(locals())
 
-    def _read(self, X: Any) -> Observations:
-        return read_symbols(X)
+    _read = staticmethod(Categorical.read)
+
+    def _emissions(self) -> Categorical:
+        table = self._array("emissionprob_", self.n_components, self.n_features)
+        self.n_features = table.shape[1]
+        return Categorical.borrowing(table)
 
     def _n_columns(self) -> int:
         return 1
 
-    def _family(self) -> Categorical:
-        shape = self.n_components, self.n_features
-        given = np.atleast_2d(self._fitted("emissionprob_"))
-        self.emissionprob_ = checks.distributions("emissionprob_", given, shape)
-        self.n_features = self.emissionprob_.shape[1]
-        return Categorical(self.emissionprob_)
-
-    def _emission_scalars(self) -> dict[str, int]:
-        return {"e": self.n_components * (self.n_features - 1)}
-
-    def _take_n_features(self, corpus: Corpus) -> None:
-        if (
-            self.n_features is None
-            and "e" not in self.init_params
-            and hasattr(self, "emissionprob_")
-        ):
-            self._family()
-        if self.n_features is not None:
-            corpus.each(_check_symbols, checks.count_argument("n_features", self.n_features, 1))
-            return
+    def _measured(self, corpus: Corpus) -> dict[str, Any]:
+        known = self.n_features
+        if known is None and "e" not in self.init_params and hasattr(self, "emissionprob_"):
+            known = self._array("emissionprob_", self.n_components, None).shape[1]
+        if known is not None:
+            corpus.each(_check_symbols, checks.count_argument("n_features", known, 1))
+            return {"n_features": known}
         n_symbols = max(corpus.each(_n_symbols))
         limit = MAX_UNSEEN_CELLS if n_symbols > 16 * corpus.size().n_steps else MAX_TABLE_CELLS
         if n_symbols * max(8, self._n_states()) > limit:
@@ -121,29 +98,17 @@ class CategoricalHMM(BaseHMM):
                 "expected counts; number the symbols from 0, as "
                 "numpy.unique(X, return_inverse=True) does, or set n_features if it is meant"
             )
-        self.n_features = n_symbols
+        return {"n_features": n_symbols}
 
-    def _known_columns(self) -> int:
-        return 1
+    def _drawn_emissions(self, corpus: Corpus, letters: str) -> dict[str, Any]:
+        return random_table(self, letters)
 
-    @hook
-    def _check_and_set_n_features(self, X: Array) -> None:
-        super()._check_and_set_n_features(np.reshape(X, (-1, 1)))
+    def _following_labels(self, rows: Floats, labels: Ints, letters: str) -> dict[str, Any]:
+        if "e" not in letters:
+            return {}
+        seen, counts = ~np.isnan(rows[:, 0]), self.emissionprob_.copy()
+        np.add.at(counts, (labels[seen], rows[seen, 0].astype(np.int64)), 1.0)
+        return {"emissionprob_": normalised(counts, counts)}
 
-    def _start_emissions(self, corpus: Corpus) -> None:
-        stream = self._continued_stream()
-        if self._needs_init("e", "emissionprob_"):
-            drawn = stream.random_sample((self.n_components, self.n_features))
-            self.emissionprob_ = normalised(drawn, drawn)
-
-    def _follow_labels(self, rows: Floats, labels: Ints, letters: str) -> None:
-        if "e" in letters:
-            seen, counts = ~np.isnan(rows[:, 0]), self.emissionprob_.copy()
-            np.add.at(counts, (labels[seen], rows[seen, 0].astype(np.int64)), 1.0)
-            self.emissionprob_ = normalised(counts, counts)
-
-    def _update_emissions(self, statistics: Statistics) -> None:
-        if "e" in self.params:
-            shape = self.n_components, self.n_features
-            prior = checks.prior("emissionprob_prior", self.emissionprob_prior, shape)
-            self.emissionprob_ = Categorical(self.emissionprob_).updated(statistics, prior)
+    def _emission_prior(self, corpus: Corpus | None, fixed: frozenset[str]) -> Floats:
+        return checks.prior("emissionprob_prior", self.emissionprob_prior, self.emissionprob_.shape)

@@ -6,15 +6,17 @@ import numpy as np
 
 from fasthmm.arrays import Floats, Ints
 from fasthmm.base import BaseHMM
-from fasthmm.emissions import covariances
-from fasthmm.emissions.family import Statistics
-from fasthmm.emissions.gaussian import Gaussian, GaussianPrior
-from fasthmm.estimator.iteration import E_STEP_HOOKS
-from fasthmm.estimator.sampling import legacy_seed
-from fasthmm.hmm.normal import NormalHMM, auto_prior, is_auto
+from fasthmm.emissions import Gaussian, covariances
+from fasthmm.emissions.gaussian import GaussianPrior
+from fasthmm.estimator.auto import auto_prior, is_auto, shrinkage
+from fasthmm.hmm.normal import NormalHMM
 from fasthmm.inference import checks
+from fasthmm.model.sampling import legacy_seed
 from fasthmm.training import kmeans
 from fasthmm.training.corpus import Corpus
+
+# What hmmlearn adds to the diagonal of a singular matrix.
+_RIDGE = 1e-7
 
 
 class GaussianHMM(NormalHMM):
@@ -46,10 +48,8 @@ class GaussianHMM(NormalHMM):
     """
 
     _covars_: Floats
-    _never_called: ClassVar[set[str]] = BaseHMM._never_called | {
-        "_needs_sufficient_statistics_for_mean",
-        "_needs_sufficient_statistics_for_covars",
-    }
+    __module__ = "fasthmm.hmm"
+    _family = Gaussian
     _letters: ClassVar[dict[str, str]] = BaseHMM._letters | {"m": "means_", "c": "_covars_"}
 
     def __init__(
@@ -75,27 +75,7 @@ class GaussianHMM(NormalHMM):
         n_init: int = 1,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            n_components,
-            startprob_prior,
-            transmat_prior,
-            algorithm,
-            random_state,
-            n_iter,
-            tol,
-            verbose,
-            params,
-            init_params,
-            implementation,
-            n_init=n_init,
-            n_jobs=n_jobs,
-        )
-        self.covariance_type = covariance_type
-        self.min_covar = min_covar
-        self.means_prior = means_prior
-        self.means_weight = means_weight
-        self.covars_prior = covars_prior
-        self.covars_weight = covars_weight
+        self._take_arguments(locals())
 
     @property
     def covars_(self) -> Floats:
@@ -103,7 +83,9 @@ class GaussianHMM(NormalHMM):
         covars = self._fitted("_covars_")
         n_features = covars.shape[-1]
         if self.covariance_type == "spherical":
-            n_features = np.shape(self.means_)[1] if hasattr(self, "means_") else self._n_columns()
+            n_features = (
+                np.shape(self.means_)[1] if hasattr(self, "means_") else self._n_columns() or 1
+            )
         return covariances.as_matrices(
             covars, self.covariance_type, (self.n_components, n_features)
         )
@@ -112,68 +94,47 @@ class GaussianHMM(NormalHMM):
     def covars_(self, values: Any) -> None:
         self._covars_ = covariances.compacted(values, self.covariance_type, self._n_states())
 
-    def _family(self) -> Gaussian:
-        means, kind = self._checked_means(self.n_components), self.covariance_type
-        covars, shape = self._fitted("_covars_"), covariances.compact_shape(kind, means.shape)
-        if np.shape(covars) == means.shape and kind == "spherical":
+    def _emissions(self) -> Gaussian:
+        means, kind = self._means(self.n_components), self.covariance_type
+        if kind == "spherical" and np.shape(self._fitted("_covars_")) == means.shape:
             # A subclass may store them as hmmlearn does, once for each feature.
-            covars = covariances.compacted(covars, kind, len(means))
-        self._covars_ = covariances.checked(covars, kind, shape)
-        return Gaussian(means, self._covars_, kind)
+            self.covars_ = self._covars_
+        return Gaussian.borrowing(means, self._covars("_covars_", means), kind)
 
-    def _emission_scalars(self) -> dict[str, int]:
-        shape = self.n_components, self.n_features
-        return {"m": shape[0] * shape[1], "c": self._covariance_scalars(shape)}
-
-    def _start_emissions(self, corpus: Corpus) -> None:
-        self._shrinkage = shrinkage = self._data_shrinkage(corpus)
-        if self._needs_init("m", "means_"):
-            rows, seed = kmeans.completed(corpus.sample()), legacy_seed(self.random_state)
-            self.means_ = kmeans.clusters(rows, self.n_components, seed)[0]
-        if self._needs_init("c", "covars_"):
-            covariance = self._data_covariance(corpus, shrinkage)
-            self._covars_ = self._starting_covars(covariance, (self.n_components, self.n_features))
-
-    def _follow_labels(self, rows: Floats, labels: Ints, letters: str) -> None:
+    def _drawn_emissions(self, corpus: Corpus, letters: str) -> dict[str, Any]:
+        scale, drawn = shrinkage(corpus, self.n_features), {}
         if "m" in letters:
-            groups = kmeans.labelled_groups(rows, labels)
-            self.means_ = self.means_[kmeans.matched(self.means_, groups)]
-            for state, group in groups.items():
-                self.means_[state] = group.mean(axis=0)
+            rows, seed = kmeans.completed(corpus.sample()), legacy_seed(self.random_state)
+            drawn["means_"] = kmeans.clusters(rows, self.n_components, seed)[0]
+        if "c" in letters:
+            shape = self.n_components, self.n_features
+            drawn["_covars_"] = self._starting_covars(self._data_covariance(corpus, scale), shape)
+        return drawn
 
-    def _prior(self) -> GaussianPrior:
-        shape, matrices = self.means_.shape, covariances.has_matrices(self.covariance_type)
-        kind = self.covariance_type if matrices else "diag"
-        covars_shape = covariances.compact_shape(kind, shape)
-        shrinkage = np.ones(shape[1]) * (self._shrinkage if is_auto(self.covars_prior) else 1)
-        scale = np.sqrt(np.outer(shrinkage, shrinkage)) if matrices else shrinkage
-        default = 1e-2 * self._unit * scale
-        covars = auto_prior("covars_prior", self.covars_prior, default, covars_shape, matrices)
-        weight_shape = (1,) if matrices else shape
+    def _following_labels(self, rows: Floats, labels: Ints, letters: str) -> dict[str, Any]:
+        if "m" not in letters:
+            return {}
+        groups = kmeans.labelled_groups(rows, labels)
+        means = self.means_[kmeans.matched(self.means_, groups)]
+        for state, group in groups.items():
+            means[state] = group.mean(axis=0)
+        return {"means_": means}
+
+    def _emission_prior(self, corpus: Corpus | None, fixed: frozenset[str]) -> GaussianPrior:
+        shape, matrices = np.shape(self.means_), covariances.has_matrices(self.covariance_type)
+        covars_shape = covariances.compact_shape(
+            self.covariance_type if matrices else "diag", shape
+        )
+        unit = corpus.size().unit if corpus else 1.0
+        factors = shrinkage(corpus if is_auto(self.covars_prior) else None, shape[1])
+        scale = unit * (np.sqrt(np.outer(factors, factors)) if matrices else factors)
         return GaussianPrior(
             checks.prior("means_prior", self.means_prior, shape, signed=True),
             checks.prior("means_weight", self.means_weight, shape),
-            covars,
-            checks.prior("covars_weight", self.covars_weight, weight_shape, signed=True),
-            covariances.RIDGE * shrinkage,
-            self._unit,
+            auto_prior("covars_prior", self.covars_prior, scale, covars_shape, matrices),
+            checks.prior("covars_weight", self.covars_weight, (1,) if matrices else shape, True),
+            _RIDGE * factors,
+            unit,
+            fixed,
+            self._remedy("covars_prior", "states"),
         )
-
-    def _update_emissions(self, statistics: Statistics) -> None:
-        family = self._family()
-        hooked = self._overrides("_do_mstep", *E_STEP_HOOKS)
-        moments = family.edited(statistics) if hooked else statistics["moments"]
-        prior, kind = self._prior(), self.covariance_type
-        self.means_, self._covars_ = family.updated(moments, prior, self.params)
-        if covariances.has_matrices(kind) and "c" in self.params and prior.covars.any():
-            bad = covariances.degenerate(self._covars_, kind, family.means)
-            if bad.any():
-                ridge = bad[..., np.newaxis, np.newaxis] * np.diag(prior.ridge)
-                self._covars_ = self._covars_ + ridge
-                self._collapse = covariances.collapse_message(bad, kind, False, " and got a ridge")
-
-    def _check_update(self, before: dict[str, Any]) -> None:
-        regularised = isinstance(self.covars_prior, str) or bool(np.any(self.covars_prior))
-        if (bad := self._collapsed(self._covars_, regularised)).any():
-            raise ValueError(covariances.collapse_message(bad, self.covariance_type, False))
-        super()._check_update(before)

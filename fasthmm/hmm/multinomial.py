@@ -6,11 +6,12 @@ import numpy as np
 
 from fasthmm.arrays import Floats, Ints
 from fasthmm.base import BaseHMM
-from fasthmm.emissions.counts import Multinomial
-from fasthmm.emissions.family import Statistics, normalised
-from fasthmm.emissions.observations import Observations, read_counts
+from fasthmm.data.sequences import Sequences
+from fasthmm.emissions import Multinomial
+from fasthmm.emissions.probabilities import normalised
+from fasthmm.estimator.starts import random_table
 from fasthmm.inference import checks
-from fasthmm.training.corpus import Corpus, Sequences
+from fasthmm.training.corpus import Corpus
 
 
 def _totals(shard: Sequences, n_trials: Any) -> set[int]:
@@ -44,7 +45,10 @@ class MultinomialHMM(BaseHMM):
     """
 
     emissionprob_: Floats
+    __module__ = "fasthmm.hmm"
+    _family = Multinomial
     _letters: ClassVar[dict[str, str]] = BaseHMM._letters | {"e": "emissionprob_"}
+    _settings = (*BaseHMM._settings, "n_trials")
 
     def __init__(
         self,
@@ -64,60 +68,28 @@ class MultinomialHMM(BaseHMM):
         n_init: int = 1,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            n_components,
-            startprob_prior,
-            transmat_prior,
-            algorithm,
-            random_state,
-            n_iter,
-            tol,
-            verbose,
-            params,
-            init_params,
-            implementation,
-            n_init=n_init,
-            n_jobs=n_jobs,
-        )
-        self.n_trials = n_trials
+        self._take_arguments(locals())
 
-    def _read(self, X: Any) -> Observations:
-        data = read_counts(X).whole_steps("a multinomial")
-        if data.values.shape[1] == 1:
-            raise ValueError(
-                "X has one column, but MultinomialHMM takes a count for each outcome; for one "
-                "symbol a step, use CategoricalHMM"
-            )
-        return data
+    _read = staticmethod(Multinomial.read)
 
-    def _family(self) -> Multinomial:
-        shape = self.n_components, getattr(self, "n_features", None)
-        given = np.atleast_2d(self._fitted("emissionprob_"))
-        self.emissionprob_ = checks.distributions("emissionprob_", given, shape)
-        self.n_features = self.emissionprob_.shape[1]
-        return Multinomial(self.emissionprob_, self.n_trials)
+    def _emissions(self) -> Multinomial:
+        table = self._array("emissionprob_", self.n_components, self._n_columns())
+        self.n_features = table.shape[1]
+        totals = np.unique([] if self.n_trials is None else self.n_trials)
+        return Multinomial.borrowing(table, int(totals[0]) if len(totals) == 1 else None)
 
-    def _emission_scalars(self) -> dict[str, int]:
-        return {"e": self.n_components * (self.n_features - 1)}
-
-    def _take_n_features(self, corpus: Corpus) -> None:
-        super()._take_n_features(corpus)
-        totals = set().union(*corpus.each(_totals, self.n_trials))
+    def _measured(self, corpus: Corpus) -> dict[str, Any]:
+        found, totals = super()._measured(corpus), set().union(*corpus.each(_totals, self.n_trials))
         if self.n_trials is None and len(totals) == 1:
-            self.n_trials = np.int64(totals.pop())
+            found["n_trials"] = np.int64(totals.pop())
+        return found
 
-    def _start_emissions(self, corpus: Corpus) -> None:
-        stream = self._continued_stream()
-        if self._needs_init("e", "emissionprob_"):
-            drawn = stream.random_sample((self.n_components, self.n_features))
-            self.emissionprob_ = normalised(drawn, drawn)
+    def _drawn_emissions(self, corpus: Corpus, letters: str) -> dict[str, Any]:
+        return random_table(self, letters)
 
-    def _follow_labels(self, rows: Floats, labels: Ints, letters: str) -> None:
-        if "e" in letters:
-            counts = self.emissionprob_.copy()
-            np.add.at(counts, labels, np.nan_to_num(rows))
-            self.emissionprob_ = normalised(counts, counts)
-
-    def _update_emissions(self, statistics: Statistics) -> None:
-        if "e" in self.params:
-            self.emissionprob_ = self._family().updated(statistics)
+    def _following_labels(self, rows: Floats, labels: Ints, letters: str) -> dict[str, Any]:
+        if "e" not in letters:
+            return {}
+        counts = self.emissionprob_.copy()
+        np.add.at(counts, labels, np.nan_to_num(rows))
+        return {"emissionprob_": normalised(counts, counts)}

@@ -5,10 +5,12 @@ import heapq
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints
+from fasthmm.inference.algorithms import impossibility
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.decoding import fill_deltas
-from fasthmm.inference.filtering import impossibility, pass_in_logs
-from fasthmm.inference.scratch import Slot, aligned
+from fasthmm.inference.driver import summed
+from fasthmm.inference.engines import LOGS
+from fasthmm.inference.engines.engine import Pass
+from fasthmm.inference.scratch import Slot
 from fasthmm.kernels.recursions.alternatives import draw_paths, next_detour, trace_before
 
 _DRAW_WORK = 2**24
@@ -21,11 +23,12 @@ def best_paths(batch: Batch, n_paths: int) -> tuple[Floats, Ints]:
     path's own detour. A heap holds the best unused detour of each path found so far.
     """
     transitions, n_steps = batch.transitions, batch.evidence.n_steps
-    deltas, carry = aligned(n_steps, transitions.stride), transitions.log_start()
-    dropped = np.zeros(1)
-    for piece in batch.pieces(range(1)):
-        carry = fill_deltas(batch, piece, carry, deltas[piece.lo : piece.hi], dropped)
-    if deltas[-1, : transitions.n_states].max() + dropped[0] == -np.inf:
+    deltas, carry = np.empty((n_steps, transitions.n_states)), transitions.log_start()
+    pieces = batch.pieces(range(1))
+    for piece in pieces:
+        done, carry = LOGS.deltas(batch, piece, carry, piece.slot)
+        deltas[piece.lo : piece.hi] = done.out.lattice[:, : transitions.n_states]
+    if deltas[-1].max() + (dropped := summed(pieces).item()) == -np.inf:
         raise impossibility(batch, 0)
     columns = transitions.columns()
     scores: list[float] = []
@@ -46,7 +49,7 @@ def best_paths(batch: Batch, n_paths: int) -> tuple[Floats, Ints]:
         ends.append(end)
         offer(len(paths) - 1, -1.0, -1)
 
-    last = int(deltas[-1, : transitions.n_states].argmax())
+    last = int(deltas[-1].argmax())
     accept(deltas[-1, last], np.empty(n_steps, np.int64), n_steps - 1, last, n_steps)
     while detours and len(paths) < n_paths:
         negated, parent, loss, code = heapq.heappop(detours)
@@ -62,17 +65,15 @@ def sampled_paths(batch: Batch, n_paths: int, generator: np.random.Generator) ->
     paths = np.empty((batch.evidence.n_steps, n_paths), np.int64)
     stretch = max(1, _DRAW_WORK // (n_paths * transitions.n_states))
 
-    def advance(piece: Piece, start: Floats, slot: Slot) -> tuple[tuple[Piece, Floats], Floats]:
-        lattice, scores = slot.take("lattice", transitions.stride), np.zeros(1)
-        carry = pass_in_logs(batch, piece, piece.order, start, lattice, scores).carry
-        if scores[0] == -np.inf:
+    def advance(batch: Batch, piece: Piece, start: Floats, slot: Slot) -> tuple[Pass, Floats]:
+        done = LOGS.forward(batch, piece, start, slot)
+        if piece.scores[0] == -np.inf:
             raise impossibility(batch, 0)
-        return (piece, lattice), carry
+        return done, done.out.carry
 
     later = np.full(n_paths, -1)
-    for piece, logs in batch.there_and_back(
-        batch.pieces(range(1)), transitions.log_start(), advance
-    ):
+    for done in batch.there_and_back(batch.pieces(range(1)), transitions.log_start(), advance):
+        piece, logs = done.piece, done.out.lattice
         for end in range(len(logs), 0, -stretch):
             steps = slice(max(0, end - stretch), end)
             drawn = paths[piece.lo : piece.hi][steps]

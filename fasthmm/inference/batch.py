@@ -4,6 +4,7 @@ The cuts depend on the data and the model alone, never on the number of threads,
 out the same to the last bit.
 """
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -11,13 +12,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fasthmm.arrays import Ints
+from fasthmm.arrays import Bools, Floats, Ints
 from fasthmm.inference.evidence import Evidence
 from fasthmm.inference.scratch import Slot
 from fasthmm.inference.threads import run_in_order, stop_if_abandoned, thread_count
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.batches import cut_spans, order_longest_first
-from fasthmm.kernels.recursions.lanes import LANES
 from fasthmm.kernels.recursions.layout import WIDE
 
 Item = TypeVar("Item")
@@ -35,6 +35,7 @@ _WIDE_STEPS = 1024
 SEGMENT_CELLS = 2**22
 
 _ONLY = np.zeros(1, np.int64)
+_FIRST = range(1)
 
 
 @functools.lru_cache(maxsize=256)
@@ -47,10 +48,11 @@ class Piece:
     """The steps ``lo:hi``: whole sequences, or a stretch of a long one that perhaps `goes_on`.
 
     `bounds` and `order` are the kernels', counted from `lo` and from the sequence `first`. `slot`
-    is scratch space for this piece alone.
+    is scratch space for this piece alone, and engines fill its `scores`. It is `partial` if `order`
+    leaves out sequences that are not empty.
     """
 
-    __slots__ = "bounds", "first", "goes_on", "hi", "lo", "order", "slot"
+    __slots__ = "bounds", "first", "goes_on", "hi", "lo", "order", "partial", "scores", "slot"
 
     def __init__(
         self, lo: int, hi: int, first: int, bounds: Ints, order: Ints, goes_on: bool
@@ -61,7 +63,22 @@ class Piece:
         self.bounds = bounds
         self.order = order
         self.goes_on = goes_on
+        self.partial = False
+        self.scores = np.zeros(len(bounds) - 1)
         self.slot = Slot(0, hi - lo, hi - lo)
+
+    def only(self, chosen: Bools) -> "Piece":
+        """The same steps and scores, with only the `chosen` (n_sequences,) to visit."""
+        part = copy.copy(self)
+        part.order = self.order[chosen[self.order]]
+        part.partial = self.partial or len(part.order) < len(self.order)
+        return part
+
+    def covered(self) -> Bools:
+        """Which of the steps (n,) belong to the sequences to visit."""
+        visited = np.zeros(len(self.scores), bool)
+        visited[self.order] = True
+        return np.repeat(visited, np.diff(self.bounds))
 
     @property
     def sequences(self) -> slice:
@@ -80,11 +97,6 @@ class Batch:
         The steps at which the sequences begin and end.
     n_jobs : int or None
         The most threads to use.
-
-    Attributes
-    ----------
-    only_piece : Piece or None
-        The whole batch, if it is one short sequence. Planning would then cost more than the work.
     """
 
     def __init__(
@@ -101,9 +113,6 @@ class Batch:
             transitions.layout == WIDE,
         )
         self.piece_steps = min(most, PIECE_STEPS, evidence.most_steps)
-        self.only_piece = None
-        if self.n_sequences == 1 and 0 < evidence.n_steps <= self.piece_steps:
-            self.only_piece = Piece(0, evidence.n_steps, 0, bounds, _ONLY, False)
 
     def n_spans(self) -> int:
         """About how many spans there are: one, or an even number to keep a pair of threads busy."""
@@ -121,6 +130,8 @@ class Batch:
 
     def pieces(self, span: range) -> list[Piece]:
         """Cut a span into pieces: one, unless it is a long sequence."""
+        if self.n_sequences == 1 and self.evidence.n_steps <= self.piece_steps:
+            return [Piece(0, self.evidence.n_steps, 0, self.bounds, _ONLY, False)]
         lo, hi = self.bounds.item(span.start), self.bounds.item(span.stop)
         if len(span) > 1:
             bounds = self.bounds[span.start : span.stop + 1] - lo
@@ -135,14 +146,17 @@ class Batch:
             )
         return pieces
 
-    def lane_steps(self, piece: Piece) -> int:
-        """The longest length in a piece whose sequences should run in lanes; otherwise 0."""
-        if len(piece.order) < LANES // 2 or not self.transitions.layout.narrow:
-            return 0
-        first = piece.order.item(0)
-        longest: int = piece.bounds.item(first + 1) - piece.bounds.item(first)
-        # Lanes would idle if one sequence were most of the piece.
-        return longest if longest * LANES <= 2 * (piece.hi - piece.lo) else 0
+    def scores(self, work: Callable[..., Floats], *arguments: Any) -> Floats:
+        """Gather ``work(self, span, *arguments)`` of every span: (n_sequences,), 0 where empty."""
+        if self.n_sequences == 1 and self.evidence.n_steps:
+            return work(self, _FIRST, *arguments)
+        scores = np.zeros(self.n_sequences)
+
+        def score(span: range) -> None:
+            scores[span.start : span.stop] = work(self, span, *arguments)
+
+        self.run(score)
+        return scores
 
     def run(
         self,
@@ -161,15 +175,15 @@ class Batch:
         self,
         pieces: list[Piece],
         start: Carry,
-        advance: Callable[[Piece, Carry, Slot], tuple[Result, Carry]],
+        advance: Callable[["Batch", Piece, Carry, Slot], tuple[Result, Carry]],
     ) -> Iterator[Result]:
-        """Run ``advance(piece, carry, slot)`` forwards, and yield its results backwards.
+        """Run ``advance(self, piece, carry, slot)`` forwards, and yield its results backwards.
 
         Only one segment of pieces has its lattices in memory at a time. Each earlier segment is
         run again, from the carry that it began with, when its turn comes.
         """
         if len(pieces) == 1:
-            yield advance(pieces[0], start, pieces[0].slot)[0]
+            yield advance(self, pieces[0], start, pieces[0].slot)[0]
             return
         n_steps = pieces[-1].hi - pieces[0].lo
         segment_steps = max(SEGMENT_CELLS // self.transitions.stride, math.isqrt(n_steps))
@@ -181,14 +195,14 @@ class Batch:
         for segment in segments[:-1]:
             for piece in segment:
                 stop_if_abandoned()
-                start = advance(piece, start, piece.slot)[1]
+                start = advance(self, piece, start, piece.slot)[1]
             checkpoints.append(start)
         for segment in reversed(segments):
             carry, results = checkpoints.pop(), []
             for piece in segment:
                 stop_if_abandoned()
                 slot = Slot(piece.lo - segment[0].lo, piece.hi - piece.lo, capacity)
-                result, carry = advance(piece, carry, slot)
+                result, carry = advance(self, piece, carry, slot)
                 results.append(result)
             while results:
                 stop_if_abandoned()

@@ -1,16 +1,18 @@
 """Checks that run before any kernel. Each error names the argument and the place."""
 
+import contextlib
 import io
 import numbers
 import os
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fasthmm.arrays import Array, Bools, Floats, Ints, check_sparse, frozen
+from fasthmm.arrays import Array, Bools, Floats, Ints, check_sparse, frozen, is_sparse
 from fasthmm.kernels.recursions.batches import accumulate_lengths
 from fasthmm.kernels.recursions.scans import all_below, first_bad_row
 
@@ -25,16 +27,21 @@ _SCAN_CELLS = 2**18
 _EVERY_ROW = (slice(0, None),)
 
 
-def is_sparse(matrix: object) -> bool:
-    """Whether `matrix` is a SciPy sparse one, without the cost of importing SciPy to ask."""
-    if type(matrix) is np.ndarray or "scipy.sparse" not in sys.modules:
-        return False
-    return bool(sys.modules["scipy.sparse"].issparse(matrix))
-
-
 def place(name: str, index: ArrayLike) -> str:
     """Spell an element as ``name[i, j]``."""
     return f"{name}[{', '.join(map(str, np.ravel(index)))}]" if np.size(index) else name
+
+
+@contextlib.contextmanager
+def renamed(names: Mapping[str, str]) -> Iterator[None]:
+    """Have errors about an argument call it what the user does, which is ``names[argument]``."""
+    try:
+        yield
+    except ValueError as error:
+        subject = re.compile(rf"^(row \d+ of )?({'|'.join(names)})\b")
+        if subject.match(str(error)):
+            error.args = (subject.sub(lambda m: (m[1] or "") + names[m[2]], str(error)),)
+        raise
 
 
 def refuse_where(name: str, values: Array, bad: Bools, rule: str, first_row: int = 0) -> None:
@@ -89,10 +96,8 @@ def real_array(name: str, values: Any) -> Array:
 
 
 def parameter(name: str, values: Any, shape: tuple[int | None, ...]) -> Floats:
-    """`values` as a C-contiguous float64 array of `shape`, in which None is any positive size."""
-    array = values
-    if type(array) is not np.ndarray or array.dtype != np.float64 or not array.flags.carray:
-        array = np.array(real_array(name, values), np.float64, order="C")
+    """`values` as a read-only float64 array of `shape`, in which None is any positive size."""
+    array = real_array(name, values)
     fits = array.shape == shape or (
         array.ndim == len(shape)
         and all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True))
@@ -101,8 +106,7 @@ def parameter(name: str, values: Any, shape: tuple[int | None, ...]) -> Floats:
         sizes = ", ".join("n" if size is None else str(size) for size in shape)
         wanted = f"({sizes}{',' * (len(shape) == 1)})"
         raise ValueError(f"{name} must have the shape {wanted}, not {array.shape}")
-    checked: Floats = array
-    return checked
+    return frozen(array, np.float64).reshape(array.shape)
 
 
 def _refuse_non_probabilities(name: str, values: Floats) -> None:

@@ -75,11 +75,12 @@ class Evidence(ABC):
         """Do ahead what `logs` needs only once, sharing it out through ``run(work, items)``."""
 
     def new_statistics(self) -> Any:
-        """Empty emission statistics, which support ``+=``; None if there are none."""
-        return None
+        """Empty emission statistics, which support ``+=``."""
+        return 0
 
-    def accumulate(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> None:  # noqa: B027
-        """Add the steps ``lo:hi``, with their (hi - lo, width) posteriors, to `statistics`."""
+    def added(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> Any:
+        """`statistics`, perhaps in place, plus the steps ``lo:hi`` with posteriors (n, width)."""
+        return statistics
 
 
 class GivenLogs(NamedTuple):
@@ -142,11 +143,10 @@ class _Symbols(Evidence):
         self._missing = missing
         self._by_step = tables is None and len(symbols) < self._n_symbols
         self._tables = {} if tables is None else tables
-        self._preparing = threading.Lock()
 
     def _prepared(self, form: str, prepare: Callable[[], Any]) -> Any:
         if form not in self._tables:
-            with self._preparing:
+            with self._tables.setdefault("lock", threading.Lock()):
                 if form not in self._tables:
                     self._tables[form] = prepare()
         return self._tables[form]
@@ -178,8 +178,9 @@ class _Symbols(Evidence):
         """(n_symbols + 1, width) counts; the last row is that of the missing steps."""
         return zeros(self._n_symbols + 1, self.width)
 
-    def accumulate(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> None:
+    def added(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> Any:
         scatter_rows(dense_layout(self.width))(posteriors, self._symbols_in(lo, hi), statistics)
+        return statistics
 
 
 class LogTable(_Symbols):
@@ -264,6 +265,6 @@ class Labelled(Evidence):
         """See `Evidence.new_statistics`."""
         return self._evidence.new_statistics()
 
-    def accumulate(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> None:
-        """See `Evidence.accumulate`."""
-        self._evidence.accumulate(statistics, lo, hi, posteriors)
+    def added(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> Any:
+        """See `Evidence.added`."""
+        return self._evidence.added(statistics, lo, hi, posteriors)

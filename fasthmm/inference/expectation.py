@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array, Floats
+from fasthmm.inference.algorithms import moves_along, score_along
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.decoding import moves_along, score_along
+from fasthmm.inference.driver import smooth_span
 from fasthmm.inference.evidence import Labelled
-from fasthmm.inference.filtering import summed
 from fasthmm.inference.moves import MoveSums
 from fasthmm.inference.scratch import NO_VALUES
-from fasthmm.inference.smoothing import smooth_span
 from fasthmm.inference.threads import stop_if_abandoned
 from fasthmm.kernels.recursions.counts import add_first_rows
 
@@ -44,14 +43,16 @@ class _Tally:
     def add_posteriors(self, piece: Piece, posteriors: Floats) -> None:
         if piece.lo == self._batch.bounds[piece.first]:
             add_first_rows(posteriors, piece.bounds, self.start)
-        self._batch.evidence.accumulate(self.statistics, piece.lo, piece.hi, posteriors)
+        self.statistics = self._batch.evidence.added(
+            self.statistics, piece.lo, piece.hi, posteriors
+        )
         if self._posteriors_out is not None:
             self._posteriors_out[piece.lo : piece.hi] = posteriors[
                 :, : self._batch.evidence.n_states
             ]
 
-    def add_known(self, piece: Piece, labels: Array) -> Floats:
-        """Count a piece whose states are all known, and return its scores."""
+    def add_known(self, piece: Piece, labels: Array) -> None:
+        """Count a piece whose states are all known."""
         stop_if_abandoned()
         states, before = moves_along(self._batch, piece, labels)
         weights = np.ones(len(states))
@@ -62,13 +63,11 @@ class _Tally:
         posteriors[np.arange(len(states)), states] = weights
         self.add_posteriors(piece, posteriors)
         self.moves.add_known(before, states, weights * (before >= 0))
-        return score_along(self._batch, piece, labels)
 
     def merge(self, other: "_Tally") -> None:
         self.start += other.start
         self.moves.merge(other.moves)
-        if self.statistics is not None:
-            self.statistics += other.statistics
+        self.statistics += other.statistics
 
 
 def _chunks(batch: Batch) -> list[list[range]]:
@@ -88,8 +87,8 @@ def expectation(
 ) -> Expectation:
     """Run the E-step. An impossible sequence scores -inf, and without labels adds nothing.
 
-    `weights` is empty or has a factor for each sequence. `posteriors_out` (n, K) is filled with the
-    weighted posteriors, at least where they are not 0.
+    `weights` is empty or has a factor of either sign for each sequence. `posteriors_out` (n, K) is
+    filled with the weighted posteriors, at least where they are not 0.
     """
     scores = np.zeros(batch.n_sequences)
     labels = batch.evidence.labels if isinstance(batch.evidence, Labelled) else None
@@ -100,11 +99,13 @@ def expectation(
     def count(chunk: list[range]) -> _Tally:
         tally = _Tally(batch, weights, posteriors_out)
         for span in chunk:
-            scores[span.start : span.stop] = (
-                smooth_span(batch, span, tally.add_posteriors, weights, tally.moves)
-                if labels is None
-                else summed([tally.add_known(piece, labels) for piece in batch.pieces(span)])
-            )
+            if labels is None:
+                found = smooth_span(batch, span, tally.add_posteriors, weights, tally.moves)
+            else:
+                found = score_along(batch, span, labels)
+                for piece in batch.pieces(span):
+                    tally.add_known(piece, labels)
+            scores[span.start : span.stop] = found
         return tally
 
     batch.run(count, _chunks(batch), lambda t: totals[0].merge(t) if totals else totals.append(t))

@@ -6,14 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.inference import checks
+from fasthmm.inference import algorithms, checks
 from fasthmm.inference.batch import Batch
-from fasthmm.inference.decoding import posterior_paths, viterbi_paths
 from fasthmm.inference.evidence import Evidence, GivenLogs, LogMatrix, LogTable
 from fasthmm.inference.expectation import expectation
-from fasthmm.inference.filtering import log_lattice, log_likelihoods, refuse_impossible
 from fasthmm.inference.ragged import joined
-from fasthmm.inference.smoothing import fill_posteriors
 from fasthmm.inference.transitions import Transitions
 
 OnImpossible = Literal["raise", "mask"]
@@ -74,7 +71,7 @@ def _batch(
 def _settle(batch: Batch, scores: Floats, on_impossible: str, out: Array, mask: float) -> None:
     """Raise for an impossible sequence, or write `mask` over its steps of `out`."""
     if on_impossible == "raise":
-        refuse_impossible(batch, scores)
+        algorithms.refuse_impossible(batch, scores)
     elif (scores == -np.inf).any():
         out[np.repeat(scores == -np.inf, np.diff(batch.bounds))] = mask
 
@@ -111,7 +108,9 @@ def log_likelihood(
     ndarray of shape (n_sequences,)
         It is -inf for an impossible sequence and 0 for an empty one.
     """
-    return log_likelihoods(_batch(startprob, transmat, log_emissions, lengths, symbols, n_jobs))
+    return algorithms.log_likelihoods(
+        _batch(startprob, transmat, log_emissions, lengths, symbols, n_jobs)
+    )
 
 
 def forward(
@@ -135,7 +134,7 @@ def forward(
     ndarray of shape (n, K)
     """
     batch = _batch(startprob, transmat, log_emissions, lengths, symbols, n_jobs)
-    return log_lattice(batch, reverse=False)
+    return algorithms.log_lattice(batch, reverse=False)
 
 
 def backward(
@@ -157,7 +156,7 @@ def backward(
     -------
     ndarray of shape (n, K)
     """
-    return log_lattice(
+    return algorithms.log_lattice(
         _batch(None, transmat, log_emissions, lengths, symbols, n_jobs), reverse=True
     )
 
@@ -191,7 +190,7 @@ def posteriors(
     batch = _batch(startprob, transmat, log_emissions, lengths, symbols, n_jobs, on_impossible)
     shape = batch.evidence.n_steps, batch.transitions.n_states
     out = checks.output_array(out, shape, log_emissions)
-    _settle(batch, fill_posteriors(batch, out), on_impossible, out, np.nan)
+    _settle(batch, algorithms.fill_posteriors(batch, out), on_impossible, out, np.nan)
     return out
 
 
@@ -223,7 +222,7 @@ def viterbi(
     states : ndarray of shape (n,)
     """
     batch = _batch(startprob, transmat, log_emissions, lengths, symbols, n_jobs, on_impossible)
-    scores, path = viterbi_paths(batch)
+    scores, path = algorithms.viterbi_paths(batch)
     _settle(batch, scores, on_impossible, path, -1)
     return scores, path
 
@@ -253,7 +252,7 @@ def posterior_decode(
     states : ndarray of shape (n,)
     """
     batch = _batch(startprob, transmat, log_emissions, lengths, symbols, n_jobs, on_impossible)
-    likelihoods, scores, path = posterior_paths(batch)
+    likelihoods, scores, path = algorithms.posterior_paths(batch)
     _settle(batch, likelihoods, on_impossible, path, -1)
     return scores, path
 
@@ -288,6 +287,6 @@ def expected_counts(
     by_step = np.zeros((batch.evidence.n_steps, n_states)) if symbols is None else None
     scores, start, moves, by_symbol = expectation(batch, posteriors_out=by_step)
     if on_impossible == "raise":
-        refuse_impossible(batch, scores)
+        algorithms.refuse_impossible(batch, scores)
     emissions = np.ascontiguousarray(by_symbol[:-1, :n_states]) if by_step is None else by_step
     return ExpectedCounts(scores, start, moves, emissions)

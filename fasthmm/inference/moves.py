@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fasthmm.arrays import Floats, Ints
-from fasthmm.inference.checks import is_sparse
+from fasthmm.arrays import Floats, Ints, is_sparse
 from fasthmm.inference.scratch import zeros
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.counts import outer_sum, sparse_outer_sum

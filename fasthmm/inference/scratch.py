@@ -19,10 +19,6 @@ _TINY_CELLS = 2**10
 _COUNTING = frozen(np.arange(2**17), np.int64)
 _kept = threading.local()
 
-# glibc maps, and so page-faults, every block that is larger than any it has yet seen freed.
-# Freeing an untouched one costs nothing, and lets tables and results be reused from the heap.
-np.empty(31 * 2**20, np.uint8)
-
 
 def aligned(n_rows: int, width: int) -> Floats:
     """An uninitialised (n_rows, width) array that begins on a cache line."""

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.inference.checks import is_sparse
+from fasthmm.arrays import Array, Floats, Ints, frozen, is_sparse
 from fasthmm.inference.scratch import aligned
 from fasthmm.kernels.recursions.layout import (
     NARROW_WIDTHS,
@@ -19,6 +18,7 @@ from fasthmm.kernels.recursions.layout import (
     unpack_columns,
 )
 from fasthmm.kernels.recursions.products import Matrix
+from fasthmm.kernels.recursions.records import Chain, GuardedChain
 from fasthmm.kernels.recursions.scans import smallest
 from fasthmm.kernels.recursions.underflow import FAINT, MIXING
 
@@ -60,11 +60,6 @@ def dense_layout(width: int) -> Layout:
     return Layout("narrow", width, True) if width <= NARROW_WIDTHS[-1] else WIDE
 
 
-@functools.lru_cache(maxsize=64)
-def _floors(n_states: int, width: int) -> Floats:
-    return np.where(np.arange(width) < n_states, FAINT, 0.0)
-
-
 class Transitions:
     """A checked start distribution (K,) and transition matrix (K, K), dense or CSR.
 
@@ -88,7 +83,6 @@ class Transitions:
         self.layout = dense_layout(width)
         self.start = np.zeros(width)
         self.start[:n_states] = startprob
-        self.floors = _floors(n_states, width)
         self.step_cost = n_states * width
         self.fade_level = 0.0
         self._forms: dict[object, Any] = {}
@@ -106,7 +100,7 @@ class Transitions:
         if not self.layout.narrow and sparse_cost < self.step_cost:
             self.layout, self.step_cost = SPARSE, sparse_cost
         elif sparse:
-            self._dense = self.transmat.toarray()
+            self._dense = frozen(self.transmat.toarray(), np.float64)
 
     def nonzeros(self) -> Nonzeros:
         """The possible moves."""
@@ -132,32 +126,42 @@ class Transitions:
         """The columns that a step in log space needs: none, if no prediction can be faint."""
         return self.columns(transpose) if self.fade_level else _NO_COLUMNS
 
-    def matrix(self, transpose: bool = False, logs: bool = False) -> Matrix:
-        """The matrix as the product kernels read it."""
-        if self.layout == SPARSE:
-            return self.columns(transpose, logs)
+    def chain(self, transpose: bool = False, logs: bool = False) -> Chain:
+        """The chain, with its matrix as the product kernels read it."""
         key = transpose, logs
         if key not in self._forms:
-            packed = aligned(self.width, self.width)
-            pack(self._dense, transpose, logs, packed)
-            self._forms[key] = packed
-        return self._forms[key]
+            if self.layout == SPARSE:
+                matrix = self.columns(transpose, logs)
+            else:
+                matrix = aligned(self.width, self.width)
+                pack(self._dense, transpose, logs, matrix)
+            self._forms[key] = Chain(matrix, self.n_states, self.fade_level)
+        chain: Chain = self._forms[key]
+        return chain
 
-    def plain_columns(self, logs: bool) -> Matrix:
-        """The transitions into each state, (width, width), or for the sparse layout `columns`."""
-        if self.layout == SPARSE:
-            return self.columns(logs=logs)
+    def by_columns(self, logs: bool = False) -> Chain:
+        """The chain, with the transitions into each state: (width, width), or sparse `columns`."""
         key = "plain", logs
         if key not in self._forms:
-            columns = aligned(self.width, self.width)
-            unpack_columns(self.matrix(logs=logs), columns)
-            self._forms[key] = columns
-        return self._forms[key]
+            chain = self.chain(logs=logs)
+            if self.layout != SPARSE:
+                columns = aligned(self.width, self.width)
+                unpack_columns(chain.matrix, columns)
+                chain = Chain(columns, self.n_states, self.fade_level)
+            self._forms[key] = chain
+        found: Chain = self._forms[key]
+        return found
+
+    def guarded(self) -> GuardedChain:
+        """The chain for smoothing in log space."""
+        matrices = self.chain().matrix, self.chain(transpose=True).matrix
+        return GuardedChain(*matrices, self.guard_columns(), self.n_states)
 
     def log_start(self, reverse: bool = False) -> Floats:
         """The logarithms of `start` or, with `reverse`, of the ones that beta begins with."""
         key = "start", reverse
         if key not in self._forms:
-            self._forms[key] = _logs(self.floors / FAINT if reverse else self.start)
+            ones = (np.arange(self.width) < self.n_states).astype(np.float64)
+            self._forms[key] = _logs(ones if reverse else self.start)
         logs: Floats = self._forms[key]
         return logs

@@ -1,10 +1,11 @@
 """The model file: a versioned ``.npz`` of plain arrays and one JSON header, with no pickle."""
 
+import contextlib
 import json
 import math
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from numpy.lib import format as npy
 
 from fasthmm.arrays import Array
 from fasthmm.storage.atomic import StrPath, atomic_write
+from fasthmm.storage.migrations import FORMAT_VERSION, archive_meta, refusal
 
-FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 1 << 30
 MAX_ARRAYS = 1000
 
@@ -85,16 +86,29 @@ def read_archive(path: StrPath) -> Archive:
     ModelFileError
         If the file is corrupt, foreign, of a newer format or over `MAX_MODEL_BYTES` unpacked.
     """
-    with open(path, "rb") as file:
-        try:
-            if file.read(2) != b"PK":
-                raise ModelFileError("not a fasthmm model file")
-            with zipfile.ZipFile(file) as bundle:
-                return _read_bundle(bundle)
-        except ModelFileError as error:
-            raise ModelFileError(f"{os.fspath(path)}: {error}") from None
-        except Exception as error:  # zipfile, zlib, NumPy and json each have their own
-            raise ModelFileError(f"{os.fspath(path)}: corrupt model file ({error})") from error
+    with open(path, "rb") as file, blaming(os.fspath(path)):
+        if file.read(2) != b"PK":
+            raise ModelFileError("not a fasthmm model file")
+        with zipfile.ZipFile(file) as bundle:
+            return _read_bundle(bundle)
+
+
+def current(version: int, kind: str, meta: dict[str, Any], arrays: dict[str, Array]) -> Archive:
+    """Content of any format up to this release's, in the current one."""
+    if reason := refusal(version):
+        raise ModelFileError(reason)
+    return Archive(kind, archive_meta(version, kind, meta), arrays)
+
+
+@contextlib.contextmanager
+def blaming(source: str) -> Iterator[None]:
+    """Report whatever goes wrong as a fault of the file `source`."""
+    try:
+        yield
+    except ModelFileError as error:
+        raise ModelFileError(f"{source}: {error}") from None
+    except Exception as error:  # zipfile, zlib, NumPy and json each have their own
+        raise ModelFileError(f"{source}: corrupt model file ({error})") from error
 
 
 def _too_large(size: int) -> str:
@@ -117,15 +131,10 @@ def _read_bundle(bundle: zipfile.ZipFile) -> Archive:
     ):
         raise ModelFileError(_too_large(size))
     header = json.loads(_read_array(bundle, header_entry).tobytes())
-    if header["version"] > FORMAT_VERSION:
-        raise ModelFileError(
-            f"the file has format version {header['version']}, and this fasthmm reads up to "
-            f"version {FORMAT_VERSION}: upgrade fasthmm"
-        )
     if not (isinstance(header["kind"], str) and isinstance(header["meta"], dict)):
         raise ValueError("its header is malformed")
     arrays = {name: _read_array(bundle, entry) for name, entry in entries.items()}
-    return Archive(header["kind"], header["meta"], arrays)
+    return current(header["version"], header["kind"], header["meta"], arrays)
 
 
 def _read_array(bundle: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Array:

@@ -6,17 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Floats
-from fasthmm.emissions.categorical import Categorical
-from fasthmm.emissions.family import Statistics
-from fasthmm.emissions.observations import Observations
+from fasthmm.data.observations import Observations
+from fasthmm.data.sequences import Sequences
+from fasthmm.emissions import Categorical
 from fasthmm.inference import checks
 from fasthmm.inference.ragged import joined
-from fasthmm.training.corpus import Sequences
+from fasthmm.model.hmm import HMM
+from fasthmm.training.corpus import LocalCorpus
 from fasthmm.training.em import run_em
-from fasthmm.training.monitor import ConvergenceMonitor
-from fasthmm.training.steps import e_step, updated_distributions
 
-_NO_PRIOR = np.array(1.0)
+_NAMES = {"transitions": "transmat", "probabilities": "emissionprob"}
 
 
 class BaumWelchResult(NamedTuple):
@@ -72,25 +71,17 @@ def baum_welch(
     BaumWelchResult
         ``(startprob, transmat, emissionprob, log_likelihoods)``.
     """
-    start = checks.distributions("startprob", startprob, (None,)).copy()
-    moves = checks.transition_matrix("transmat", transmat, len(start)).copy()
-    family = Categorical(
-        checks.distributions("emissionprob", emissionprob, (len(start), None)).copy()
-    )
+    start = checks.distributions("startprob", startprob, (None,))
+    table = checks.parameter("emissionprob", emissionprob, (len(start), None))
+    with checks.renamed(_NAMES):
+        model = HMM.borrowing(start, transmat, Categorical.borrowing(table))
     symbols, lengths = joined("symbols", symbols, lengths, n_columns=1)
     picks = checks.integer_vector("symbols", symbols)
-    checks.check_symbols("symbols", picks, family.n_features)
-    shard = Sequences(
-        Observations(picks[:, np.newaxis]), checks.sequence_bounds(lengths, len(picks))
-    )
-
-    def m_step(statistics: Statistics) -> None:
-        nonlocal start, moves, family
-        start = updated_distributions(start, statistics["start"], _NO_PRIOR)
-        moves = updated_distributions(moves, statistics["trans"], _NO_PRIOR)
-        family = Categorical(family.updated(statistics, _NO_PRIOR))
-
-    n_iter = checks.count_argument("n_iter", n_iter, 0)
-    monitor = ConvergenceMonitor(checks.real_argument("tol", tol), n_iter, verbose=False)
-    run_em(lambda: e_step(shard, start, moves, family, n_jobs), m_step, monitor, n_iter)
-    return BaumWelchResult(start, moves, family.probabilities, np.array(monitor.history))
+    checks.check_symbols("symbols", picks, table.shape[1])
+    bounds = checks.sequence_bounds(lengths, len(picks))
+    corpus = LocalCorpus(Sequences(Observations(picks[:, np.newaxis]), bounds))
+    last, monitor = run_em(model, corpus, n_iter, tol, n_jobs)
+    model = last.model if last else model
+    found = model.start, model.transitions, model.emissions.parameters["probabilities"]
+    start, moves, table = (part.copy() for part in found)
+    return BaumWelchResult(start, moves, table, np.array(monitor.history))

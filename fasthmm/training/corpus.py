@@ -11,59 +11,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.data.observations import Observations
+from fasthmm.data.sequences import Sequences
 from fasthmm.emissions.moments import Moments, Scatter
-from fasthmm.emissions.observations import Observations
 from fasthmm.inference import checks
-from fasthmm.inference.batch import Batch
-from fasthmm.inference.evidence import Evidence, Labelled
-from fasthmm.inference.ragged import joined
-from fasthmm.inference.scratch import NO_VALUES
-from fasthmm.inference.transitions import Transitions
 
 Result = TypeVar("Result")
-
-
-class Sequences(NamedTuple):
-    """Checked observations and their sequences' bounds, with any labels, weights and names."""
-
-    data: Observations
-    bounds: Ints
-    labels: Array | None = None
-    weights: Floats = NO_VALUES
-    columns: tuple[str, ...] | None = None
-
-    @classmethod
-    def checked(
-        cls, data: Observations, n_states: int, lengths: Any, states: Any, sample_weight: Any
-    ) -> "Sequences":
-        """Check the arguments that go with `data`."""
-        n_steps = len(data.values)
-        if not n_steps:
-            raise ValueError("X is empty; it needs at least one step")
-        bounds = checks.sequence_bounds(lengths, n_steps)
-        labels = None
-        if states is not None:
-            states = joined("states", states, lengths, n_columns=1)[0]
-            labels = checks.state_labels(states, n_steps, n_states)
-        if sample_weight is None:
-            return cls(data, bounds, labels)
-        return cls(data, bounds, labels, checks.sequence_weights(sample_weight, len(bounds) - 1))
-
-    def counted(self) -> Observations:
-        """The observations, with those of sequences that weigh nothing marked as missing."""
-        values, missing = self.data
-        if self.weights.all():
-            return self.data
-        idle = np.repeat(self.weights == 0, np.diff(self.bounds))[:, np.newaxis]
-        return Observations(
-            values, np.broadcast_to(idle, values.shape) if missing is None else idle | missing
-        )
-
-    def batch(self, transitions: Transitions, evidence: Evidence, n_jobs: int | None) -> Batch:
-        """These sequences under a model, held to their labels."""
-        if self.labels is not None:
-            evidence = Labelled(evidence, self.labels)
-        return Batch(transitions, evidence, self.bounds, n_jobs)
 
 
 class Size(NamedTuple):
@@ -123,22 +76,15 @@ def _labelled(shard: Sequences, stride: int) -> tuple[Floats, Ints]:
     return shard.counted().take(steps).floats(slice(None)), labels[steps].astype(np.int64)
 
 
-def overall_moments(shard: Sequences, scatter: Scatter) -> Moments:
-    """The moments of all of a shard's observations, as those of one state."""
+def _overall_moments(shard: Sequences, scatter: Scatter) -> Moments:
     return Moments.overall(shard.counted(), scatter)
-
-
-def add_up(left: Any, right: Any) -> Any:
-    """Add two statistics, or two dictionaries of them key by key."""
-    if isinstance(left, dict):
-        return {name: left[name] + right[name] for name in left}
-    return operator.add(left, right)
 
 
 class Corpus(ABC):
     """Shards of `Sequences`, in a fixed order."""
 
     _size: Size | None = None
+    _moments: dict[Scatter, Moments] | None = None
 
     @abstractmethod
     def each(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
@@ -154,13 +100,27 @@ class Corpus(ABC):
 
     def total(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """The sum of `each`, always in the same order."""
-        return functools.reduce(add_up, self.each(function, *arguments))
+        return functools.reduce(operator.add, self.each(function, *arguments))
 
     def size(self) -> Size:
         """How much data there is."""
         if self._size is None:
             self._size = self._measure()
         return self._size
+
+    def moments(self, scatter: Scatter) -> Moments:
+        """The moments of all the observations, as those of one state."""
+        self._moments = known = self._moments or {}
+        if scatter not in known:
+            known[scatter] = self.total(_overall_moments, scatter)
+        return known[scatter]
+
+    def refuse_weightless(self) -> None:
+        """Raise if the weights leave nothing to fit."""
+        if not self.size().n_counted:
+            raise ValueError("sample_weight is 0 for every sequence, which leaves nothing to fit")
+        if self.size().heaviest < checks.MIN_TOP_WEIGHT:
+            raise ValueError(f"every sample_weight is under {checks.MIN_TOP_WEIGHT}; scale them up")
 
     def _measure(self) -> Size:
         sizes = self.each(_size_of)

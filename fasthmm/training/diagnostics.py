@@ -1,10 +1,11 @@
 """What to say of a fit that is valid but probably not what was wanted; None if all is well."""
 
-from typing import Any
-
 import numpy as np
 
 from fasthmm.arrays import Floats
+from fasthmm.data.sequences import Sequences
+from fasthmm.model.hmm import HMM
+from fasthmm.training.corpus import Corpus
 from fasthmm.training.monitor import ConvergenceMonitor
 
 _SAME = 1e-6
@@ -22,8 +23,19 @@ def _twins(signatures: Floats) -> list[tuple[int, int]]:
     return [(i, j) for i, j in pairs if abs(signatures[i] - signatures[j]).max() < _SAME]
 
 
-def identical_states(signatures: Floats, transmat: Any, emissions_learned: bool) -> str | None:
+def _responses(shard: Sequences, model: HMM) -> Floats:
+    """With no signature to go by, states are compared by what they say of the first steps."""
+    bounds = np.minimum(shard.bounds, 10_000)
+    evidence = model.emissions.evidence(Sequences(shard.data.take(slice(bounds[-1])), bounds))
+    table, rows = evidence.logs(0, evidence.n_steps)
+    return np.maximum(table[rows, : model.n_states].T, -1e6)
+
+
+def identical_states(model: HMM, corpus: Corpus, emissions_learned: bool) -> str | None:
     """Two states emit alike, unless that was imposed and they move differently."""
+    signatures, transmat = model.emissions.signature(), model.transitions
+    if signatures is None:
+        signatures = np.hstack(corpus.each(_responses, model))
     for i, j in _twins(signatures):
         if emissions_learned or abs(transmat[[i]] - transmat[[j]]).max() < _SAME:
             return (

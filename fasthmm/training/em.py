@@ -1,16 +1,17 @@
-"""The one EM loop, and restarts of it."""
+"""The one EM loop, and `improve`, which runs it on a model."""
 
 import contextlib
-import math
+import functools
+import warnings
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any
 
-import numpy as np
-
-from fasthmm.emissions.family import Statistics
+from fasthmm.errors import FitWarning
+from fasthmm.inference import checks
+from fasthmm.model.hmm import HMM
+from fasthmm.training.corpus import Corpus, LocalCorpus
 from fasthmm.training.monitor import ConvergenceMonitor
-
-Fitted = TypeVar("Fitted")
+from fasthmm.training.steps import Priors, Step, em_step
 
 
 @contextlib.contextmanager
@@ -27,14 +28,10 @@ def _progress(n_iter: int, shown: bool) -> Iterator[Callable[[], None]]:
         yield lambda: bar.advance(task)
 
 
-def run_em(
-    e_step: Callable[[], Statistics],
-    m_step: Callable[[Statistics], None],
-    monitor: ConvergenceMonitor,
-    n_iter: int,
-    unit: float = 1.0,
-) -> None:
-    """Alternate the two steps until `monitor` says to stop, and leave the reason in it.
+def iterate(
+    model: HMM, step: Callable[[HMM], Step], monitor: ConvergenceMonitor, n_iter: int, unit: float
+) -> Iterator[Step]:
+    """Yield each iteration from `model` until `monitor` says to stop, and leave the reason in it.
 
     The monitor's `tol` counts in the weight `unit`.
     """
@@ -44,11 +41,9 @@ def run_em(
     try:
         with _progress(n_iter, monitor.verbose) as advance:
             for _ in range(n_iter):
-                statistics = e_step()
-                log_prob = statistics.pop("log_prob")
-                with np.errstate(under="ignore"):
-                    m_step(statistics)
-                monitor.report(log_prob)
+                yield (done := step(model))
+                model = done.model
+                monitor.report(done.statistics.log_likelihood)
                 advance()
                 if monitor.converged:
                     break
@@ -63,31 +58,50 @@ def run_em(
     monitor.stop_reason = "tol" if early or settled else "n_iter"
 
 
-def best_start(
-    n_starts: int, attempt: Callable[[int], tuple[float, Fitted]], keep: Callable[[Fitted], None]
-) -> list[float]:
-    """Run ``attempt(index)`` for each start, `keep` the best result, and return every score.
+def run_em(
+    model: HMM, corpus: Corpus, n_iter: int, tol: float, n_jobs: int | None
+) -> tuple[Step | None, ConvergenceMonitor]:
+    """Run EM with no prior. Return the last iteration, if there was one, and the record of all."""
+    n_iter, last = checks.count_argument("n_iter", n_iter, 0), None
+    monitor = ConvergenceMonitor(checks.real_argument("tol", tol), n_iter, verbose=False)
+    step = functools.partial(em_step, corpus=corpus, priors=Priors(), n_jobs=n_jobs)
+    for last in iterate(model, step, monitor, n_iter, corpus.size().unit):  # noqa: B007
+        pass
+    return last, monitor
 
-    A start that fails with a ValueError scores -inf; if all do, the first error is raised. The best
-    result so far is kept even when the run is interrupted.
+
+def improve(
+    model: HMM,
+    X: Any,
+    lengths: Any = None,
+    *,
+    states: Any = None,
+    sample_weight: Any = None,
+    n_iter: int = 1000,
+    tol: float = 1e-4,
+    n_jobs: int | None = None,
+) -> HMM:
+    """Climb from `model` to a maximum of the likelihood, by EM. Zeros stay zeros.
+
+    Parameters
+    ----------
+    model : HMM
+    X, lengths, states, sample_weight, n_jobs
+        As for `HMM.score`.
+    n_iter : int
+        The most iterations.
+    tol : float
+        Stop when an iteration gains less log-likelihood than this.
+
+    Returns
+    -------
+    HMM
+        A new model, whose `columns` are those of `X` if it is a data frame and `model` had none.
     """
-    scores: list[float] = []
-    errors: list[ValueError] = []
-    best: list[Fitted] = []
-    try:
-        for index in range(n_starts):
-            try:
-                score, fitted = attempt(index)
-            except ValueError as error:
-                errors.append(error)
-                scores.append(-math.inf)
-                continue
-            if not best or score > max(scores):
-                best[:] = [fitted]
-            scores.append(score)
-    finally:
-        for fitted in best:
-            keep(fitted)
-    if not best:
-        raise errors[0]
-    return scores
+    shard = model._reader(X, lengths, states, sample_weight)
+    corpus = LocalCorpus(shard)
+    corpus.refuse_weightless()
+    last, _ = run_em(model.unchecked(columns=shard.columns), corpus, n_iter, tol, n_jobs)
+    if last and last.note:
+        warnings.warn(last.note, FitWarning, stacklevel=2)
+    return HMM(**last.model.parameters) if last else model

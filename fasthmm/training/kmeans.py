@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.emissions.family import steps_by_state
+from fasthmm.emissions.probabilities import steps_by_state
 
 
 @functools.cache

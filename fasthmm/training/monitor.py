@@ -32,6 +32,7 @@ class ConvergenceMonitor:
         Why the last `fit` ended. "tol" stands for any rule that held before `n_iter` was reached.
     """
 
+    __module__ = "fasthmm.base"
     _template = "{iter:10d} {log_prob:16.8f} {delta:+16.8f}"
     stop_reason: str | None = None
 

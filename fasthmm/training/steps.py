@@ -1,18 +1,51 @@
-"""The two halves of an EM iteration. Priors enter the M-step alone, so statistics add up."""
+"""One EM iteration, from a model and data to a model. Priors enter the M-step alone."""
 
 import sys
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Floats
-from fasthmm.emissions.family import UNVISITED, Family, Statistics, normalised, with_prior
+from fasthmm.arrays import Floats, is_sparse
+from fasthmm.data.sequences import Sequences
+from fasthmm.emissions.family import Sums
+from fasthmm.emissions.probabilities import UNVISITED, normalised, with_prior
+from fasthmm.inference.algorithms import log_likelihoods, refuse_impossible
 from fasthmm.inference.batch import Batch
-from fasthmm.inference.checks import is_sparse
 from fasthmm.inference.expectation import expectation
-from fasthmm.inference.filtering import log_likelihoods, refuse_impossible
-from fasthmm.inference.transitions import Transitions
-from fasthmm.training.corpus import Sequences
+from fasthmm.model.hmm import HMM
+from fasthmm.training.corpus import Corpus
+
+
+@dataclass(slots=True)
+class Statistics:
+    """What the E-step finds. Those of different data add up."""
+
+    log_likelihood: float
+    #: The expected starts (K,) and moves (K, K).
+    start: Floats
+    moves: Any
+    emissions: Sums
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
+
+
+class Priors(NamedTuple):
+    """The prior of each part of a model, or None; and the parts that stay as they are."""
+
+    start: Floats | None = None
+    transitions: Floats | None = None
+    emissions: Any = None
+    fixed: frozenset[str] = frozenset()
+
+
+class Step(NamedTuple):
+    """A new model, the statistics of the one before, and what to say if it had to be repaired."""
+
+    model: HMM
+    statistics: Statistics
+    note: str | None
 
 
 def weighted_score(batch: Batch, scores: Floats, weights: Floats) -> float:
@@ -23,35 +56,54 @@ def weighted_score(batch: Batch, scores: Floats, weights: Floats) -> float:
     return float(scores.sum())
 
 
-def training_score(batch: Batch, weights: Floats) -> float:
+def training_score(shard: Sequences, model: HMM, n_jobs: int | None) -> float:
     """The log-likelihood that EM raises: weighted, and joint with any labels."""
-    return weighted_score(batch, log_likelihoods(batch), weights)
+    batch = model._bound(shard, n_jobs)
+    return weighted_score(batch, log_likelihoods(batch), shard.weights)
 
 
-def e_step(
-    shard: Sequences, startprob: Floats, transmat: Any, family: Family, n_jobs: int | None
-) -> Statistics:
-    """The expected statistics of a shard, with its log-likelihood as ``log_prob``."""
-    batch = shard.batch(Transitions(startprob, transmat), family.evidence(shard.data), n_jobs)
+def e_step(shard: Sequences, model: HMM, n_jobs: int | None) -> Statistics:
+    """The expected statistics of a shard."""
+    batch = model._bound(shard, n_jobs)
     scores, start, moves, sums = expectation(batch, shard.weights)
     with np.errstate(under="ignore"):
-        return {
-            "log_prob": weighted_score(batch, scores, shard.weights),
-            "nobs": len(scores),
-            "start": start,
-            "trans": moves,
-            **family.named(sums),
-        }
+        score = weighted_score(batch, scores, shard.weights)
+        return Statistics(score, start, moves, model.emissions.totals(sums))
 
 
-def updated_distributions(old: Any, counts: Any, prior: Floats) -> Any:
+def m_step(model: HMM, statistics: Statistics, priors: Priors) -> HMM:
+    """The model that best fits the statistics."""
+    start, moves, family = model.start, model.transitions, model.emissions
+    if "start" not in priors.fixed:
+        start = _updated_distributions(start, statistics.start, priors.start)
+    if "transitions" not in priors.fixed:
+        moves = _updated_distributions(moves, statistics.moves, priors.transitions)
+    if "emissions" not in priors.fixed:
+        family = family.updated(statistics.emissions, priors.emissions)
+    return HMM.of(start=start, transitions=moves, emissions=family, columns=model.columns)
+
+
+def em_step(model: HMM, corpus: Corpus, priors: Priors, n_jobs: int | None) -> Step:
+    """One whole iteration."""
+    statistics = corpus.total(e_step, model, n_jobs)
+    with np.errstate(under="ignore"):
+        new = m_step(model, statistics, priors)
+        if "emissions" in priors.fixed:
+            return Step(new, statistics, None)
+        family, note = new.emissions.mended(model.emissions, statistics.emissions, priors.emissions)
+    return Step(new.unchecked(emissions=family) if note else new, statistics, note)
+
+
+def _updated_distributions(old: Any, counts: Any, prior: Floats | None) -> Any:
     """The M-step for the start distribution or the transitions. Zeros stay zeros."""
     if not is_sparse(old):
         return normalised(np.where(old == 0, 0.0, with_prior(counts, prior)), old)
     entries = old.tocoo()
     rows, columns = entries.row, entries.col
-    prior = np.broadcast_to(prior, old.shape)[rows, columns]
+    prior = None if prior is None else np.broadcast_to(prior, old.shape)[rows, columns]
     values = with_prior(np.asarray(counts[rows, columns]), prior)
     sums = np.bincount(rows, values, old.shape[0])[rows]
     values = np.where(sums > UNVISITED, values / np.maximum(sums, UNVISITED), entries.data)
-    return sys.modules["scipy.sparse"].csr_array((values, (rows, columns)), old.shape)
+    matrix = sys.modules["scipy.sparse"].csr_array((values, (rows, columns)), old.shape)
+    matrix.eliminate_zeros()
+    return matrix

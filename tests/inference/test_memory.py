@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 from fasthmm.inference import batch
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.checks import sequence_bounds
+from fasthmm.inference.driver import filter_span
 from fasthmm.inference.evidence import ProbabilityTable
-from fasthmm.inference.filtering import Prediction, filter_piece
 from fasthmm.inference.transitions import Transitions
 from tests.models import build, draw
 
@@ -52,6 +52,4 @@ def test_steps_past_two_to_the_31_are_addressed(tmp_path):
     transitions = Transitions(np.ones(1), np.ones((1, 1)))
     evidence = ProbabilityTable(np.array([[0.75, 0.25]]), symbols, None, None)
     work = Batch(transitions, evidence, sequence_bounds([n - 4, 4], n), 1)
-    (piece,) = work.pieces(work.spans()[-1])
-    filtered = filter_piece(work, piece, Prediction(transitions.start, False), None)
-    assert filtered.scores == pytest.approx([np.log(0.75 * 0.25**3)])
+    assert filter_span(work, work.spans()[-1]) == pytest.approx([np.log(0.75 * 0.25**3)])

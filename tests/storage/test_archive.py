@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.lib import format as npy
 
-from fasthmm.storage import archive
+from fasthmm.storage import archive, migrations
 from fasthmm.storage.archive import ModelFileError, read_archive, write_archive
 
 ARRAYS = {"table": np.arange(6.0).reshape(2, 3).T, "names": np.array(["a", "é"]), "x": np.int8(3)}
@@ -51,8 +51,8 @@ def test_foreign_files(tmp_path):
 
 
 def test_a_newer_format(saved, monkeypatch):
-    monkeypatch.setattr(archive, "FORMAT_VERSION", 0)
-    with pytest.raises(ModelFileError, match=r"version 1.*upgrade"):
+    monkeypatch.setattr(migrations, "FORMAT_VERSION", 1)
+    with pytest.raises(ModelFileError, match=r"version 2.*upgrade"):
         read_archive(saved)
 
 

@@ -4,8 +4,8 @@
 """
 
 from fasthmm.arrays import Array
+from fasthmm.jit import kernel
 from fasthmm.kernels.chain.wide import over, plus, times
-from fasthmm.kernels.jit import kernel
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fasthmm.arrays import Array, Bools, Floats, Ints
-from fasthmm.kernels.jit import inline, kernel
+from fasthmm.jit import inline, kernel
 
 _HALF = np.uint64(32)
 _ONE = np.uint64(1)

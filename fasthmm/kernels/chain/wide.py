@@ -4,7 +4,7 @@ A complex128 serves as the pair (mantissa, level), so that one array holds both.
 within 2^±(LEVEL_BITS / 2), where no product overflows. Zero has the level -inf.
 """
 
-from fasthmm.kernels.jit import inline
+from fasthmm.jit import inline
 
 LEVEL_BITS = 512
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from fasthmm.arrays import Floats
+from fasthmm.jit import inline, kernel
+from fasthmm.jit.vector import any_of, at, fma, load, local, maximum, select, splat, store
 from fasthmm.kernels.densities.large_counts import LARGE_COUNT, redo_large_counts
 from fasthmm.kernels.densities.strips import LANES, read_strip, write_column, write_padding
-from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.vector import any_of, at, fma, load, local, maximum, select, splat, store
 
 #: Stands for the logarithm of a rate of 0, so that a count of 0 times it is 0 and not NaN.
 LOG_ZERO = -1e300

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from fasthmm.arrays import Floats
+from fasthmm.jit import kernel
+from fasthmm.jit.vector import at, fma, load, select, splat, store
 from fasthmm.kernels.densities.strips import LANES, read_strip, write_column, write_padding
-from fasthmm.kernels.jit import kernel
-from fasthmm.kernels.vector import at, fma, load, select, splat, store
 
 
 @kernel

@@ -11,10 +11,10 @@ import math
 import numpy as np
 
 from fasthmm.arrays import Floats
+from fasthmm.jit import inline, subroutine
+from fasthmm.jit.vector import Vector, at, fma, lane, load, local, maximum, select, splat, store
+from fasthmm.jit.vector_math import log
 from fasthmm.kernels.densities.strips import LANES
-from fasthmm.kernels.jit import inline, subroutine
-from fasthmm.kernels.vector import Vector, at, fma, lane, load, local, maximum, select, splat, store
-from fasthmm.kernels.vector_math import log
 
 #: From this count on, the plain form would be off by more than 1e-10.
 LARGE_COUNT = 2.0**16

@@ -3,9 +3,9 @@
 import math
 
 from fasthmm.arrays import Floats
-from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.vector import Vector, load, maximum, select, splat, store
-from fasthmm.kernels.vector_math import exp, log
+from fasthmm.jit import inline, kernel
+from fasthmm.jit.vector import Vector, load, maximum, select, splat, store
+from fasthmm.jit.vector_math import exp, log
 
 #: Flattened tables must be padded to a multiple of this many values.
 MIX_LANES = 8

@@ -7,9 +7,9 @@ pairwise update of Chan, Golub and LeVeque.
 import numpy as np
 
 from fasthmm.arrays import Floats
+from fasthmm.jit import inline, kernel
+from fasthmm.jit.vector import Pointer, at, fma, lane, load, select, splat, store, total
 from fasthmm.kernels.densities.strips import LANES
-from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.vector import Pointer, at, fma, lane, load, select, splat, store, total
 
 _STRETCH = 256
 # An odd number of cache lines, so that the rows spread over the cache's sets.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fasthmm.arrays import Floats
-from fasthmm.kernels.jit import kernel
+from fasthmm.jit import kernel
 
 #: Beyond this, float64 does not hold every whole number.
 MAX_COUNT = 2.0**53

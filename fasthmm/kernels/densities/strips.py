@@ -3,8 +3,8 @@
 import math
 
 from fasthmm.arrays import Floats
-from fasthmm.kernels.jit import inline
-from fasthmm.kernels.vector import Pointer, Vector, at, lane
+from fasthmm.jit import inline
+from fasthmm.jit.vector import Pointer, Vector, at, lane
 
 #: The steps in one vector.
 LANES = 16

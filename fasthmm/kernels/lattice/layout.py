@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import inline, kernel
+from fasthmm.jit import inline, kernel
 
 UNIT = 256  # in one nat
 MAX_CANDIDATES = 8

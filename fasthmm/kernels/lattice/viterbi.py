@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import inline, kernel, variant
-from fasthmm.kernels.lattice.instructions import relax
+from fasthmm.jit import inline, kernel, variant
+from fasthmm.jit.instructions import prefetch, relax
 from fasthmm.kernels.lattice.layout import (
     BOUNDARY,
     MAX_CANDIDATES,
@@ -16,7 +16,6 @@ from fasthmm.kernels.lattice.layout import (
     row_after,
     unpack,
 )
-from fasthmm.kernels.prefetch import prefetch
 
 OUTLOOK_ROWS = 2 * MAX_CANDIDATES + 1
 _NEVER = -(2**31)

@@ -6,11 +6,11 @@
 import math
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import kernel
+from fasthmm.jit import kernel
+from fasthmm.jit.vector import at
 from fasthmm.kernels.recursions.backtrace import sparse_predecessor
 from fasthmm.kernels.recursions.log_step import column_log_sum
 from fasthmm.kernels.recursions.products import Matrix
-from fasthmm.kernels.vector import at
 
 
 @kernel

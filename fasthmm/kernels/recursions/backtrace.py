@@ -1,14 +1,10 @@
 """The backtrace of Viterbi's algorithm, over the lattice of delta.
 
 Among equal scores the lowest state wins at a sequence's last step and the highest before it.
-Beyond the shared arguments, the kernels take:
-
-columns : (width, width), or for the sparse layout (starts, sources, values)
-    The logarithms of the transitions into each state.
-following : int
-    The state after the last step, where one sequence goes on; otherwise -1.
-path : (n,), scores : (n_sequences,)
-    Filled; a score only where its sequence ends.
+The chain's matrix is the logarithms of the transitions into each state: (width, width), or for the
+sparse layout (starts, sources, values). `following` is the state after the last step, where one
+sequence goes on, and otherwise -1. The kernels fill `path` (n,), and add a path's last delta to its
+score.
 """
 
 import functools
@@ -17,11 +13,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import inline, kernel, variant
-from fasthmm.kernels.recursions.layout import GROUP, SPARSE, Layout
-from fasthmm.kernels.recursions.products import Matrix
-from fasthmm.kernels.vector import (
+from fasthmm.arrays import Ints
+from fasthmm.jit import inline, kernel, variant
+from fasthmm.jit.vector import (
     Pointer,
     at,
     bits_of,
@@ -34,8 +28,9 @@ from fasthmm.kernels.vector import (
     select,
     splat,
 )
-
-_LANE_NUMBERS = np.arange(16.0)
+from fasthmm.kernels.recursions.layout import GROUP, LANE_NUMBERS, SPARSE, Layout
+from fasthmm.kernels.recursions.products import Matrix
+from fasthmm.kernels.recursions.records import Chain, Forward, Steps
 
 
 @inline
@@ -76,7 +71,7 @@ def _dense_predecessor(layout: Layout) -> Callable[[Pointer, Matrix, int, int], 
             candidates = load(delta, i, lanes) + load(column, i, lanes)
             blocks = select(candidates >= scores, i, blocks)
             scores = maximum(candidates, scores)
-        sources = select(scores >= peak(scores), blocks + load(_LANE_NUMBERS, 0, lanes), 0.0)
+        sources = select(scores >= peak(scores), blocks + load(LANE_NUMBERS, 0, lanes), 0.0)
         return int(lane(peak(sources), 0))
 
     return predecessor
@@ -91,15 +86,10 @@ def backtrace_in_groups(layout: Layout) -> Callable[..., None]:
     @kernel
     @variant(*layout)
     def backtrace_group(
-        columns: Matrix,
-        n_states: int,
-        order: Ints,
-        bounds: Ints,
-        lattice: Floats,
-        following: int,
-        path: Ints,
-        scores: Floats,
+        chain: Chain, steps: Steps, done: Forward, following: int, path: Ints
     ) -> None:
+        (columns, n_states, _), (_, _, _, order, bounds) = chain, steps
+        lattice, _, scores, _ = done
         width = lanes if narrow else n_states + -n_states % lanes
         stride = lanes if narrow else lattice.shape[1]
         lasts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
@@ -114,7 +104,7 @@ def backtrace_in_groups(layout: Layout) -> Callable[..., None]:
                     states[g] = path[lasts[g]] = first_best(
                         at(lattice, lasts[g] * stride), n_states, 1
                     )
-                    scores[s] = lattice[lasts[g], states[g]]
+                    scores[s] += lattice[lasts[g], states[g]]
             for step in range(1 if following < 0 else 0, lengths[0]):
                 while lengths[active - 1] == step:
                     active -= 1
@@ -138,16 +128,9 @@ def backtrace_by_table(layout: Layout) -> Callable[..., None]:
 
     @kernel
     @variant(width)
-    def backtrace(
-        columns: Matrix,
-        n_states: int,
-        order: Ints,
-        bounds: Ints,
-        lattice: Floats,
-        following: int,
-        path: Ints,
-        scores: Floats,
-    ) -> None:
+    def backtrace(chain: Chain, steps: Steps, done: Forward, following: int, path: Ints) -> None:
+        (columns, n_states, _), (_, _, _, order, bounds) = chain, steps
+        lattice, _, scores, _ = done
         matrix = local(16, np.float64)
         for i in range(width):
             for j in range(width):
@@ -158,7 +141,7 @@ def backtrace_by_table(layout: Layout) -> Callable[..., None]:
             if following < 0:
                 end -= 1
                 state = path[end] = first_best(at(lattice, end * width), n_states, 1)
-                scores[s] = lattice[end, state]
+                scores[s] += lattice[end, state]
             for t in range(end - 1, bounds[s] - 1, -1):
                 delta = at(lattice, t * width)
                 first = delta[0] + load(matrix, 0, width)

@@ -5,19 +5,7 @@
 A message is the posterior over the prediction, so the forward guard bounds it. It is set to 0 for
 states that cannot be reached, whose beta could overflow.
 
-Beyond the shared arguments, the kernels take:
-
-matrix
-    The transposed transitions.
-weights : (n_sequences,)
-    A factor for each sequence's results; empty for 1.
-message : (width,)
-    That of the step after the last, where one sequence goes on; otherwise empty.
-posteriors : (n, width)
-    Filled.
-onward : (n, stride)
-    Row t is set so that ``alpha[t, i] * A[i, j] * onward[t, j]`` is the posterior probability of
-    the move from i to j after step t. With no rows, nothing is kept.
+The chain's matrix is the transposed transitions, and `later` is a message.
 """
 
 import functools
@@ -25,13 +13,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import kernel, variant
-from fasthmm.kernels.prefetch import prefetch
+from fasthmm.arrays import Floats
+from fasthmm.jit import kernel, variant
+from fasthmm.jit.instructions import prefetch
+from fasthmm.jit.tiles import row_product
+from fasthmm.jit.vector import at, fma, load, local, select, splat, store, total
 from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
-from fasthmm.kernels.recursions.products import Matrix, product
-from fasthmm.kernels.recursions.tiles import row_product
-from fasthmm.kernels.vector import at, fma, load, local, select, splat, store, total
+from fasthmm.kernels.recursions.products import product
+from fasthmm.kernels.recursions.records import Backward, Chain, Forward, Steps
 
 
 @functools.cache
@@ -41,21 +30,9 @@ def backward_in_registers(layout: Layout) -> Callable[..., None]:
 
     @kernel
     @variant(width)
-    def backward(
-        matrix: Matrix,
-        n_states: int,
-        table: Floats,
-        rows: Ints,
-        order: Ints,
-        bounds: Ints,
-        weights: Floats,
-        lattice: Floats,
-        scales: Floats,
-        message: Floats,
-        posteriors: Floats,
-        onward: Floats,
-        work: Floats,
-    ) -> None:
+    def backward(chain: Chain, steps: Steps, done: Forward, out: Backward, work: Floats) -> None:
+        (matrix, _, _), (table, _, rows, order, bounds) = chain, steps
+        (lattice, scales, _, _), (weights, message, posteriors, onward) = done, out
         stride = lattice.shape[1]
         for s in order:
             weight = weights[s] if len(weights) else 1.0
@@ -87,20 +64,10 @@ def backward_in_groups(layout: Layout) -> Callable[..., None]:
     @kernel
     @variant(*layout)
     def backward_group(
-        matrix: Matrix,
-        n_states: int,
-        table: Floats,
-        rows: Ints,
-        order: Ints,
-        bounds: Ints,
-        weights: Floats,
-        lattice: Floats,
-        scales: Floats,
-        message: Floats,
-        posteriors: Floats,
-        onward: Floats,
-        work: Floats,
+        chain: Chain, steps: Steps, done: Forward, out: Backward, work: Floats
     ) -> None:
+        (matrix, n_states, _), (table, _, rows, order, bounds) = chain, steps
+        (lattice, scales, _, _), (weights, message, posteriors, onward) = done, out
         width = table.shape[1]
         stride = lattice.shape[1]
         betas, messages = at(work, 0), at(work, (GROUP + SLACK) * width)

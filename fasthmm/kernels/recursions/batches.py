@@ -3,7 +3,7 @@
 import numpy as np
 
 from fasthmm.arrays import Ints
-from fasthmm.kernels.jit import kernel
+from fasthmm.jit import kernel
 
 
 @kernel

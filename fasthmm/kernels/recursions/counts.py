@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import kernel, variant
+from fasthmm.jit import kernel, variant
+from fasthmm.jit.tiles import tile
+from fasthmm.jit.vector import at, load, store
 from fasthmm.kernels.recursions.layout import PANEL, Layout
-from fasthmm.kernels.recursions.tiles import tile
-from fasthmm.kernels.vector import at, load, store
 
 # Steps whose rows stay in the first-level cache while every tile visits them.
 _DEPTH = 128

@@ -5,19 +5,7 @@
 `scale[t]` is a power of two that would normalise a recent alpha. Scaling thus rounds nothing,
 runs beside the product instead of before it, and leaves one logarithm for each sequence.
 
-Beyond the shared arguments, the kernels take:
-
-fade_level : float, floors : (width,)
-    The guard's level, 0 to turn it off; and `FAINT` for each state, 0 for the padding.
-shifts : (m,)
-    The logarithm of the factor that was divided out of each row of `table`; empty if none was.
-scales : (n,)
-    Filled along with the lattice.
-scores : (n_sequences,)
-    Set to the log-likelihood, or to NaN where underflow may have changed it. With a carry, it is
-    the logarithm of the factor divided out of that.
-
-They return the number of sequences whose score is NaN.
+A sequence's score is NaN where underflow may have changed it. The kernels return how many are.
 """
 
 import functools
@@ -26,15 +14,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import inline, kernel, variant
-from fasthmm.kernels.prefetch import prefetch
-from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
-from fasthmm.kernels.recursions.products import Matrix, product
-from fasthmm.kernels.recursions.tiles import row_product
-from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, fading_lanes
-from fasthmm.kernels.vector import any_of, at, lane, load, local, splat, store, total
-from fasthmm.kernels.vector_math import exponent_of, unit_scale
+from fasthmm.arrays import Floats
+from fasthmm.jit import inline, kernel, variant
+from fasthmm.jit.instructions import prefetch
+from fasthmm.jit.tiles import row_product
+from fasthmm.jit.vector import any_of, at, lane, load, local, splat, store, total
+from fasthmm.jit.vector_math import exponent_of, unit_scale
+from fasthmm.kernels.recursions.layout import GROUP, LANE_NUMBERS, SLACK, Layout
+from fasthmm.kernels.recursions.products import product
+from fasthmm.kernels.recursions.records import Chain, Forward, Steps
+from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, any_faint, fading_lanes
 
 _LN2 = math.log(2)
 
@@ -51,23 +40,9 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
 
     @kernel
     @variant(width)
-    def forward(
-        matrix: Matrix,
-        n_states: int,
-        fade_level: float,
-        floors: Floats,
-        start: Floats,
-        table: Floats,
-        shifts: Floats,
-        rows: Ints,
-        order: Ints,
-        bounds: Ints,
-        lattice: Floats,
-        scales: Floats,
-        scores: Floats,
-        carry: Floats,
-        work: Floats,
-    ) -> int:
+    def forward(chain: Chain, start: Floats, steps: Steps, out: Forward, work: Floats) -> int:
+        (matrix, n_states, fade_level), (lattice, scales, scores, carry) = chain, out
+        table, shifts, rows, order, bounds = steps
         n_untrusted, guarded = 0, fade_level > 0.0
         for s in order:
             predicted = load(start, 0, width)
@@ -82,7 +57,7 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
                     at(scales, t)[0] = lane(scale, 0)
                 following = row_product(alpha, matrix, False)
                 if guarded and any_of(fading_lanes(predicted, emission, alpha, fade_level)):
-                    at_risk |= any_of(following < load(floors, 0, width))
+                    at_risk |= any_faint(following, load(LANE_NUMBERS, 0, width), n_states)
                 predicted = following
                 exponent -= exponent_of(lane(scale, 0))
                 # A step behind, the scale never holds up the next product.
@@ -111,23 +86,9 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
 
     @kernel
     @variant(*layout)
-    def forward_group(
-        matrix: Matrix,
-        n_states: int,
-        fade_level: float,
-        floors: Floats,
-        start: Floats,
-        table: Floats,
-        shifts: Floats,
-        rows: Ints,
-        order: Ints,
-        bounds: Ints,
-        lattice: Floats,
-        scales: Floats,
-        scores: Floats,
-        carry: Floats,
-        work: Floats,
-    ) -> int:
+    def forward_group(chain: Chain, start: Floats, steps: Steps, out: Forward, work: Floats) -> int:
+        (matrix, n_states, fade_level), (lattice, scales, scores, carry) = chain, out
+        table, shifts, rows, order, bounds = steps
         width = table.shape[1]
         predicted, alphas = at(work, 0), at(work, (GROUP + SLACK) * width)
         firsts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
@@ -174,7 +135,8 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
                 multiply(matrix, alphas, predicted, active, n_states, width, step)
                 for g in range(active if fade_level else 0):
                     for j in range(0, width if fading[g] else 0, lanes):
-                        if any_of(load(predicted, g * width + j, lanes) < load(floors, j, lanes)):
+                        states = load(LANE_NUMBERS, 0, lanes) + j
+                        if any_faint(load(predicted, g * width + j, lanes), states, n_states):
                             lowest[g] = COLLAPSE_EXPONENT - 1
             for g in range(n_members):
                 scale = unit_scale(splat(masses[g], lanes))

@@ -7,18 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import inline, kernel, variant
-from fasthmm.kernels.recursions.lanes import (
-    LANES,
-    enter_group,
-    lane_product,
-    load_states,
-    store_states,
+from fasthmm.arrays import Floats
+from fasthmm.jit import inline, kernel, variant
+from fasthmm.jit.gather import LANES, load_states, store_states
+from fasthmm.jit.vector import (
+    Pointer,
+    at,
+    fma,
+    has_bits,
+    lane,
+    load,
+    local,
+    select,
+    splat,
+    store,
+    total,
 )
+from fasthmm.jit.vector_math import exponents, log, unit_scale
+from fasthmm.kernels.recursions.lanes import enter_group, lane_product
+from fasthmm.kernels.recursions.records import Backward, Chain, Steps
 from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, FAINT, fading_lanes
-from fasthmm.kernels.vector import Pointer, at, fma, lane, load, local, select, splat, store, total
-from fasthmm.kernels.vector_math import exponents, log, unit_scale
 
 _LN2 = math.log(2)
 #: `smooth_lanes` needs this many (longest * width, LANES) arrays as `work`.
@@ -36,11 +44,10 @@ def _group_forward(width: int, keep: bool) -> Callable[..., int]:
     @inline
     @variant(width, keep)
     def forward_group(
-        model: Any, evidence: Any, group: Any, members: Ints, scores: Floats, work: Pointer
+        chain: Chain, start: Floats, steps: Steps, group: Any, scores: Floats, work: Pointer
     ) -> int:
-        columns, n_states, fade_level, start = model
-        table, shifts, rows = evidence
-        firsts, lasts, lengths, longest = group
+        (columns, n_states, fade_level), (table, shifts, rows, _, _) = chain, steps
+        members, firsts, lasts, lengths, longest = group
         offsets, shifted = local(LANES, np.int64), local(LANES, np.float64)
         predicted, current = local(size, np.float64), local(size, np.float64)
         used = width if width <= 4 else n_states + -n_states % 2
@@ -93,21 +100,19 @@ def _group_forward(width: int, keep: bool) -> Callable[..., int]:
 
 @functools.cache
 def score_in_lanes(width: int) -> Callable[..., int]:
-    """Make the kernel that fills `scores`, and returns how many are NaN.
-
-    `model` is (columns, K, fade_level, start), and `evidence` is (table, shifts, rows).
-    """
+    """Make the kernel that fills `scores`, and returns how many are NaN."""
     forward = _group_forward(width, keep=False)
 
     @kernel
     @variant(width)
-    def score_lanes(model: Any, evidence: Any, order: Ints, bounds: Ints, scores: Floats) -> int:
+    def score_lanes(chain: Chain, start: Floats, steps: Steps, scores: Floats) -> int:
+        order, bounds = steps.order, steps.bounds
         firsts, lasts = local(LANES, np.int64), local(LANES, np.int64)
         lengths, n_untrusted = local(LANES, np.float64), 0
         for head in range(0, len(order), LANES):
-            group = firsts, lasts, lengths, enter_group(order, head, bounds, firsts, lasts, lengths)
-            members = order[head : head + LANES]
-            n_untrusted += forward(model, evidence, group, members, scores, lengths)
+            longest = enter_group(order, head, bounds, firsts, lasts, lengths)
+            group = order[head : head + LANES], firsts, lasts, lengths, longest
+            n_untrusted += forward(chain, start, steps, group, scores, lengths)
         return n_untrusted
 
     return score_lanes
@@ -136,10 +141,10 @@ def _add_lane_products(work: Pointer, n_steps: int, used: int, size: int, sums: 
 
 @functools.cache
 def smooth_in_lanes(width: int) -> Callable[..., int]:
-    """Make the kernel that does as `score_in_lanes`, and also fills `posteriors` (n, width).
+    """Make the kernel that does as `score_in_lanes`, and also fills the posteriors.
 
-    It adds the expected moves, less their factor A, to `products` (width, width) unless that is
-    empty. A sequence whose score is NaN gets posteriors of 0 and adds nothing.
+    In place of `onward` it takes (width, width) sums, and adds the expected moves less their factor
+    A. A sequence whose score is NaN gets posteriors of 0 and adds nothing.
     """
     forward = _group_forward(width, keep=True)
     multiply = lane_product(width, tropical=False, backward=True)
@@ -148,17 +153,10 @@ def smooth_in_lanes(width: int) -> Callable[..., int]:
     @kernel
     @variant(width)
     def smooth_lanes(
-        model: Any,
-        evidence: Any,
-        order: Ints,
-        bounds: Ints,
-        weights: Floats,
-        scores: Floats,
-        posteriors: Floats,
-        products: Floats,
-        work: Floats,
+        chain: Chain, start: Floats, steps: Steps, scores: Floats, out: Backward, work: Floats
     ) -> int:
-        columns, n_states = model[0], model[1]
+        (columns, n_states, _), (_, _, _, order, bounds) = chain, steps
+        weights, _, posteriors, products = out
         firsts, lasts = local(LANES, np.int64), local(LANES, np.int64)
         lengths, factors = local(LANES, np.float64), local(LANES, np.float64)
         beta, message = local(size, np.float64), local(size, np.float64)
@@ -169,8 +167,9 @@ def smooth_in_lanes(width: int) -> Callable[..., int]:
             store(sums, k * LANES, nothing)
         for head in range(0, len(order), LANES):
             longest = enter_group(order, head, bounds, firsts, lasts, lengths)
-            members, group = order[head : head + LANES], (firsts, lasts, lengths, longest)
-            n_untrusted += forward(model, evidence, group, members, scores, at(work, 0))
+            members = order[head : head + LANES]
+            group = members, firsts, lasts, lengths, longest
+            n_untrusted += forward(chain, start, steps, group, scores, at(work, 0))
             store(factors, 0, nothing)
             for g in range(len(members)):
                 if not math.isnan(scores[members[g]]):
@@ -184,7 +183,7 @@ def smooth_in_lanes(width: int) -> Callable[..., int]:
                     multiply(at(columns, 0), message, beta, n_states)
                 # A lane's beta is 0 until its last step, where this makes it 1.
                 weight = load(factors, 0, LANES)
-                ending = select((load(lengths, 0, LANES) == step + 1) & (weight > 0.0), 1.0, 0.0)
+                ending = select((load(lengths, 0, LANES) == step + 1) & has_bits(weight), 1.0, 0.0)
                 mass = nothing
                 for j in range(used):
                     store(beta, j * LANES, load(beta, j * LANES, LANES) + ending)

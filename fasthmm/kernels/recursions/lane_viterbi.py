@@ -7,10 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import kernel, variant
+from fasthmm.jit import kernel, variant
+from fasthmm.jit.gather import LANES, load_states
+from fasthmm.jit.vector import at, load, local, maximum, select, splat, store
 from fasthmm.kernels.recursions.backtrace import first_best
-from fasthmm.kernels.recursions.lanes import LANES, enter_group, lane_product, load_states
-from fasthmm.kernels.vector import at, load, local, maximum, select, splat, store
+from fasthmm.kernels.recursions.lanes import enter_group, lane_product
+from fasthmm.kernels.recursions.records import Chain, Steps
 
 
 @functools.cache
@@ -22,17 +24,9 @@ def viterbi_in_lanes(width: int) -> Callable[..., None]:
     @kernel
     @variant(width)
     def viterbi_lanes(
-        columns: Floats,
-        n_states: int,
-        start: Floats,
-        table: Floats,
-        rows: Ints,
-        order: Ints,
-        bounds: Ints,
-        path: Ints,
-        scores: Floats,
-        work: Floats,
+        chain: Chain, start: Floats, steps: Steps, scores: Floats, path: Ints, work: Floats
     ) -> None:
+        (columns, n_states, _), (table, _, rows, order, bounds) = chain, steps
         firsts, lasts = local(LANES, np.int64), local(LANES, np.int64)
         lengths, best = local(LANES, np.float64), local(size, np.float64)
         offsets, states = local(LANES, np.int64), local(LANES, np.int32)

@@ -3,9 +3,11 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from fasthmm.arrays import Floats
-from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.vector import at
+from fasthmm.jit import inline, kernel
+from fasthmm.jit.vector import at
 
 #: A row this wide stays in registers, and kernels are compiled for its exact width.
 NARROW_WIDTHS = (2, 4, 8, 16)
@@ -15,6 +17,7 @@ PANEL = 8
 GROUP = 48
 SLACK = 4
 WORK_ROWS = 2 * (GROUP + SLACK)
+LANE_NUMBERS = np.arange(16.0)
 
 
 class Layout(NamedTuple):

@@ -4,20 +4,19 @@
 
 This form needs no emissions, and only moves probability around, so nothing in it can overflow.
 The kernel leaves `lattice`, `posteriors` and `onward` as the scaled recursions do, with zeros for
-an impossible sequence. `later` (width,) is the posterior after the last step, where one sequence
-goes on; otherwise it is empty.
+an impossible sequence. `later` is a posterior.
 """
 
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
-from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import kernel, variant
+from fasthmm.arrays import Floats
+from fasthmm.jit import kernel, variant
+from fasthmm.jit.vector import at, fma, lane, load, splat, store, total
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.log_step import log_step
-from fasthmm.kernels.vector import at, fma, lane, load, splat, store, total
+from fasthmm.kernels.recursions.records import Backward, Forward, GuardedChain, Steps
 
 
 @functools.cache
@@ -29,19 +28,15 @@ def log_smooth(layout: Layout) -> Callable[..., None]:
     @kernel
     @variant(*layout)
     def smooth_from_logs(
-        matrices: Any,
-        n_states: int,
-        order: Ints,
-        bounds: Ints,
-        weights: Floats,
-        scores: Floats,
-        lattice: Floats,
-        later: Floats,
-        posteriors: Floats,
-        onward: Floats,
+        chain: GuardedChain,
+        steps: Steps,
+        done: Forward,
+        out: Backward,
         faint_counts: Floats,
         work: Floats,
     ) -> None:
+        (_, _, _, order, bounds), (lattice, _, scores, _) = steps, done
+        weights, later, posteriors, onward = out
         width = lanes if narrow else posteriors.shape[1]
         stride = lattice.shape[1]
         values, ratios = at(work, 0), at(work, width)
@@ -54,17 +49,7 @@ def log_smooth(layout: Layout) -> Callable[..., None]:
                 logs, posterior = at(lattice, t * stride), at(posteriors, t * width)
                 exponentiate(logs, values, width)
                 if t + 1 < bounds[s + 1] or len(later):
-                    smooth(
-                        matrices,
-                        logs,
-                        values,
-                        following,
-                        posterior,
-                        ratios,
-                        faint_counts,
-                        n_states,
-                        width,
-                    )
+                    smooth(chain, logs, values, following, posterior, ratios, faint_counts, width)
                 else:
                     for j in range(0, width, lanes):
                         store(posterior, j, load(values, j, lanes))

@@ -10,15 +10,11 @@ no transition is small enough for a prediction to be faint.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fasthmm.arrays import Floats
-from fasthmm.kernels.jit import inline, subroutine, variant
-from fasthmm.kernels.recursions.layout import Layout
-from fasthmm.kernels.recursions.products import Matrix, product
-from fasthmm.kernels.recursions.rebase import rebase
-from fasthmm.kernels.recursions.underflow import FAINT
-from fasthmm.kernels.vector import (
+from fasthmm.jit import inline, subroutine, variant
+from fasthmm.jit.vector import (
     Pointer,
     at,
     lane,
@@ -30,7 +26,12 @@ from fasthmm.kernels.vector import (
     store,
     total,
 )
-from fasthmm.kernels.vector_math import ceil, exp, log
+from fasthmm.jit.vector_math import ceil, exp, log
+from fasthmm.kernels.recursions.layout import Layout
+from fasthmm.kernels.recursions.products import Matrix, product
+from fasthmm.kernels.recursions.rebase import rebase
+from fasthmm.kernels.recursions.records import GuardedChain
+from fasthmm.kernels.recursions.underflow import FAINT
 
 # A term this far below the largest, in logarithms, does not change a float64 sum.
 _NEGLIGIBLE = -50.0
@@ -124,23 +125,21 @@ def log_step(layout: Layout) -> LogStep:
     @subroutine
     @variant(*layout)
     def smooth(
-        matrices: Any,
+        chain: GuardedChain,
         logs: Pointer,
         values: Pointer,
         later: Pointer,
         posterior: Pointer,
         ratios: Pointer,
         faint_counts: Floats,
-        n_states: int,
         width: int,
     ) -> None:
         """Set `posterior` from the filter at this step and `later`, the next step's posterior.
 
-        `matrices` is (matrix, its transpose, columns). The move from i to j has the probability
-        ``values[i] * A[i, j] * ratios[j]``; moves into a faint state are instead added to
-        `faint_counts`, in the order of `columns`, unless that is empty.
+        The move from i to j has the probability ``values[i] * A[i, j] * ratios[j]``. Moves into a
+        faint state are instead added to `faint_counts`, in the order of `columns`, if it has any.
         """
-        matrix, transposed, columns = matrices
+        matrix, transposed, columns, n_states = chain
         multiply(matrix, values, ratios, 1, n_states, width, 0)
         for j in range(0, width, lanes):
             predicted = load(ratios, j, lanes)
@@ -150,7 +149,7 @@ def log_step(layout: Layout) -> LogStep:
             store(posterior, j, load(posterior, j, lanes) * load(values, j, lanes))
         starts, sources, entries = columns
         for j in range(n_states if len(starts) else 0):
-            if later[j] > 0.0 and math.copysign(1.0, ratios[j]) < 0.0:
+            if later[j] != 0.0 and ratios[j] == 0.0 and math.copysign(1.0, ratios[j]) < 0.0:
                 log_predicted = column_log_sum(logs, columns, j)
                 for k in range(starts[j], starts[j + 1]):
                     move = math.exp(logs[sources[k]] + entries[k] - log_predicted) * later[j]

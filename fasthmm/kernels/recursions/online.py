@@ -8,20 +8,21 @@ filters. The arithmetic of a step does not depend on where a chunk begins.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import kernel, variant
+from fasthmm.jit import kernel, variant
+from fasthmm.jit.vector import at
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.log_step import log_step
-from fasthmm.kernels.vector import at
+from fasthmm.kernels.recursions.records import GuardedChain
 
 PREDICTION, SCORE, _VALUES, _RATIOS, _POSTERIORS, _, _RING = range(7)
 STATE_ROWS = _RING + 1
 
 
 class OnlineKernels(NamedTuple):
-    """The kernels for one layout. `matrices` is (matrix, its transpose, columns)."""
+    """The kernels for one layout."""
 
     take_steps: Callable[..., int]
     smooth_window: Callable[..., None]
@@ -34,9 +35,11 @@ def online_kernels(layout: Layout) -> OnlineKernels:
 
     @kernel
     @variant(*layout)
-    def smooth_window(matrices: Any, state: Floats, now: int, depth: int, out: Floats) -> None:
+    def smooth_window(
+        chain: GuardedChain, state: Floats, now: int, depth: int, out: Floats
+    ) -> None:
         """Smooth the `depth` steps up to `now`, and fill `out` (m, K) with the oldest m of them."""
-        n_states, width = out.shape[1], state.shape[1]
+        n_states, width = chain.n_states, state.shape[1]
         values, ratios = at(state, _VALUES * width), at(state, _RATIOS * width)
         for age in range(depth):
             logs = at(state, (_RING + (now - age) % (len(state) - _RING)) * width)
@@ -45,7 +48,7 @@ def online_kernels(layout: Layout) -> OnlineKernels:
             exponentiate(logs, values if age else posterior, width)
             if age:
                 uncounted = state[SCORE, :0]
-                smooth(matrices, logs, values, later, posterior, ratios, uncounted, n_states, width)
+                smooth(chain, logs, values, later, posterior, ratios, uncounted, width)
             if depth - 1 - age < len(out):
                 mass = 0.0
                 for k in range(n_states):
@@ -56,13 +59,13 @@ def online_kernels(layout: Layout) -> OnlineKernels:
     @kernel
     @variant(*layout)
     def take_steps(
-        matrices: Any, table: Floats, rows: Ints, n_seen: int, state: Floats, out: Floats
+        chain: GuardedChain, table: Floats, rows: Ints, n_seen: int, state: Floats, out: Floats
     ) -> int:
         """Take in the steps `rows`, and fill `out` (m, K) with the posteriors that become final.
 
         Return the first of the steps that is impossible, or -1.
         """
-        n_states, width = out.shape[1], state.shape[1]
+        n_states, width = chain.n_states, state.shape[1]
         n_slots = len(state) - _RING
         predicted, values = at(state, PREDICTION * width), at(state, _VALUES * width)
         for t in range(len(rows)):
@@ -72,10 +75,10 @@ def online_kernels(layout: Layout) -> OnlineKernels:
                 return t
             state[SCORE, 0] += shift
             state[SCORE, 1] = exponentiate(logs, values, width)
-            predict(matrices[0], matrices[2], logs, values, predicted, n_states, width, t)
+            predict(chain.matrix, chain.columns, logs, values, predicted, n_states, width, t)
             row = t - (len(rows) - len(out))
             if row >= 0:
-                smooth_window(matrices, state, n_seen + t, n_slots, out[row : row + 1])
+                smooth_window(chain, state, n_seen + t, n_slots, out[row : row + 1])
         return -1
 
     return OnlineKernels(take_steps, smooth_window)

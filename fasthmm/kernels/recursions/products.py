@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from fasthmm.kernels.jit import inline, subroutine, variant
+from fasthmm.jit import inline, subroutine, variant
+from fasthmm.jit.tiles import row_product, tile
+from fasthmm.jit.vector import Pointer, at, load, scalar_fma, store
 from fasthmm.kernels.recursions.layout import PANEL, SPARSE, Layout
-from fasthmm.kernels.recursions.tiles import row_product, tile
-from fasthmm.kernels.vector import Pointer, at, load, scalar_fma, store
 
 #: A packed array, or for the sparse layout the columns' (starts, sources, values).
 Matrix: TypeAlias = Any

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from fasthmm.kernels.jit import subroutine
-from fasthmm.kernels.vector import Pointer
+from fasthmm.jit import subroutine
+from fasthmm.jit.vector import Pointer
 
 
 @subroutine

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.kernels.jit import kernel
-from fasthmm.kernels.vector import lane, load, maximum, peak, splat, total
+from fasthmm.jit import kernel
+from fasthmm.jit.vector import lane, load, maximum, peak, splat, total
 
 _LANES = 16
 

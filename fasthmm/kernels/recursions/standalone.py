@@ -7,21 +7,18 @@ does once for a batch happen here, in compiled code.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import kernel, subroutine, variant
-from fasthmm.kernels.recursions.backtrace import backtrace_in_groups
+from fasthmm.jit import kernel, subroutine, variant
+from fasthmm.jit.vector import at
 from fasthmm.kernels.recursions.counts import outer_sum
-from fasthmm.kernels.recursions.forward import forward_in_groups, forward_in_registers
 from fasthmm.kernels.recursions.layout import WORK_ROWS, Layout
 from fasthmm.kernels.recursions.log_forward import log_forward
 from fasthmm.kernels.recursions.log_smooth import log_smooth
 from fasthmm.kernels.recursions.products import Matrix, product
-from fasthmm.kernels.recursions.viterbi import viterbi_in_groups, viterbi_in_registers
-from fasthmm.kernels.vector import at
+from fasthmm.kernels.recursions.records import Backward, Chain, Forward, GuardedChain, Steps
 
 # The forward guard takes emissions to be about 1 at most; this leaves it a wide margin.
 _LARGEST_EMISSION = 2.0**40
@@ -37,86 +34,73 @@ def _padded(values: Floats, width: int, fill: float) -> Floats:
 
 
 @subroutine
-def _alone(n_steps: int) -> tuple[Ints, Ints, Ints]:
-    """The (rows, order, bounds) of one sequence."""
+def _alone(values: Floats, width: int, fill: float) -> tuple[Steps, Forward, Floats]:
+    """The (steps, out, work) for the emission `values` of one sequence."""
+    n_steps, unused = len(values), np.empty(0)
     rows, bounds = np.empty(n_steps, np.int64), np.zeros(2, np.int64)
     for t in range(n_steps):
         rows[t] = t
     bounds[1] = n_steps
-    return rows, bounds[:1], bounds
+    steps = Steps(_padded(values, width, fill), unused, rows, bounds[:1], bounds)
+    out = Forward(np.empty((n_steps, width)), np.empty(n_steps), np.zeros(1), unused)
+    return steps, out, np.empty((WORK_ROWS, width))
 
 
 @functools.cache
-def log_lattice(layout: Layout) -> Callable[..., float]:
+def log_lattice(layout: Layout, reverse: bool) -> Callable[..., float]:
     """Make the kernel that fills `out` with log alpha or log beta, and returns the score."""
-    recursion = log_forward(layout)
+    recursion = log_forward(layout, reverse)
 
     @kernel
-    @variant(*layout)
+    @variant(*layout, reverse)
     def fill_log_lattice(
-        matrix: Matrix, columns: Matrix, reverse: bool, start: Floats, logs: Floats, out: Floats
+        chain: Chain, columns: Matrix, start: Floats, logs: Floats, out: Floats
     ) -> float:
-        (n_steps, n_states), width = logs.shape, len(start)
-        table, offsets, scores = _padded(logs, width, -math.inf), np.empty(n_steps), np.empty(1)
-        rows, order, bounds = _alone(n_steps)
-        lattice, stuck = np.empty((n_steps, width)), np.empty(1, np.int64)
-        given = matrix, columns, n_states, reverse, start, table, rows, order, bounds
-        recursion(*given, lattice, offsets, scores, stuck, scores[:0], np.empty((3, width)))
-        for t in range(n_steps):
-            for k in range(n_states):
-                out[t, k] = lattice[t, k] + offsets[t]
-        return float(scores[0])
+        steps, done, work = _alone(logs, len(start), -math.inf)
+        recursion(chain, columns, start, steps, done, work)
+        for t in range(len(out)):
+            for k in range(chain.n_states):
+                out[t, k] = done.lattice[t, k] + done.scales[t]
+        return float(done.scores[0])
 
     return fill_log_lattice
 
 
 @functools.cache
-def best_path(layout: Layout) -> Callable[..., float]:
-    """Make the kernel that fills `path` (n,) by Viterbi's algorithm, and returns its score."""
-    advance = (viterbi_in_registers if layout.narrow else viterbi_in_groups)(layout)
-    trace = backtrace_in_groups(layout)
+def best_path(
+    layout: Layout, advance: Callable[..., None], trace: Callable[..., None]
+) -> Callable[..., float]:
+    """Make the kernel that fills `path` (n,) by Viterbi's two passes, and returns its score."""
 
     @kernel
     @variant(*layout)
     def fill_best_path(
-        matrix: Matrix, columns: Matrix, start: Floats, logs: Floats, path: Ints
+        chain: Chain, columns: Matrix, start: Floats, logs: Floats, path: Ints
     ) -> float:
-        (n_steps, n_states), width = logs.shape, len(start)
-        table, scores = _padded(logs, width, -math.inf), np.empty(1)
-        rows, order, bounds = _alone(n_steps)
-        work = np.empty((WORK_ROWS, width))
-        advance(matrix, n_states, start, table, rows, order, bounds, table, scores[:0], work)
-        trace(columns, n_states, order, bounds, table, np.int64(-1), path, scores)
-        return float(scores[0])
+        steps, unused, work = _alone(logs, len(start), -math.inf)
+        done = Forward(steps.table, *unused[1:])
+        advance(chain, start, steps, done, work)
+        trace(Chain(columns, *chain[1:]), steps, done, np.int64(-1), path)
+        return float(done.scores[0])
 
     return fill_best_path
 
 
 @functools.cache
-def normalised_forward(layout: Layout) -> Callable[..., float]:
+def normalised_forward(layout: Layout, recursion: Callable[..., int]) -> Callable[..., float]:
     """Make the kernel that fills `out` with the filter and `factors` (n,) with what normalised it.
 
     It returns the score, or NaN if underflow may have changed the results.
     """
-    recursion = (forward_in_registers if layout.narrow else forward_in_groups)(layout)
 
     @kernel
     @variant(*layout)
     def fill_filter(
-        matrix: Matrix,
-        fade_level: float,
-        floors: Floats,
-        start: Floats,
-        emissions: Floats,
-        out: Floats,
-        factors: Floats,
+        chain: Chain, start: Floats, emissions: Floats, out: Floats, factors: Floats
     ) -> float:
-        (n_steps, n_states), width = emissions.shape, len(start)
-        table, lattice = _padded(emissions, width, 0.0), np.empty((n_steps, width))
-        rows, order, bounds = _alone(n_steps)
-        scores, work = np.empty(1), np.empty((WORK_ROWS, width))
-        given = matrix, n_states, fade_level, floors, start, table, np.zeros(n_steps), rows, order
-        recursion(*given, bounds, lattice, factors, scores, scores[:0], work)
+        steps, done, work = _alone(emissions, len(start), 0.0)
+        recursion(chain, start, steps, done, work)
+        (n_steps, n_states), (lattice, scales, scores, _) = emissions.shape, done
         before, largest = 1.0, 0.0
         for t in range(n_steps):
             mass = 0.0
@@ -126,7 +110,7 @@ def normalised_forward(layout: Layout) -> Callable[..., float]:
             inverse = 1.0 / mass
             for k in range(n_states):
                 out[t, k] = lattice[t, k] * inverse
-            factors[t] *= before * inverse
+            factors[t] = scales[t] * (before * inverse)
             before = mass
         return scores[0] if largest <= _LARGEST_EMISSION else math.nan
 
@@ -178,19 +162,19 @@ def moves_from_logs(layout: Layout, dense_layout: Layout) -> Callable[..., None]
 
     @kernel
     @variant(*layout)
-    def add_log_moves(matrices: Any, alpha: Floats, sums: Floats, faint_counts: Floats) -> None:
-        (n_steps, n_states), width = alpha.shape, len(sums)
-        lattice, scores = _padded(alpha, width, -math.inf), np.zeros(1)
+    def add_log_moves(
+        chain: GuardedChain, alpha: Floats, sums: Floats, faint_counts: Floats
+    ) -> None:
+        steps, (onward, _, scores, unused), work = _alone(alpha, len(sums), -math.inf)
+        (n_steps, n_states), lattice = alpha.shape, steps.table
         for t in range(n_steps):
             top = -math.inf
             for k in range(n_states):
                 top = max(top, lattice[t, k])
             for k in range(n_states if top > -math.inf else 0):
                 lattice[t, k] -= top
-        _, order, bounds = _alone(n_steps)
-        posteriors, onward = np.empty((n_steps, width)), np.empty((n_steps, width))
-        given = matrices, n_states, order, bounds, scores[:0], scores, lattice, scores[:0]
-        smooth(*given, posteriors, onward, faint_counts, np.empty((2, width)))
+        out = Backward(unused, unused, np.empty_like(onward), onward)
+        smooth(chain, steps, Forward(lattice, unused, scores, unused), out, faint_counts, work)
         add_products(lattice, onward, sums)
 
     return add_log_moves

@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import inline, kernel, variant
+from fasthmm.jit import inline, kernel, variant
+from fasthmm.jit.vector import Vector, at, lane, load, maximum, peak, select, splat, store
+from fasthmm.jit.vector_math import EXP_FLOOR, ceil, exp
 from fasthmm.kernels.recursions.layout import PANEL, Layout
-from fasthmm.kernels.vector import Vector, at, lane, load, maximum, peak, select, splat, store
-from fasthmm.kernels.vector_math import EXP_FLOOR, ceil, exp
 
 # Rows that pass through the first-level cache together.
 _STRIP = 64

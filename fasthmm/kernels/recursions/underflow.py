@@ -6,8 +6,8 @@ a possible state is fading and some state's next prediction is faint, or when a 
 Emissions that underflowed are stored as -0.0, to tell them from impossible ones.
 """
 
-from fasthmm.kernels.jit import inline
-from fasthmm.kernels.vector import Vector, has_bits
+from fasthmm.jit import inline
+from fasthmm.jit.vector import Vector, any_of, has_bits
 
 FAINT = 2.0**-900
 #: A row whose sum falls below two to this power has collapsed.
@@ -22,3 +22,9 @@ def fading_lanes(
 ) -> Vector:
     """Where a possible state is so low that one of its transitions gives a faint term."""
     return (weighted < fade_level) & (predicted > 0.0) & has_bits(emission)
+
+
+@inline
+def any_faint(predicted: Vector, states: Vector, n_states: int) -> bool:
+    """Whether the prediction for any of `states` is faint, the padding aside."""
+    return bool(any_of((predicted < FAINT) & (states < n_states)))

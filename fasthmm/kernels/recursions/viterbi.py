@@ -12,13 +12,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fasthmm.arrays import Floats, Ints
-from fasthmm.kernels.jit import kernel, variant
+from fasthmm.arrays import Floats
+from fasthmm.jit import kernel, variant
+from fasthmm.jit.tiles import row_product
+from fasthmm.jit.vector import at, load, local, store
 from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
-from fasthmm.kernels.recursions.products import Matrix, product
+from fasthmm.kernels.recursions.products import product
 from fasthmm.kernels.recursions.rebase import rebase
-from fasthmm.kernels.recursions.tiles import row_product
-from fasthmm.kernels.vector import at, load, local, store
+from fasthmm.kernels.recursions.records import Chain, Forward, Steps
 
 #: Beyond this, a score no longer tells apart two paths that differ by 1e-6.
 OUTSIZED = 2.0**32
@@ -31,18 +32,9 @@ def viterbi_in_registers(layout: Layout) -> Callable[..., None]:
 
     @kernel
     @variant(width)
-    def viterbi(
-        matrix: Matrix,
-        n_states: int,
-        start: Floats,
-        table: Floats,
-        rows: Ints,
-        order: Ints,
-        bounds: Ints,
-        lattice: Floats,
-        carry: Floats,
-        work: Floats,
-    ) -> None:
+    def viterbi(chain: Chain, start: Floats, steps: Steps, out: Forward, work: Floats) -> None:
+        (matrix, _, _), (table, _, rows, order, bounds) = chain, steps
+        lattice, _, _, carry = out
         for s in order:
             best = load(start, 0, width)
             for t in range(bounds[s], bounds[s + 1]):
@@ -64,17 +56,10 @@ def viterbi_in_groups(layout: Layout) -> Callable[..., None]:
     @kernel
     @variant(*layout)
     def viterbi_group(
-        matrix: Matrix,
-        n_states: int,
-        start: Floats,
-        table: Floats,
-        rows: Ints,
-        order: Ints,
-        bounds: Ints,
-        lattice: Floats,
-        carry: Floats,
-        work: Floats,
+        chain: Chain, start: Floats, steps: Steps, out: Forward, work: Floats
     ) -> None:
+        (matrix, n_states, _), (table, _, rows, order, bounds) = chain, steps
+        lattice, _, _, carry = out
         width = table.shape[1]
         bests, deltas = at(work, 0), at(work, (GROUP + SLACK) * width)
         firsts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
@@ -106,27 +91,21 @@ def viterbi_in_groups(layout: Layout) -> Callable[..., None]:
 def viterbi_with_rebasing(layout: Layout) -> Callable[..., None]:
     """Make the slower kernel that brings an outsized delta back to 0.
 
-    It adds what it takes out of a sequence's deltas to `dropped` (n_sequences,).
+    A sequence's score is set to all that was taken out of its deltas.
     """
     multiply = product(layout, True)
 
     @kernel
     @variant(*layout)
     def viterbi_rebased(
-        matrix: Matrix,
-        n_states: int,
-        start: Floats,
-        table: Floats,
-        rows: Ints,
-        order: Ints,
-        bounds: Ints,
-        lattice: Floats,
-        carry: Floats,
-        dropped: Floats,
+        chain: Chain, start: Floats, steps: Steps, out: Forward, work: Floats
     ) -> None:
+        (matrix, n_states, _), (table, _, rows, order, bounds) = chain, steps
+        lattice, _, dropped, carry = out
         width = table.shape[1]
-        best = start.copy()
+        best = work[0]
         for s in order:
+            dropped[s] = 0.0
             for j in range(width):
                 best[j] = start[j]
             for t in range(bounds[s], bounds[s + 1]):

@@ -7,8 +7,8 @@ ends at LF, CR LF or a lone CR, and may start with a byte-order mark.
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.text.instructions import WINDOW, low_bytes, pop_bit
+from fasthmm.jit import inline, kernel
+from fasthmm.jit.instructions import WINDOW, low_bytes, pop_bit
 
 TAB, LINE_FEED, RETURN, SPACE = b"\t\n\r "
 

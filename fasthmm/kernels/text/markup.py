@@ -3,7 +3,7 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import subroutine
+from fasthmm.jit import subroutine
 from fasthmm.kernels.text.lines import SPACE
 
 WORD, STRUCTURE, CLOSES_SENTENCE = range(3)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import inline, subroutine
-from fasthmm.kernels.text.instructions import STRIDE, copy_stride
+from fasthmm.jit import inline, subroutine
+from fasthmm.jit.instructions import STRIDE, copy_stride
 
 SHARE_BYTES = 6  # as in 0.9871
 

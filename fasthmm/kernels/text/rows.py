@@ -7,8 +7,8 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel
-from fasthmm.kernels.text.instructions import WINDOW, low_bytes, pop_bit
+from fasthmm.jit import kernel
+from fasthmm.jit.instructions import WINDOW, low_bytes, pop_bit
 from fasthmm.kernels.text.lines import (
     RETURN,
     SPACE,

@@ -7,8 +7,8 @@ the j-th of them is ``labels[places[k] : places[k + 1]]``, where ``k = tag * len
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel, subroutine
-from fasthmm.kernels.text.instructions import STRIDE
+from fasthmm.jit import kernel, subroutine
+from fasthmm.jit.instructions import STRIDE
 from fasthmm.kernels.text.lines import LINE_FEED, SPACE, TAB
 from fasthmm.kernels.text.output import (
     literal,

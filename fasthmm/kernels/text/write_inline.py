@@ -3,8 +3,8 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel
-from fasthmm.kernels.text.instructions import low_bytes, pop_bit
+from fasthmm.jit import kernel
+from fasthmm.jit.instructions import low_bytes, pop_bit
 from fasthmm.kernels.text.lines import LINE_FEED, SPACE
 from fasthmm.kernels.text.output import put, put_share
 

@@ -1,7 +1,7 @@
 """Find the extent of web and e-mail addresses in spelled prose."""
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import subroutine
+from fasthmm.jit import subroutine
 from fasthmm.kernels.words.spelling import (
     CLOSER,
     COMMA,

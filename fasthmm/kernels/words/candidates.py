@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel, subroutine
-from fasthmm.kernels.prefetch import prefetch
+from fasthmm.jit import kernel, subroutine, uncounted
+from fasthmm.jit.instructions import prefetch
 from fasthmm.kernels.words.features import Lexicon
 from fasthmm.kernels.words.regression import add_weights, softmax
-from fasthmm.kernels.words.uncounted import uncounted
 
 PLAIN, CAPITALISED = 0, 1  # the word classes that every model has
 _AHEAD = 16  # features between asking for weights and adding them

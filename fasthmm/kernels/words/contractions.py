@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel
+from fasthmm.jit import kernel
 from fasthmm.kernels.words.spelling import Spelled, exact_key, folded_key
 from fasthmm.kernels.words.table import find
 

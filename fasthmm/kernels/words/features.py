@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import inline, kernel, subroutine
+from fasthmm.jit import inline, kernel, subroutine, uncounted
 from fasthmm.kernels.words.spelling import (
     BASE,
     DIGIT,
@@ -23,7 +23,6 @@ from fasthmm.kernels.words.spelling import (
     spell,
 )
 from fasthmm.kernels.words.table import find
-from fasthmm.kernels.words.uncounted import uncounted
 
 MAX_FEATURES = 96
 _INSIDE = 24  # letters of a word whose inner features are taken

@@ -3,9 +3,8 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel
-from fasthmm.kernels.prefetch import prefetch
-from fasthmm.kernels.words.instructions import eight_bytes
+from fasthmm.jit import kernel
+from fasthmm.jit.instructions import eight_bytes, prefetch
 from fasthmm.kernels.words.spelling import BASE
 from fasthmm.kernels.words.table import find, home
 

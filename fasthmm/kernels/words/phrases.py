@@ -3,7 +3,7 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import inline, kernel
+from fasthmm.jit import inline, kernel
 from fasthmm.kernels.words.spelling import (
     BASE,
     HYPHEN,

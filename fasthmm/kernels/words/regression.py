@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.words.instructions import add_eight
+from fasthmm.jit import inline, kernel
+from fasthmm.jit.instructions import add_eight
 
 _NEGLIGIBLE = 14.0  # a score this far under the best has a probability under 1e-6
 

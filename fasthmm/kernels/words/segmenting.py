@@ -3,7 +3,7 @@
 import math
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel
+from fasthmm.jit import kernel
 from fasthmm.kernels.words.spelling import (
     HAN,
     KATAKANA,

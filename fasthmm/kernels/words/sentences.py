@@ -3,7 +3,7 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel, subroutine
+from fasthmm.jit import kernel, subroutine
 from fasthmm.kernels.words.spelling import (
     APOSTROPHE,
     CLOSER,

@@ -11,8 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import inline, kernel, subroutine
-from fasthmm.kernels.words.uncounted import uncounted
+from fasthmm.jit import inline, kernel, subroutine, uncounted
 
 # Kinds, in an order that tests rely on: letters and digits, scripts without spaces, signs, space.
 (

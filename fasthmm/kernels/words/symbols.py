@@ -1,7 +1,7 @@
 """Find the extent of symbols, which as emoji may take several letters to show one picture."""
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import subroutine
+from fasthmm.jit import subroutine
 from fasthmm.kernels.words.spelling import SYMBOL, kind_of
 
 # In UTF-8

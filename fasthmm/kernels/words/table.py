@@ -7,8 +7,8 @@ known by their keys alone: among a million words, a new one is mistaken once in 
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import inline, kernel
-from fasthmm.kernels.prefetch import prefetch
+from fasthmm.jit import inline, kernel
+from fasthmm.jit.instructions import prefetch
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _AHEAD = 16  # keys between asking for a place and reading it

@@ -7,7 +7,7 @@ lies between spaces, and its *core* is the chunk without the signs at its end.
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.jit import kernel, subroutine
+from fasthmm.jit import kernel, subroutine
 from fasthmm.kernels.words.addresses import address_end, in_mailbox, leaves_host
 from fasthmm.kernels.words.phrases import gap_end, phrase_end
 from fasthmm.kernels.words.spelling import (

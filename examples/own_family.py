@@ -1,0 +1,42 @@
+"""An emission family of your own: exponential waiting times, to find bursts in a stream of events.
+
+The times are simulated, so that the script needs no download; put your own in `waits`.
+"""
+
+import numpy as np
+
+import fasthmm
+from fasthmm import plot
+from fasthmm.emissions import Family
+
+
+class Exponential(Family):
+    """In state k, the mean wait is ``scales[k]``."""
+
+    def __init__(self, scales):
+        super().__init__(scales=scales)
+
+    def log_density(self, X):
+        return np.where(X < 0, -np.inf, -np.log(self.scales) - X / self.scales)
+
+    def statistics(self, X, posteriors):
+        return {"events": posteriors.sum(axis=0), "time": X[:, 0] @ posteriors}
+
+    def updated(self, statistics, prior=None):
+        return Exponential(statistics["time"] / statistics["events"])
+
+    def sample(self, states, generator):
+        return generator.exponential(self.scales[states])
+
+
+rng = np.random.default_rng(1)
+waits = rng.exponential(np.repeat([60.0, 4.0] * 5, rng.integers(30, 90, 10)))
+
+guess = fasthmm.HMM("stationary", [[0.9, 0.1], [0.1, 0.9]], Exponential([1.0, 100.0]))
+model = fasthmm.improve(guess, waits)
+names = [f"every {scale:.0f} s" for scale in model.emissions.scales]
+print(*names, sep="\n")
+
+ax = plot.states(waits, model.predict(waits), names=names)
+ax.set(xlabel="event", ylabel="seconds since the last", yscale="log")
+ax.figure.savefig("own_family.png")

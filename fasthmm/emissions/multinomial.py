@@ -1,0 +1,69 @@
+"""Counts that share a number of trials."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.data.observations import Observations, read_counts
+from fasthmm.emissions.probabilities import n_free, normalised
+from fasthmm.emissions.rates import Rates
+from fasthmm.inference import checks
+
+
+class Multinomial(Rates):
+    """Each step emits how many trials fell on each of D outcomes.
+
+    Parameters
+    ----------
+    probabilities : array-like of shape (K, D)
+        Each state's distribution of one trial.
+    n_trials : int, optional
+        The trials of a step that is drawn. A likelihood takes each step's own total.
+    """
+
+    probabilities: Floats
+    n_trials: int | None
+    _given_total = True
+
+    def __init__(self, probabilities: ArrayLike, n_trials: int | None = None) -> None:
+        super().__init__(
+            probabilities=checks.distributions("probabilities", probabilities, (None, None)),
+            n_trials=None if n_trials is None else checks.count_argument("n_trials", n_trials, 0),
+        )
+
+    @staticmethod
+    def read(X: Any) -> Observations:
+        """See `Family.read`."""
+        data = read_counts(X).whole_steps("a multinomial")
+        if data.values.shape[1] == 1:
+            raise ValueError(
+                "X has one column, but a multinomial takes a count for each outcome; for one "
+                "symbol a step, use CategoricalHMM or emissions.Categorical"
+            )
+        return data
+
+    def updated(self, statistics: dict[str, Any], prior: None = None) -> Self:
+        """See `Family.updated`."""
+        return self.unchecked(probabilities=normalised(statistics["counts"], self.probabilities))
+
+    def _draw_arguments(self) -> tuple[int, Floats]:
+        if self.n_trials is None:
+            raise ValueError("sampling needs n_trials to be set to one number")
+        return self.n_trials, normalised(self.probabilities, self.probabilities)
+
+    def sample(self, states: Ints, generator: np.random.Generator) -> Array:
+        """See `Family.sample`."""
+        n_trials, probabilities = self._draw_arguments()
+        return generator.multinomial(n_trials, probabilities[states])
+
+    def sampler(self, stream: np.random.RandomState) -> Callable[[int], Any]:
+        """See `Family.sampler`."""
+        n_trials, probabilities = self._draw_arguments()
+        return lambda state: stream.multinomial(n_trials, probabilities[state])
+
+    def free_values(self) -> dict[str, int]:
+        """See `Family.free_values`."""
+        return {"probabilities": n_free(self.probabilities)}

@@ -1,0 +1,148 @@
+"""An estimator's `fit`: a start, the EM loop, and a usable model whatever happens."""
+
+import copy
+import functools
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fasthmm.errors import FitWarning, callers_level
+from fasthmm.estimator import starts
+from fasthmm.inference import checks
+from fasthmm.model.hmm import HMM
+from fasthmm.model.sampling import legacy_stream
+from fasthmm.training import diagnostics
+from fasthmm.training.corpus import Corpus
+from fasthmm.training.em import iterate
+from fasthmm.training.steps import Step, em_step, training_score
+
+if TYPE_CHECKING:
+    from fasthmm.estimator.estimator import Estimator
+
+
+class Start(NamedTuple):
+    """An estimator with every parameter set, the letters of those drawn, its model and its step."""
+
+    estimator: "Estimator"
+    letters: str
+    model: HMM
+    step: Callable[[HMM], Step]
+
+
+class Run(NamedTuple):
+    """The model that EM began with, its last step if it took one, and its last repair."""
+
+    first: HMM
+    last: Step | None
+    note: str | None
+
+
+class Trainer:
+    """One call of `fit`. It works on copies and models; the estimator changes only in `adopt`."""
+
+    def __init__(self, estimator: "Estimator", corpus: Corpus) -> None:
+        self.estimator = estimator
+        self.corpus = corpus
+        self.given = estimator._with()
+
+    def fit(self) -> None:
+        """Check the settings, run EM from each start, and warn of a poor result."""
+        given = self.given
+        n_starts = checks.count_argument("n_init", given.n_init, 1)
+        checks.count_argument("n_iter", given.n_iter, 0)
+        checks.real_argument("tol", given.tol)
+        self.corpus.refuse_weightless()
+        run = self.run(given.random_state) if n_starts == 1 else self.best_run(n_starts)
+        if finding := self.diagnosis(run):
+            warnings.warn(finding, FitWarning, stacklevel=callers_level())
+
+    def start(self, seed: Any) -> Start:
+        """Initialise a copy of the estimator."""
+        corpus, seeded = self.corpus, self.given._with(random_state=seed)
+        measured = seeded._with(**seeded._measured(corpus))
+        attributes, letters = starts.drawn(measured, corpus)
+        drawn = measured._with(**attributes)
+        ready = drawn._with(**starts.following_labels(drawn, corpus, letters), **self.names())
+        model = ready._model()
+        starts.note_scarcity(ready, corpus, ready._free_by_letter())
+        priors = ready._priors(corpus)
+        step = functools.partial(em_step, corpus=corpus, priors=priors, n_jobs=ready.n_jobs)
+        return Start(ready, letters, model, step)
+
+    def names(self) -> dict[str, Any]:
+        """scikit-learn's attributes for the columns; None stands for one that is not set."""
+        size = self.corpus.size()
+        names = np.array(size.columns, object) if size.columns else None
+        return {"n_features_in_": size.n_columns, "feature_names_in_": names}
+
+    def run(self, seed: Any) -> Run:
+        """Run EM from one start. Whatever stops it, adopt its last whole iteration."""
+        ready, letters, first, step = self.start(seed)
+        imposed = {k: 0 if k in letters else ready._imposed_zeros(k) for k in ready._letters}
+        last, note = None, None
+        try:
+            for last in iterate(first, step, ready.monitor_, ready.n_iter, self.corpus.size().unit):
+                note = last.note or note
+        finally:
+            done = self.after(ready, last.model) if last else ready
+            found = {k: max(0, done._zeros(k) - n) for k, n in imposed.items()}
+            self.adopt(vars(done) | {"_estimated_zeros_": found, "init_scores_": None})
+        return Run(first, last, note)
+
+    def after(self, ready: "Estimator", model: HMM) -> "Estimator":
+        """The estimator that EM has brought to `model`."""
+        return ready._with(**ready._attributes_of(model, ready.params))
+
+    def adopt(self, attributes: dict[str, Any]) -> None:
+        """Give the user's estimator these attributes. Results that are None are left unset."""
+        unset = {n for n in ("init_scores_", "feature_names_in_") if attributes.get(n) is None}
+        kept = {n: v for n, v in attributes.items() if n not in unset and n != "_conversion"}
+        self.estimator.__dict__ = kept | {"random_state": self.given.random_state}
+
+    def best_run(self, n_starts: int) -> Run:
+        """Run EM from several starts, the first of them the one that a single run would take.
+
+        A start that fails with a ValueError scores -inf; if all do, the first error is raised. The
+        best result so far is kept even when the run is interrupted.
+        """
+        estimator, seeds = self.estimator, [self.given.random_state]
+        scores, errors, best = np.full(n_starts, -np.inf), [], None
+        try:
+            for index in range(n_starts):
+                if index == 1:
+                    seeds += legacy_stream(seeds[0]).randint(2**31, size=n_starts - 1).tolist()
+                try:
+                    run = self.run(seeds[index])
+                    score = self.corpus.total(training_score, estimator._model(), estimator.n_jobs)
+                except ValueError as error:
+                    errors.append(error)
+                    continue
+                if not best or score > scores.max():
+                    best = run, dict(vars(estimator)), copy.deepcopy(vars(estimator.monitor_))
+                scores[index] = score
+        finally:
+            if best:
+                self.adopt(best[1])
+                vars(estimator.monitor_).update(best[2])
+        if not best:
+            raise errors[0]
+        estimator.init_scores_ = scores
+        return best[0]
+
+    def diagnosis(self, run: Run) -> str | None:
+        """The gravest thing that there is to say of the fit."""
+        if not run.last:
+            return None
+        estimator, size, finding = self.estimator, self.corpus.size(), run.note
+        model, statistics = run.last.model, run.last.statistics
+        if not finding and size.n_labelled < size.n_steps:
+            learned = bool(set(estimator.params) - {"s", "t"})
+            finding = diagnostics.identical_states(model, self.corpus, learned)
+        occupancy = statistics.start + statistics.moves.sum(axis=0)
+        finding = finding or diagnostics.unused_state(occupancy, size.lightest)
+        finding = finding or diagnostics.still_gaining(estimator.monitor_, size.unit)
+        if not finding and "s" in estimator.params and size.n_counted == 1:
+            finding = diagnostics.collapsed_start(run.first.start, model.start)
+        return finding

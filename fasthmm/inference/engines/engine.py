@@ -1,0 +1,117 @@
+"""What every engine offers. `start` (width,) is the prediction for each sequence's first step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.inference.batch import Batch, Piece
+from fasthmm.inference.moves import MoveSums
+from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
+from fasthmm.inference.transitions import Transitions
+from fasthmm.kernels.recursions.backtrace import backtrace_by_table, backtrace_in_groups
+from fasthmm.kernels.recursions.layout import WORK_ROWS, Layout
+from fasthmm.kernels.recursions.records import Backward, Forward, Steps
+
+
+@dataclass(slots=True)
+class Pass:
+    """A forward pass over a piece, and how many scores it left NaN, as not to be trusted."""
+
+    engine: "Engine"
+    piece: Piece
+    steps: Steps
+    out: Forward
+    n_untrusted: int = 0
+
+
+@dataclass(slots=True)
+class Smoothing:
+    """Where a backward pass puts its results. `weights` is empty, or one a sequence."""
+
+    posteriors: Floats
+    weights: Floats
+    moves: MoveSums | None
+
+
+def outputs(transitions: Transitions, piece: Piece, slot: Slot | None) -> Forward:
+    """Room for a forward pass, with a lattice only if there is a `slot` for it."""
+    carry = np.empty(transitions.width) if piece.goes_on else NO_VALUES
+    if slot is None:
+        return Forward(NO_ROWS, NO_VALUES, piece.scores, carry)
+    lattice = slot.take("lattice", transitions.stride)
+    return Forward(lattice, slot.take("scales", 1).ravel(), piece.scores, carry)
+
+
+def log_steps(batch: Batch, piece: Piece) -> Steps:
+    """The piece's steps, with log-likelihoods."""
+    table, rows = batch.evidence.logs(piece.lo, piece.hi)
+    return Steps(table, NO_VALUES, rows, piece.order, piece.bounds)
+
+
+def backtrace(layout: Layout) -> Callable[..., None]:
+    """The kernel that traces a path back through a lattice of deltas."""
+    return (backtrace_by_table if layout.lanes <= 4 else backtrace_in_groups)(layout)
+
+
+class Engine(ABC):
+    """One way to run the recursions. It fills ``piece.scores`` for those in ``piece.order``."""
+
+    #: Whether `forward` takes and gives logarithms. Viterbi's passes always do.
+    in_logs = False
+    #: Makes the kernel of Viterbi's forward pass for a layout.
+    viterbi_kernel: Callable[[Layout], Callable[..., None]]
+
+    @abstractmethod
+    def suits(self, batch: Batch, piece: Piece) -> bool:
+        """Whether this engine should take the piece."""
+
+    @abstractmethod
+    def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
+        """Run the forward recursion, and keep its lattice in `slot` if there is one."""
+
+    @abstractmethod
+    def _backward(self, batch: Batch, done: Pass, out: Backward, moves: MoveSums | None) -> None:
+        """Fill `out`, whose `later` is a posterior, and leave the lattice free of logarithms."""
+
+    def backward(self, batch: Batch, done: Pass, later: Floats, goal: Smoothing) -> None:
+        """Finish a forward pass. `later` is the weighted posterior after it, if it goes on."""
+        piece, lattice, moves = done.piece, done.out.lattice, goal.moves
+        onward = NO_ROWS if moves is None else piece.slot.take("onward", batch.transitions.stride)
+        self._backward(batch, done, Backward(goal.weights, later, goal.posteriors, onward), moves)
+        if moves is not None:
+            if piece.partial:
+                lattice[~piece.covered()] = onward[~piece.covered()] = 0.0
+            moves.add_lattices(lattice, onward)
+
+    def smooth(self, batch: Batch, piece: Piece, start: Floats, goal: Smoothing) -> Pass:
+        """Run both recursions over whole sequences. Those that are untrusted add no moves."""
+        done = self.forward(batch, piece, start, piece.slot)
+        if done.n_untrusted:
+            done.piece = piece.only(~np.isnan(piece.scores))
+            done.steps = done.steps._replace(order=done.piece.order)
+        if len(done.piece.order):
+            self.backward(batch, done, NO_VALUES, goal)
+        return done
+
+    def deltas(self, batch: Batch, piece: Piece, start: Floats, slot: Any) -> tuple[Pass, Floats]:
+        """Run Viterbi's forward pass into `slot`, and return it with its carry."""
+        transitions, steps = batch.transitions, log_steps(batch, piece)
+        out, chain = outputs(transitions, piece, slot), transitions.chain(logs=True)
+        self.viterbi_kernel(transitions.layout)(chain, start, steps, out, self.work(transitions))
+        return Pass(self, piece, steps, out), out.carry
+
+    def decode(self, batch: Batch, pieces: list[Piece], path: Ints) -> None:
+        """Fill the stretch of `path` (n,) that the pieces of a span cover."""
+        transitions, following = batch.transitions, -1
+        trace, chain = backtrace(transitions.layout), transitions.by_columns(logs=True)
+        for done in batch.there_and_back(pieces, transitions.log_start(), self.deltas):
+            trace(chain, done.steps, done.out, following, path[done.piece.lo : done.piece.hi])
+            following = path.item(done.piece.lo)
+
+    def work(self, transitions: Transitions) -> Floats:
+        """The kernels' scratch space."""
+        return scratch("work", WORK_ROWS, transitions.width)

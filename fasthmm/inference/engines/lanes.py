@@ -1,0 +1,56 @@
+"""Few states and many sequences: each lane of a vector follows a sequence of its own."""
+
+from fasthmm.arrays import Floats, Ints
+from fasthmm.inference.batch import Batch, Piece
+from fasthmm.inference.engines.engine import Pass, Smoothing, log_steps, outputs
+from fasthmm.inference.engines.rows import Registers
+from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
+from fasthmm.jit.gather import LANES
+from fasthmm.kernels.recursions.lane_scaled import LATTICES, score_in_lanes, smooth_in_lanes
+from fasthmm.kernels.recursions.lane_viterbi import viterbi_in_lanes
+from fasthmm.kernels.recursions.records import Backward, Steps
+
+
+def _longest(piece: Piece) -> int:
+    first = piece.order.item(0)
+    return int(piece.bounds.item(first + 1) - piece.bounds.item(first))
+
+
+def _steps(batch: Batch, piece: Piece) -> Steps:
+    return Steps(*batch.evidence.likelihoods(piece.lo, piece.hi, None), piece.order, piece.bounds)
+
+
+class Lanes(Registers):
+    """Its lattices never leave its kernels, so one that is asked for comes from `Registers`."""
+
+    def suits(self, batch: Batch, piece: Piece) -> bool:
+        """Lanes would idle if there were few sequences, or if one were most of the piece."""
+        if len(piece.order) < LANES // 2 or not batch.transitions.layout.narrow:
+            return False
+        return _longest(piece) * LANES <= 2 * (piece.hi - piece.lo)
+
+    def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
+        """See `Engine.forward`."""
+        if slot is not None:
+            return super().forward(batch, piece, start, slot)
+        moves, steps = batch.transitions, _steps(batch, piece)
+        n_untrusted = score_in_lanes(moves.width)(moves.by_columns(), start, steps, piece.scores)
+        return Pass(self, piece, steps, outputs(moves, piece, None), n_untrusted)
+
+    def smooth(self, batch: Batch, piece: Piece, start: Floats, goal: Smoothing) -> Pass:
+        """See `Engine.smooth`."""
+        moves, steps = batch.transitions, _steps(batch, piece)
+        products = NO_ROWS if goal.moves is None else goal.moves.products
+        out = Backward(goal.weights, NO_VALUES, goal.posteriors, products)
+        work = scratch("lanes", LATTICES * _longest(piece) * moves.width, LANES)
+        kernel = smooth_in_lanes(moves.width)
+        n_untrusted = kernel(moves.by_columns(), start, steps, piece.scores, out, work)
+        return Pass(self, piece, steps, outputs(moves, piece, None), n_untrusted)
+
+    def decode(self, batch: Batch, pieces: list[Piece], path: Ints) -> None:
+        """See `Engine.decode`."""
+        moves, (piece,) = batch.transitions, pieces
+        chain, steps = moves.by_columns(logs=True), log_steps(batch, piece)
+        work = scratch("lanes", _longest(piece) * moves.width, LANES)
+        kernel = viterbi_in_lanes(moves.width)
+        kernel(chain, moves.log_start(), steps, piece.scores, path[piece.lo : piece.hi], work)

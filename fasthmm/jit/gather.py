@@ -1,0 +1,63 @@
+"""Move values between rows in memory and vectors that have one of those rows in each lane."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from fasthmm.jit.vector import BITS, VectorType, data_of, instruction, loaded, shuffled, stored
+
+LANES = 8
+
+
+def _lane_places(builder: Any, offsets: Any, state: Any) -> list[Any]:
+    values = (builder.load(builder.gep(offsets, [BITS(lane)])) for lane in range(LANES))
+    return [builder.add(builder.sext(value, BITS), state) for value in values]
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        lanes = [*range(2 * parts[0].type.count)]
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffled(builder, low, lanes, high) for low, high in pairs]
+    return parts[0]
+
+
+def _interleaved(builder: Any, even: Any, odd: Any) -> list[ir.Value]:
+    """Transpose the 2 × 2 blocks that two vectors form."""
+    picks = ([(j & ~1) + which + LANES * (j & 1) for j in range(LANES)] for which in (0, 1))
+    return [shuffled(builder, even, lanes, odd) for lanes in picks]
+
+
+@instruction
+def load_states(_: Any, memory: Any, offsets: Any, state: Any) -> Any:
+    """``load_states(memory, offsets, j)``: states j and j + 1 of the row at each lane's offset."""
+    result = types.UniTuple(VectorType(LANES), 2)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = data_of(context, builder, memory, arguments[0])
+        places = _lane_places(builder, arguments[1], arguments[2])
+        pairs = [loaded(builder, data, place, 2) for place in places]
+        vectors = _interleaved(builder, _joined(builder, pairs[::2]), _joined(builder, pairs[1::2]))
+        return context.make_tuple(builder, result, vectors)
+
+    return result(memory, offsets, types.int64), lower
+
+
+@instruction
+def store_states(_: Any, memory: Any, offsets: Any, state: Any, first: Any, second: Any) -> Any:
+    """``store_states(memory, offsets, j, first, second)``: the reverse of `load_states`.
+
+    Where lanes share a row, the lowest one wins.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = data_of(context, builder, memory, arguments[0])
+        places = _lane_places(builder, arguments[1], arguments[2])
+        vectors = _interleaved(builder, arguments[3], arguments[4])
+        for lane in reversed(range(LANES)):
+            pair = shuffled(builder, vectors[lane & 1], [lane & ~1, lane | 1])
+            stored(builder, data, places[lane], pair)
+        return context.get_dummy_value()
+
+    return types.none(memory, offsets, types.int64, first, second), lower

@@ -1,0 +1,102 @@
+"""The one compilation policy.
+
+Kernels are serial and release the GIL, because `parallel=True` does not survive a fork. They never
+use `fastmath`, which breaks infinities. Each compiles on its first call.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Lift ``NUMBA_DISABLE_JIT`` for our kernels alone: their vector code has no Python form."""
+    from numba.core.compiler_lock import global_compiler_lock
+
+    with global_compiler_lock:
+        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
+def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
+    """Return what compiles `function` at its first call."""
+    decorate = numba.njit(**_OPTIONS, **options)
+    if not numba.config.DISABLE_JIT:
+        return decorate(function)
+    with _jit_enabled():
+        compiled = decorate(function)
+    # Numba asks again while it compiles, for its own versions of NumPy's functions.
+    compiled.compile = _jit_enabled()(compiled.compile)
+    return compiled
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk where that is possible."""
+    compiled = _dispatcher(function)
+    # With nowhere to write, no source to key on, or Numba's internals changed, do without.
+    with contextlib.suppress(Exception):
+        from fasthmm.jit.cache import KernelCache
+
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call. It is cached as a part of them."""
+    return cast(Function, _dispatcher(function, no_cpython_wrapper=True))
+
+
+def inline(function: Function) -> Function:
+    """Compile a function that only kernels call, and have LLVM inline it into each of them."""
+    return cast(Function, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
+
+
+def uncounted(compiled: Function) -> Function:
+    """Turn Numba's runtime off; goes above the compiling decorator.
+
+    Numba cannot drop the counts around a call that takes a tuple of arrays, and they are atomic.
+    """
+    cast(Any, compiled).targetoptions["_nrt"] = False
+    return compiled
+
+
+def variant(*constants: object) -> Callable[[Function], Function]:
+    """Name a closure after the constants that it captures; goes below the compiling decorator.
+
+    The cache and the linker tell functions apart by name alone.
+    """
+
+    def rename(function: Function) -> Function:
+        function.__qualname__ = "_".join([function.__name__, *map(str, constants)])
+        return function
+
+    return rename
+
+
+@contextlib.contextmanager
+def on_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` once if a kernel has to be compiled inside the block."""
+    from numba.core import event
+
+    pending = [notify]
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            while pending:
+                pending.pop()()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

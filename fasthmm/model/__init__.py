@@ -1,0 +1,1 @@
+"""`HMM`: a model as a value, and what it answers."""
