@@ -50,8 +50,9 @@ def hook(method: Callable[..., Any]) -> Any:
 
 def overrides(estimator: Any, *names: str) -> bool:
     """Whether a subclass, or this instance, replaces any of these hooks."""
-    for name in names:  # a generator would cost more than the loop
-        if getattr(getattr(estimator, name), "__func__", None) not in _DEFAULTS:
+    cls, attributes = type(estimator), estimator.__dict__
+    for name in names:  # noqa: SIM110 - a generator would cost more than the loop
+        if getattr(cls, name) not in _DEFAULTS or name in attributes:
             return True
     return False
 

@@ -106,7 +106,7 @@ def parameter(name: str, values: Any, shape: tuple[int | None, ...]) -> Floats:
         sizes = ", ".join("n" if size is None else str(size) for size in shape)
         wanted = f"({sizes}{',' * (len(shape) == 1)})"
         raise ValueError(f"{name} must have the shape {wanted}, not {array.shape}")
-    return frozen(array, np.float64).reshape(array.shape)
+    return frozen(array, np.float64) if array.ndim else frozen(array, np.float64).reshape(())
 
 
 def _refuse_non_probabilities(name: str, values: Floats) -> None:

@@ -16,12 +16,16 @@ NO_ROWS: Floats = np.empty((0, 0))
 _KEPT_CELLS = 5 * 2**20
 # Scratch space this small is used too briefly for finding and aligning it to pay.
 _TINY_CELLS = 2**10
+# So small a matrix is kept in registers, or read in short vectors.
+_UNALIGNED_CELLS = 32
 _COUNTING = frozen(np.arange(2**17), np.int64)
 _kept = threading.local()
 
 
 def aligned(n_rows: int, width: int) -> Floats:
-    """An uninitialised (n_rows, width) array that begins on a cache line."""
+    """An uninitialised (n_rows, width) array that begins on a cache line, unless it is tiny."""
+    if n_rows * width <= _UNALIGNED_CELLS:
+        return np.empty((n_rows, width))
     raw = np.empty(n_rows * width + 7)
     return np.ndarray((n_rows, width), buffer=raw, offset=8 * misalignment(raw))
 

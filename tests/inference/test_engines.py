@@ -14,7 +14,8 @@ from tests.oracles import random_distributions
 # The states, the share of zeros and the lengths that should lead to each.
 PROBLEMS = {
     "Lanes": (5, 0.0, [20, 17, 0, 19, 20, 18, 1, 20, 20, 16]),
-    "Registers": (5, 0.3, [90, 3]),
+    "Short": (5, 0.3, [90, 3]),
+    "Registers": (5, 0.3, [900, 200]),
     "Tiles": (21, 0.0, [20, 17, 0, 19, 20, 18]),
     "Sparse": (150, 0.98, [20, 17]),
 }
@@ -65,7 +66,7 @@ def test_only_the_sequence_at_risk_is_redone_in_logs(monkeypatch):
     names = watched(monkeypatch, "smooth")
     logs = np.array([[0, -800.0], [-2000, 0], [0, 0], [0, 0]])
     posteriors = fasthmm.posteriors([0.5, 0.5], np.eye(2), logs, [2, 2])
-    assert names == ["Registers", "Logs"]
+    assert names == ["Short", "Logs"]
     assert_array_equal(posteriors, [[0, 1], [0, 1], [0.5, 0.5], [0.5, 0.5]])
 
 
