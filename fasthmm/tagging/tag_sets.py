@@ -1,9 +1,10 @@
 """Keep one tag set's tags out of a CoNLL-U column that belongs to another."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from fasthmm.arrays import Array
 from fasthmm.tagging.formats.columns import Columns, tag_columns
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.formats.scanning import Scanned, lines_in
@@ -48,29 +49,31 @@ def refuse_other_gold(
     scanned: Scanned, columns: Columns, tags: Sequence[str], column: Column | None
 ) -> None:
     """Raise FormatError if writing `tags` over a block of CoNLL-U would erase another tag set."""
+    rows = scanned.columns
+    if rows is None or not len(rows):
+        return
+    sample = rows.take((_SPREAD * len(rows)).astype(np.intp), axis=0)
     for name, ours in zip(tag_columns(column), cells_of(tags, column), strict=True):
-        places, gold = _filled_cells(scanned, columns.require(name))
+        number = columns.require(name)
+        cells = _filled_cells(scanned, sample, number)
+        gold = [scanned.text[start:end].decode() for start, end in cells]
         if set(gold).issubset(ours):
             continue
         if set(ours) == {_BLANK} if name == "FEATS" else _is_other_set(gold, set(ours)):
+            first, _ = next(_filled_cells(scanned, rows, number))
             raise FormatError(
                 "",
-                1 + lines_in(scanned.text[: min(places)]),
+                1 + lines_in(scanned.text[:first]),
                 f"the {name} column holds another tag set ({_some(gold)}) than the "
                 f"model's ({_some(ours)}); choose another --column or model, or blank it with _",
             )
 
 
-def _filled_cells(scanned: Scanned, column: int) -> tuple[list[int], list[str]]:
-    """Return the places and the texts of a sample of the cells that are not blank."""
-    assert scanned.columns is not None
-    if not len(scanned.columns):
-        return [], []
-    rows = scanned.columns.take((_SPREAD * len(scanned.columns)).astype(np.intp), axis=0)
+def _filled_cells(scanned: Scanned, rows: Array, column: int) -> Iterator[tuple[int, int]]:
+    """Return where the first cells that are not blank start and end, in some of a block's rows."""
     starts, ends = rows[:, column], rows[:, column + 1] - 1
-    is_filled = ends - starts > (scanned.batch.data.take(starts) == ord(_BLANK))
-    places, stops = starts[is_filled][:_SAMPLE].tolist(), ends[is_filled][:_SAMPLE].tolist()
-    return places, [scanned.text[a:b].decode() for a, b in zip(places, stops, strict=True)]
+    filled = np.flatnonzero(ends - starts > (scanned.batch.data.take(starts) == ord(_BLANK)))
+    return zip(starts[filled[:_SAMPLE]].tolist(), ends[filled[:_SAMPLE]].tolist(), strict=True)
 
 
 def _is_other_set(gold: list[str], ours: set[str]) -> bool:
