@@ -29,7 +29,7 @@ FORMAT_OF_SUFFIX: dict[str, Format] = {
 _PLUS_SUFFIXES = (".conllup", ".cupt")
 # Well-known formats that are neither read nor written. Any other extension is text.
 _FOREIGN_FORMATS = {
-    "CSV records": ".csv",
+    "CSV records": ".csv .psv",
     "JSON records": ".json .jsonl .ndjson .jsonlines .ldjson .geojson .ipynb",
     "YAML or TOML data": ".yaml .yml .toml",
     "XML or HTML markup": ".xml .tei .xmi .tmx .xlf .xliff .rss .sgml .sgm .html .htm .xhtml",

@@ -37,7 +37,7 @@ def tags_to_write(tags: Sequence[str], own: Column, asked: Column | None) -> Seq
     """Return a model's tags as they go into the column `asked`, if they belong there."""
     if own == "upos+feats" and asked == "upos":
         return cells_of(tags, own)[0]
-    if own == "xpos" and asked != own and _known_set(tags) is not _UNIVERSAL:
+    if own == "xpos" and asked != own and known_set(tags) is not _UNIVERSAL:
         raise ValueError(
             f"the model's tags ({_some(tags)}) are not universal, and belong in XPOS: "
             f"leave out --column, or use a model trained with --column {asked}"
@@ -77,7 +77,7 @@ def _filled_cells(scanned: Scanned, rows: Array, column: int) -> Iterator[tuple[
 
 
 def _is_other_set(gold: list[str], ours: set[str]) -> bool:
-    our_set, their_set = _known_set(ours), _known_set(gold)
+    our_set, their_set = known_set(ours), known_set(gold)
     if len(set(gold)) == 1 and (gold[0] == _OTHER or not their_set):
         return False  # one value throughout is a placeholder
     allowed = ours | our_set
@@ -86,7 +86,7 @@ def _is_other_set(gold: list[str], ours: set[str]) -> bool:
     return foreign > (0.25 if our_set or their_set else 0.5)
 
 
-def _known_set(tags: Collection[str]) -> frozenset[str]:
+def known_set(tags: Collection[str]) -> frozenset[str]:
     """Return the well-known set that nearly all of the tags are from; else an empty one."""
     for known in _UNIVERSAL, _PENN:
         if sum(tag in known for tag in tags) >= 0.8 * len(tags):

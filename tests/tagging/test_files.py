@@ -290,6 +290,14 @@ def test_vertical_keeps_its_structure(tmp_path, small_chunks, monkeypatch, holde
     assert slash == tagged(tmp_path, words.replace("\n", " "), format="tokens") * 99
 
 
+@pytest.mark.parametrize("ending", ["\n", " \r\n", "\t\r"])
+def test_an_unknown_element_is_told_from_a_placeholder(tmp_path, ending):
+    text = "<letters> <mail> <s> <unk> <persName> We </persName> <num> </s> <s> <url>"
+    rows = tagged(tmp_path, text.replace(" ", ending), format="vertical").splitlines()
+    assert [row.split("\t")[0] for row in rows if row] == text.split()
+    assert [row.split("\t")[0] for row in rows if "\t" in row] == ["<unk>", "We", "<num>", "<url>"]
+
+
 def test_vertical_keeps_its_further_columns(tmp_path):
     tagger = Tagger.train(pairs("a/D cat/N naps/V"), "none")
     text = "a\ncat\t\tcat\t\nnaps \tX\tnap\tA B \r\n"

@@ -25,6 +25,9 @@ JSON = '{"id": 1, "text": "We fish."}\n'
         ("a", '<doc id="1">We fish.</doc>', "XML"),
         ("a", "<texts>\n<t>We fish.</t>\n</texts>", "XML"),
         ("a", "id,text\n1,We fish.\n", "CSV"),
+        ("a", "id|text\n1|We fish.\n", "CSV"),
+        ("a", '1,"We fish."\n2,"They fish."\n', "CSV"),
+        ("a.tsv", "d1\tHello\nd2\tThanks\nd3\tGoodbye\n", "column 1 holds ids"),
         ("a", "1\tWe fish.\n2\tThey fish.\n", "records"),
         ("a", conllu("# a note", "1 We _"), "CoNLL-U"),
         ("a", "PK\x03\x04", "zip"),
@@ -33,7 +36,12 @@ JSON = '{"id": 1, "text": "We fish."}\n'
         ("a.tsv", "id\tlabel\ttext\na\tgood\tWe can fish\n", "column 3 .*records"),
         ("a.tsv", "a\t我们喜欢北京。\nb\t北京大学很大。\n", "column 2 .*records"),
         ("a.tsv", "1\tWe\n2\tfish\n", "column 1 holds numbers"),
-        ("a.tsv", '"We"\t"PRON"\n', "spreadsheet"),
+        ("a.tsv", '""""\tPUNCT\n', "spreadsheet"),
+        ("a.tsv", '"word"\t"tag"\n"We"\t"PRON"\n', "header"),
+        ("a.tsv", "Report\n\nWe\tPRON\ncan\tAUX\nfish\tVERB\n", "title"),
+        ("a.vert", "# sent_id = 1\nWe\tPRON\ncan\tAUX\nfish\tVERB\n", "comment"),
+        ("a.tsv", "PRON\tWe\nAUX\tcan\nVERB\tfish\n", "words seem to be in column 2"),
+        ("a.slash", "PRP/We MD/can VB/fish\n", "come last"),
         ("a.vrt", "Dogs\tdog\nslept\tsleep\n", "lemmas"),
         ("a.vert", "We PRON\nfish VERB\n", "spaces, not tabs"),
         ("a.tsv", "We;PRON\nfish;VERB\n", "semicolons, not tabs"),
@@ -104,6 +112,8 @@ def corpus_of(path, row, reading=None):
     [
         ("vertical", "{n}\t{word}\t{tag}\n", "column 1 holds numbers"),
         ("vertical", "{s}\t{word}\t{tag}\n", "column 1 holds numbers"),
+        ("vertical", "t{n}\t{word}\t{tag}\n", "column 1 holds ids"),
+        ("vertical", "w{n}-s{s}\t{word}\t{tag}\n", "column 1 holds ids"),
         ("vertical", "{word}\t{n}\t{tag}\n", "column 2 holds numbers"),
         ("vertical", "{word}\t{lemma}\t{tag}\n", "lemmas"),
         ("vertical", "{tag}\t{word}\n", "words seem to be in column 2"),
@@ -122,6 +132,32 @@ def test_a_header_is_not_a_tagged_word(tmp_path):
     (tmp_path / "a.tsv").write_text("word\ttag\nWe\tPRON\n")
     with pytest.raises(ValueError, match="header"):
         list(TaggedCorpus(tmp_path / "a.tsv"))
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("blank", ["", '""', '""\t""'])
+def test_a_table_with_every_field_in_quotes_is_read(tmp_path, mark, blank):
+    text = f'{mark}"We"\t"PRON"\t7\r\n""""\t"PUNCT"\t"a"\r\n{blank}\r\n"""a"""\t"X"'
+    plain = 'We\tPRON\t7\n"\tPUNCT\ta\n\n"a"\tX'
+    assert tagged(tmp_path, text, name="a.tsv") == tagged(tmp_path, plain, name="a.vert")
+    assert list(TaggedCorpus(tmp_path / "a.tsv")) == [
+        [("We", "PRON"), ('"', "PUNCT")],
+        [('"a"', "X")],
+    ]
+
+
+@pytest.mark.parametrize(("format", "tag"), [("tokens", ""), ("slash", "/X")])
+def test_a_line_parted_by_no_break_spaces_is_not_one_word(tmp_path, format, tag):
+    glued = "\xa0".join(word + tag for word in ["We", "can", "fish", "."])
+    number = f"1\xa0000\xa0000\xa0000{tag}\n"
+    assert len(tagged(tmp_path, number, format=format).split(" ")) == 1
+    with pytest.raises(ValueError, match="line 2: only no-break spaces"):
+        tagged(tmp_path, number + glued, format=format)
+
+
+def test_web_addresses_are_not_further_fields(tmp_path):
+    (tmp_path / "a.txt").write_text("http://example.org/a/X\n" * 5)
+    assert list(TaggedCorpus(tmp_path / "a.txt")) == [[("http://example.org/a", "X")]] * 5
 
 
 def test_further_columns_and_numbers_as_words_are_read(tmp_path):

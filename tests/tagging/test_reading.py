@@ -71,7 +71,7 @@ def test_good_files(corpus, name, content, expected):
         ("a.tsv", 'a\tB\n","\t","', 2, "spreadsheet"),
         ("a.tsv", '""""\tPUNCT', 1, "spreadsheet"),
         ("a.tsv", '"1,000"\tNUM', 1, "spreadsheet"),
-        ("a.tsv", '"cat"\t"NOUN"', 1, "spreadsheet"),
+        ("a.tsv", 'cat\t"NOUN"', 1, "spreadsheet"),
         ("a.txt", gzip.compress(b"a/B", mtime=0), 1, "looks compressed.*gz"),
         ("a.txt", lzma.compress(b"a/B"), 1, "looks compressed.*xz"),
         ("a.vert", "cat\tNOUN\ndog NOUN", 2, "no tag"),

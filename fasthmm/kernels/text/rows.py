@@ -158,7 +158,7 @@ def scan_vertical(
             inside = True
         if spans[2, n] == spans[3, n] and data[spans[0, n]] == LESS:
             left, right = int(np.int64(spans[0, n])), int(np.int64(spans[1, n]))
-            role = role_of(data, left, right)
+            role = role_of(data, left, right, size)
             comment, inside = role != WORD, role != CLOSES_SENTENCE
         n += not comment
     bounds[n_sentences] = n

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.options import GuessedReading, Reading
+from fasthmm.tagging.tag_sets import known_set
 
 HEAD_BYTES = 1 << 16
 
@@ -30,14 +31,15 @@ _NOT_PROSE = {
         r"""(?is)\s*+<(?:\?xml|!doctype|[a-z][\w:-]*+\s++[\w:-]++=["']|([a-z][\w:-]*+)>.*</\1>)"""
     ),
     "CoNLL-U": re.compile(r"(?:\s|#.*+)*+1(?:-\d++)?(?:\t[^\t\n]*+){9}|# global\.columns"),
-    # A header that names a column of text, and then a row.
+    # A header that names a column of text, and then a row; or two rows of an id and a quote.
     "CSV records": re.compile(
         r'(?i)\s*+(?=[^\n]*\b(?:id|text|body|content|sentence|label)\b)"?\w*+"?'
-        r'(?:([,;])"?\w++"?)++\n[^\n]*\1'
+        r'(?:([,;|])"?\w++"?)++\n[^\n]*\1|(?:"?[\w-]*\d"?[,;]"[^\n]*+\n){2}'
     ),
 }
 _LIST_MARK = re.compile(r"\W*|\(?\w{1,4}[.)]|.*:")
 _NUMBER = re.compile(r"\d+(?:[-.]\d+)?")
+_DIGITS = re.compile(r"\d+")
 _ENDS_SENTENCE = re.compile(r"[^\W\d]{3}[.!?。！？]$")
 _HEADER = re.compile(
     r"(?i)(?:id|index|word|token|form|text|sentence)s?\t"
@@ -69,12 +71,25 @@ def refuse_mismatch(head: bytes, reading: Reading, is_gold: bool) -> None:
         cause = _wrong_slash_fields(tokens, reading.separator, is_guess)
     elif reading.format == "vertical":
         rows = (line.split("\t") for line in lines if line.strip() and line[:1] not in "<%")
-        fields = [[cell.strip() for cell in row] for row in itertools.islice(rows, sample)]
-        if cause := _wrong_columns(fields, is_guess):
+        fields = [list(map(_bare, row)) for row in itertools.islice(rows, sample)]
+        # Among gold tags a title is a bad sentence, which can be skipped.
+        if cause := _wrong_columns(fields, is_guess) or (None if is_gold else _title(fields)):
             cause += "; the vertical format has a word, a tab and a tag on each line"
             cause += "" if is_gold else " (--format vertical reads the file as that all the same)"
     if cause:
         raise FormatError("", 1, cause)
+
+
+def _bare(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:-1] if len(cell) > 2 and cell[0] == cell[-1] == '"' else cell
+
+
+def _title(rows: list[list[str]]) -> str | None:
+    is_wide = [any(row[1:]) for row in rows]
+    if len(rows) > 3 and not is_wide[0] and 3 * sum(is_wide) >= 2 * len(rows):
+        return "the first row seems to be a title or a comment, which must go or start with '%% '"
+    return None
 
 
 def _other_format(text: str, lines: list[str], reading: Reading) -> str | None:
@@ -92,7 +107,7 @@ def _other_format(text: str, lines: list[str], reading: Reading) -> str | None:
 
 def _wrong_slash_fields(tokens: list[str], separator: str, is_guess: bool) -> str | None:
     pairs = [token.rpartition(separator) for token in tokens]
-    pairs = [(word, _, tag) for word, _, tag in pairs if word]
+    pairs = [(word, _, tag) for word, _, tag in pairs if word and "://" not in word]
     longer = [word + _ + tag for word, _, tag in pairs if separator in word[1:-1]]
     if len(longer) > max(_NEARLY_ALL * len(pairs), 2):
         return (
@@ -124,6 +139,8 @@ def _wrong_columns(rows: list[list[str]], is_guess: bool) -> str | None:
     for number, cells in enumerate(columns[:2], 1):
         if _are_row_numbers(cells, has_more=any(itertools.chain(*columns[2:3]))):
             return f"column {number} holds numbers"
+    if _are_ids(words):
+        return "column 1 holds ids"
     for number, cells in enumerate(columns[1:], 2):
         if _is_richer(cells, words, is_guess):
             return f"the words seem to be in column {number}"
@@ -143,8 +160,18 @@ def _are_row_numbers(cells: Sequence[str], has_more: bool) -> bool:
     return 3 * rising >= 2 * len(steps)
 
 
+def _are_ids(cells: Sequence[str]) -> bool:
+    """Say whether cells hold numbers that count up, as s1 and s2 do, or that never come again."""
+    numbers = [found[-1] for cell in cells if (found := _DIGITS.findall(cell))]
+    if len(numbers) < max(_NEARLY_ALL * len(cells), 3):
+        return False
+    return len(set(cells)) == len(cells) >= 20 or _are_row_numbers(numbers, has_more=False)
+
+
 def _is_richer(cells: Sequence[str], words: Sequence[str], is_guess: bool) -> bool:
-    """Say whether a column has far more distinct words than the one that should hold them."""
+    """Say whether a column is far more like words than the one that should hold them."""
+    if sum(map(str.isalpha, set(words))) > 2 and known_set(words) and not known_set(cells):
+        return True
     distinct = sum(map(str.isalpha, set(cells)))
     # A model of few symbols and many states is unusual, but a stated format allows it.
     return distinct >= (8 if is_guess else 100) and distinct > 2 * len(set(words))

@@ -11,6 +11,7 @@ from fasthmm.arrays import Array
 from fasthmm.tagging.batch import MAX_TOKEN_BYTES
 from fasthmm.tagging.formats.columns import DECLARATION, USUAL_COLUMNS, Columns
 from fasthmm.tagging.formats.errors import FormatError
+from fasthmm.tagging.formats.quoting import unquoted
 from fasthmm.tagging.formats.scanning import Scanned, lines_in, scan
 from fasthmm.tagging.options import Reading
 from fasthmm.tagging.tokeniser import Tokeniser
@@ -62,6 +63,7 @@ class Block:
     ) -> None:
         self._reading, self._tokeniser, self._columns = reading, tokeniser, columns
         self.skipped = 0
+        raw = unquoted(raw) if reading.format == "vertical" else raw
         self.scanned = scan(_valid(raw), reading, tokeniser, columns)
         # Bad bytes come first: they explain whatever else is wrong on their line.
         while self.reject([*self._bad_bytes(raw), *self._bad_tokens(), *check(self.scanned)]):

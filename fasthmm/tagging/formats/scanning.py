@@ -21,6 +21,10 @@ _CONLLU_FAULTS = {
     rows.ID_OUT_OF_ORDER: "the word IDs do not count up from 1; is a blank line missing?",
     rows.NO_FORM: "the FORM column is empty",
 }
+_NO_BREAK = rb"(?:\xc2\xa0|\xe2\x80\xaf)"
+# Three no-break spaces, and not those within a number.
+_GLUED = re.compile(rb"(?>.*?%b(?!\d)){3}.*" % _NO_BREAK)
+_GLUED_BYTES = 9  # at least
 
 
 @dataclass
@@ -62,8 +66,8 @@ class Scanned:
     def matching(
         self, pattern: re.Pattern[bytes], starts: Array, ends: Array, likely: Array
     ) -> Array:
-        """Return the places of the `likely` words whose span matches a pattern."""
-        words = np.flatnonzero(likely)
+        """Return the places of the words whose span matches; `likely` indexes those to try."""
+        words = np.arange(len(self.batch.starts))[likely]
         found = [i for i in words if pattern.fullmatch(self.text, starts[i], ends[i])]
         return self.batch.starts[found]
 
@@ -94,7 +98,13 @@ def _tokens(text: bytes, data: Array) -> Scanned:
     bounds, openings = np.empty(len(text) + 2, np.int64), np.empty(len(text) + 2, np.uint32)
     n, n_sentences = split_lines(data, len(text) + 1, starts, ends, bounds, openings)
     batch = Batch(data, starts[:n], ends[:n], bounds[: n_sentences + 1])
-    return Scanned(text, batch, openings[:n_sentences])
+    scanned = Scanned(text, batch, openings[:n_sentences])
+    alone = batch.bounds[:-1][batch.bounds[1:] - batch.bounds[:-1] == 1]
+    alone = alone[ends[alone] - starts[alone] >= _GLUED_BYTES]
+    if len(alone) and (b"\xa0" in text or b"\xaf" in text):
+        cause = "only no-break spaces part this line's words; make them plain spaces"
+        scanned.faults.append((scanned.matching(_GLUED, starts, ends, alone), cause))
+    return scanned
 
 
 def _slash(scanned: Scanned, separator: str) -> Scanned:
