@@ -1,98 +1,91 @@
 """The catalogue: every cell is a job and the contenders that do it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 from benchmarks import contenders as by
-from benchmarks.jobs.banded import Banded
-from benchmarks.jobs.chains import Simulation, Stationary, Structure
-from benchmarks.jobs.estimators import DefaultFit, Method, OnlineStep
+from benchmarks.jobs import chains, clusters, estimators, processes, tagging
+from benchmarks.jobs.corpora import MADE_UP, TREEBANKS
 from benchmarks.jobs.job import Job
-from benchmarks.jobs.lattices import Lattice
 from benchmarks.jobs.models import Data
-from benchmarks.jobs.processes import PeakMemory, StartUp
-from benchmarks.jobs.tagging import Tagging
 
 OPERATIONS = ("score", "decode", "fit")
 SHAPES = ("short", "long")
 GRID_STEPS = {2: 400_000, 4: 400_000, 16: 200_000, 64: 40_000, 256: 4_000}
 EM_ITERATIONS = 3
+FILE_TOKENS = {"tokens": 30e6, "text": 10e6, "conllu": 10e6}
 
+# Ratios near a hardware limit need calm calls, so such cells get more turns.
+_TURNS, _PATIENT_TURNS = 5, 25
 # hmmlearn's log mode would take most of a sweep's time, and the grid already shows it.
 _FAST_PEERS = (by.SCALING, by.DYNAMAX)
 
 # What the tracker's quick comparison covers.
 QUICK = (
-    "grid",
-    "length/*/T1000",
-    "length/score/T1000000",
-    "states/*/long/K17",
-    "states/*/short/K45",
-    "lattice/*/K16",
-    "call/*/K4",
-    "gaussian/*/long/K16-*",
-    "family/score/long",
-    "family/fit/long",
-    "banded",
-    "online",
-    "chain/simulate/K100",
-    "tagger",
-    "startup/warm/viterbi",
-    "memory/fit",
+    *("grid", "length/*/T1000", "length/score/T1000000", "lattice/*/K16", "call/*/K4"),
+    *("states/*/long/K17", "states/*/short/K45", "gaussian/*/long/K16-*"),
+    *("family/score/long", "family/fit/long", "banded", "online", "chain/simulate/K100"),
+    *("tagger", "files/made-up", "accuracy/made-up", "accuracy/upos/hu_szeged"),
+    *("startup/warm/viterbi", "memory/fit", "long/fit/memory"),
 )
 
 
-@dataclass(frozen=True)
-class Cell:
-    """One measurement. Its name is a path, whose first part is its group."""
+class Cell(NamedTuple):
+    """One measurement. Its name is a path, whose first part is its group.
+
+    Its unit is "s", "B" or "%" of right answers. One turn is for what a second could not improve.
+    """
 
     name: str
     job: Job
-    rivals: tuple[str, ...] = ()
+    rivals: Sequence[by.Contender] = ()
+    unit: str = "s"
+    turns: int = _TURNS
 
     @property
-    def contenders(self) -> tuple[str, ...]:
+    def contenders(self) -> tuple[by.Contender, ...]:
         return by.OURS, *self.rivals
 
-    @property
-    def patience(self) -> int:
-        """How many times the usual turns it gets. Ratios near a hardware limit need calm calls."""
-        against_peak = by.PEAK in self.rivals and "/short/" in self.name
-        return 5 if against_peak or by.TWO_THREADS in self.rivals else 1
+
+def _method(
+    name: str, operation: str, data: Data, rivals: Sequence[by.Contender] = (), n_iter: int = 1
+) -> Cell:
+    patient = by.TWO_THREADS in rivals or (by.PEAK in rivals and data.shape == "short")
+    job = partial(estimators.method, operation, data, n_iter=n_iter)
+    return Cell(name, job, rivals, turns=_PATIENT_TURNS if patient else _TURNS)
 
 
 def _methods(
-    group: str, variant: str, data: Data, rivals: Sequence[str], n_iter: int = 1
+    group: str, variant: str, data: Data, rivals: Sequence[by.Contender], n_iter: int = 1
 ) -> Iterator[Cell]:
-    for shape, operation in product(SHAPES, OPERATIONS):
-        # hmmlearn's modes share one Viterbi routine.
-        chosen = tuple(name for name in rivals if operation != "decode" or name != by.LOG)
-        job = Method(operation, replace(data, shape=shape), n_iter)
-        yield Cell(f"{group}/{operation}/{shape}/{variant}", job, chosen)
+    for shape, op in product(SHAPES, OPERATIONS):
+        # hmmlearn's modes share one Viterbi routine, unless one of them is accelerated.
+        chosen = [who for who in rivals if op != "decode" or who != by.LOG or by.FAST_LOG in rivals]
+        name = f"{group}/{op}/{shape}/{variant}"
+        yield _method(name, op, data._replace(shape=shape), chosen, n_iter)
 
 
 def _categorical() -> Iterator[Cell]:
     for k, n in GRID_STEPS.items():
         rivals = (*by.PEERS, by.PEAK) if k >= 64 else by.PEERS
         yield from _methods("grid", f"K{k}", Data(k, n), rivals, EM_ITERATIONS)
-    for exponent, operation in product(range(1, 8), OPERATIONS):
-        n = 10**exponent
-        rivals = by.PEERS if n <= 10**6 and operation != "decode" else _FAST_PEERS
-        yield Cell(f"length/{operation}/T{n}", Method(operation, Data(4, n)), rivals)
+    for n, op in product([10**exponent for exponent in range(1, 8)], OPERATIONS):
+        rivals = by.PEERS if n <= 10**6 and op != "decode" else _FAST_PEERS
+        yield _method(f"length/{op}/T{n}", op, Data(4, n), rivals)
     for k in 3, 17, 45, 100, 1024:
         n = max(100, min(20_000, 10**6 // k**2 * 20))
         yield from _methods("states", f"K{k}", Data(k, n), _FAST_PEERS)
-    for (k, n), operation in product(
-        [(4, 100_000), (16, 20_000), (64, 4_000), (256, 500)], ["forward", "backward"]
-    ):
-        yield Cell(f"lattice/{operation}/K{k}", Lattice(operation, Data(k, n)), (by.LOG,))
-    for k, operation in product([4, 16], ["score", "decode", "predict_proba"]):
-        yield Cell(f"call/{operation}/K{k}", Method(operation, Data(k, 20)), by.HMMLEARN)
-    for k, operation in product([16, 64, 256], OPERATIONS):
-        job = Method(operation, Data(k, GRID_STEPS[k], "short"), EM_ITERATIONS)
-        yield Cell(f"threads/{operation}/K{k}", job, (by.TWO_THREADS,))
+    for k, n in (4, 100_000), (16, 20_000), (64, 4_000), (256, 500):
+        for op in "forward", "backward":
+            yield Cell(f"lattice/{op}/K{k}", partial(estimators.lattice, op, Data(k, n)), [by.LOG])
+    for k, op in product([4, 16], ["score", "decode", "predict_proba"]):
+        yield _method(f"call/{op}/K{k}", op, Data(k, 20), by.HMMLEARN)
+    for k, op in product([16, 64, 256], OPERATIONS):
+        data = Data(k, GRID_STEPS[k], "short")
+        yield _method(f"threads/{op}/K{k}", op, data, [by.TWO_THREADS], EM_ITERATIONS)
 
 
 def _families() -> Iterator[Cell]:
@@ -108,52 +101,91 @@ def _families() -> Iterator[Cell]:
     for family in "gmm", "multinomial", "poisson":
         data = Data(8, 5_000, family=family, n_features=4)
         yield from _methods("family", family, data, by.HMMLEARN)
-    job = DefaultFit(Data(4, 100_000, family="gaussian", n_features=3))
+    job = partial(estimators.default_fit, Data(4, 100_000, family="gaussian", n_features=3))
     yield Cell("default-fit/gaussian", job, by.HMMLEARN)
 
 
 def _features() -> Iterator[Cell]:
-    for (k, n), shape in product([(4, 10_000), (64, 1_000)], SHAPES):
-        for operation in OPERATIONS:
-            rivals = (*by.HMMLEARN, by.FAST_SCALING, by.FAST_LOG)
-            job = Method(operation, Data(k, n, shape))
-            yield Cell(f"accelerate/{operation}/{shape}/K{k}", job, rivals)
-    for operation in OPERATIONS:
-        yield Cell(f"banded/{operation}", Banded(operation, 4096, 100), (by.DENSE,))
+    for k, n in (4, 10_000), (64, 1_000):
+        yield from _methods("accelerate", f"K{k}", Data(k, n), by.HMMLEARN + by.ACCELERATED)
+    for op in OPERATIONS:
+        yield Cell(f"banded/{op}", partial(estimators.banded, op, 4096, 100), [by.DENSE])
     for family in "categorical", "gaussian":
-        yield Cell(f"online/{family}", OnlineStep(Data(4, 1, family=family)), by.HMMLEARN)
-    yield Cell("chain/stationary/K2000", Stationary(2000), (by.QUANTECON,))
+        job = partial(estimators.online_step, Data(4, 1, family=family))
+        yield Cell(f"online/{family}", job, by.HMMLEARN)
+    yield Cell("chain/stationary/K2000", partial(chains.stationary, 2000), [by.QUANTECON])
     for k in 4, 100, 2000:
-        yield Cell(f"chain/simulate/K{k}", Simulation(k, 10**6), (by.QUANTECON,))
-    yield Cell("chain/structure/K1000000", Structure(10**6))
-    yield Cell("tagger/train/guesser", Tagging("train", "guesser", 10_000))
+        yield Cell(f"chain/simulate/K{k}", partial(chains.simulation, k, 10**6), [by.QUANTECON])
+    yield Cell("chain/structure/K1000000", partial(chains.structure, 10**6))
+    for name in "viterbi", "estimator":
+        yield Cell(f"startup/warm/{name}", partial(processes.start_up, name), [by.SCALING])
+        yield Cell(f"startup/cold/{name}", partial(processes.start_up, name, cold=True), turns=1)
+    for op in OPERATIONS:
+        job = partial(processes.allocated, op, Data(16, 500_000))
+        yield Cell(f"memory/{op}", job, [by.SCALING], "B", turns=1)
+
+
+def _tagger(split: str) -> Iterator[Cell]:
+    yield Cell("tagger/train/guesser", partial(tagging.training, MADE_UP))
     for smoothing in "guesser", "add-alpha":
-        yield Cell(f"tagger/predict/{smoothing}", Tagging("predict", smoothing, 100_000))
+        job = partial(tagging.lists, MADE_UP, split, first_pass=False, smoothing=smoothing)
+        yield Cell(f"tagger/predict/{smoothing}", job)
+    score = partial(Cell, unit="%", turns=1)
+    yield score("accuracy/made-up", partial(tagging.accuracy, MADE_UP, split))
+    for name in TREEBANKS:
+        yield score(f"accuracy/upos/{name}", partial(tagging.accuracy, name, split), by.TAGGERS)
+        yield score(f"accuracy/tokens/{name}", partial(tagging.token_f1, name, split))
+        yield Cell(f"lists/{name}", partial(tagging.lists, name, split), by.TAGGERS)
+        yield Cell(f"training/{name}", partial(tagging.training, name), by.TAGGERS)
+    for name, column in ("fr_sequoia", "upos+feats"), ("en_ewt", "xpos"):
+        job = partial(tagging.accuracy, name, split, column=column)
+        yield score(f"accuracy/other/{name}/{column}", job)
+    job = partial(tagging.built_in_accuracy, "en_ewt", split)
+    yield score("accuracy/other/en_ewt/built-in", job)
 
 
-def _processes() -> Iterator[Cell]:
-    for name, estimator in ("viterbi", False), ("estimator", True):
-        yield Cell(f"startup/warm/{name}", StartUp(estimator), (by.SCALING,))
-        yield Cell(f"startup/cold/{name}", StartUp(estimator, cold=True))
-    for operation in OPERATIONS:
-        job = PeakMemory(Method(operation, Data(16, 500_000)))
-        yield Cell(f"memory/{operation}", job, (by.SCALING,))
+def _large(scale: float) -> Iterator[Cell]:
+    for name, format in [*product(TREEBANKS[:2], FILE_TOKENS), (MADE_UP, "tokens")]:
+        job = partial(tagging.files, name, format, int(scale * FILE_TOKENS[format]))
+        yield Cell(f"files/{name}/{format}", job, [by.TWO_THREADS, by.RUSTLING])
+    for size, n in ("100MB", 2e7), ("1GB", 2e8):
+        job = partial(processes.resident_in_command, "en_ewt", int(scale * n))
+        yield Cell(f"files/memory/{size}", job, unit="B", turns=1)
+    short = Data(16, 10**6, n_symbols=256, symbol_type="uint8")
+    long = short._replace(n_steps=int(scale * 1e8))
+    for op in OPERATIONS:
+        yield _method(f"long/{op}/T1e6", op, short)
+        yield _method(f"long/{op}/T1e8", op, long)
+        job = partial(processes.resident_in_method, op, long)
+        yield Cell(f"long/{op}/memory", job, unit="B", turns=1)
+    yield Cell("dask/fit", partial(clusters.fit, 8, max(1, int(scale * 2500))), [by.TWO_WORKERS])
+    many = max(2, int(scale * 100))
+    yield Cell("dask/sent/8-shards", partial(clusters.iteration, 8, "B"), unit="B")
+    yield Cell("dask/sent/100-shards", partial(clusters.iteration, many, "B"), unit="B")
+    yield Cell("dask/overhead/100-shards", partial(clusters.iteration, many, "s"))
+    for name, n_files in ("1-file", 1), ("8-files", 8):
+        job = partial(clusters.tag, "en_ewt", n_files, int(scale * 64e6))
+        yield Cell(f"cluster/{name}", job, [by.TWO_WORKERS])
 
 
-CELLS = {cell.name: cell for cell in (*_categorical(), *_families(), *_features(), *_processes())}
+def matches(name: str, patterns: Sequence[str]) -> bool:
+    """Tell whether any glob names the cell, or a path above it."""
+    return any(fnmatchcase(name, p) or fnmatchcase(name, f"{p.rstrip('/')}/*") for p in patterns)
 
 
-GROUPS = tuple(dict.fromkeys(name.split("/")[0] for name in CELLS))
+def select(patterns: Sequence[str], scale: float = 1) -> list[Cell]:
+    """Return the cells that any pattern names; all of them if there is no pattern.
 
-
-def matches(name: str, pattern: str) -> bool:
-    """Tell whether a glob names the cell, or a path above it."""
-    return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern.rstrip('/')}/*")
-
-
-def select(patterns: Sequence[str]) -> list[Cell]:
-    """Return the cells that any pattern names; all of them if there is no pattern."""
+    A `scale` below 1 shrinks the large cells. It also puts the dev splits in place of the test
+    splits, so that no change is ever judged on those.
+    """
+    split = "test" if scale == 1 else "dev"
+    cells = [*_categorical(), *_families(), *_features(), *_tagger(split), *_large(scale)]
     for pattern in patterns:
-        if not any(matches(name, pattern) for name in CELLS):
+        if not any(matches(cell.name, [pattern]) for cell in cells):
             raise ValueError(f"no cell matches {pattern!r}; the groups are {', '.join(GROUPS)}")
-    return [c for c in CELLS.values() if any(matches(c.name, p) for p in patterns or ["*"])]
+    return [cell for cell in cells if matches(cell.name, patterns or ["*"])]
+
+
+CELLS = {cell.name: cell for cell in select([])}
+GROUPS = tuple(dict.fromkeys(name.split("/")[0] for name in CELLS))

@@ -1,17 +1,16 @@
 """The commands of ``python -m benchmarks``."""
 
-import logging
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from benchmarks.cells import CELLS, GROUPS, QUICK, Cell, select
-from benchmarks.contenders import CONTENDERS, OURS
-from benchmarks.measure import measure
-from benchmarks.report import page, plots
+from benchmarks.cells import CELLS, GROUPS, QUICK, Cell, matches, select
+from benchmarks.contenders import Contender
+from benchmarks.jobs.job import NoDataError
+from benchmarks.measure import measure, silence_libraries
+from benchmarks.report import blocks, page, plots
 from benchmarks.tracker import compare as comparison
 from benchmarks.tracker.git import Repository
 from benchmarks.tracker.store import Machine, Run, Store
@@ -22,6 +21,10 @@ HOME = ROOT / ".benchmarks"
 Patterns = Annotated[
     list[str] | None,
     typer.Argument(metavar="[CELLS]...", help="Groups, cells or globs, as in 'grid/*/short'."),
+]
+Scale = Annotated[
+    float,
+    typer.Option(min=0.001, max=1, help="Below 1, shrink the large cells and use the dev splits."),
 ]
 
 app = typer.Typer(
@@ -41,7 +44,7 @@ def _notify(message: str) -> None:
 def list_cells(patterns: Patterns = None) -> None:
     """List cells and their contenders."""
     for cell in select(patterns or []):
-        print(f"{cell.name}: {'; '.join(cell.contenders)}")
+        print(f"{cell.name}: {'; '.join(who.name for who in cell.contenders)}")
 
 
 @app.command()
@@ -53,44 +56,55 @@ def run(
     ] = None,
     alone: Annotated[bool, typer.Option("--alone", help="Leave out every peer.")] = False,
     publish: Annotated[
-        bool, typer.Option("--publish", help="Rewrite docs/performance.md and its plots.")
+        bool, typer.Option("--publish", help="Rewrite these cells' tables and plots in docs/.")
     ] = False,
+    scale: Scale = 1,
 ) -> None:
-    """Measure cells, print the figures, and store them under the current commit."""
-    cells = select(patterns or [])
-    rivals = [] if alone else available_rivals(cells, skip or [])
-    # hmmlearn logs a line for every short fit.
-    logging.disable(logging.WARNING)
-    described = Run.begin(Repository(ROOT))
-    results, failures = measure(cells, [OURS, *rivals])
-    current = replace(described, results=results)
-    for name, table in page.tables(current).items():
-        print(f"{name}\n{table.text()}\n")
-    print(page.hardware(current))
-    if results:
-        stored, path = Store(HOME / "runs").save(current)
+    """Measure cells, print the figures, and store those of full size under the current commit."""
+    if publish and scale != 1:
+        raise ValueError("only a run of full size can be published")
+    cells, current, failed = select(patterns or [], scale), Run.begin(Repository(ROOT)), False
+    rivals = [] if alone else available_rivals(cells, skip or [], current.versions)
+    silence_libraries()
+    for i, cell in enumerate(cells, 1):
+        _notify(f"{i}/{len(cells)} {cell.name}")
+        try:
+            current.results[cell.name] = measure(cell, rivals)
+        except NoDataError as reason:
+            _notify(f"skipping {cell.name}: {reason}")
+        except Exception as error:
+            _notify(f"FAILED {cell.name}: {error!r}")
+            failed = True
+    for group in GROUPS:
+        if rows := {name: row for name, row in current.results.items() if matches(name, [group])}:
+            print(f"{group}\n{blocks.costs(rows).text()}\n")
+    print(f"Measured on {current.machine}.")
+    if current.results and scale == 1:
+        current, path = Store(HOME / "runs").save(current)
         _notify(f"stored in {path}")
-    for failure in failures:
-        _notify(f"FAILED {failure}")
-    if failures:
+    if failed:
         raise typer.Exit(1)
     if publish:
-        if missing := CELLS.keys() - stored.results.keys():
-            raise ValueError(f"not published: {len(missing)} cells are unmeasured on this code")
-        page.publish(stored, ROOT / "docs" / "performance.md")
+        written, lacking = page.publish(current, {cell.name for cell in cells}, ROOT / "docs")
+        _notify(f"left as they are, for want of a cell or a peer: {', '.join(lacking) or 'none'}")
+        if not written:
+            raise ValueError("nothing was published")
+        _notify(f"published: {', '.join(written)}")
 
 
-def available_rivals(cells: list[Cell], skip: list[str]) -> list[str]:
-    """Name the cells' rivals that are wanted and installed, and report those that are missing."""
-    wanted = {name for cell in cells for name in cell.rivals}
+def available_rivals(cells: list[Cell], skip: list[str], versions: dict) -> list[Contender]:
+    """Return the cells' rivals that are wanted and installed, and report those that are missing."""
+    names = sorted({who.name for cell in CELLS.values() for who in cell.rivals})
     for word in skip:
-        if not any(word.lower() in name.lower() for name in CONTENDERS):
-            raise ValueError(f"no contender is called {word!r}; they are {'; '.join(CONTENDERS)}")
-    kept = sorted(name for name in wanted if not any(w.lower() in name.lower() for w in skip))
-    for name in kept:
-        if not CONTENDERS[name].installed:
-            _notify(f"skipping {name}: {CONTENDERS[name].package} is not installed")
-    return [name for name in kept if CONTENDERS[name].installed]
+        if not any(word.lower() in name.lower() for name in names):
+            raise ValueError(f"no contender is called {word!r}; they are {'; '.join(names)}")
+    kept = []
+    for who in dict.fromkeys(who for cell in cells for who in cell.rivals):
+        if who.library not in {"fasthmm", *versions}:
+            _notify(f"skipping {who.name}: {who.library} is not installed")
+        elif not any(word.lower() in who.name.lower() for word in skip):
+            kept.append(who)
+    return kept
 
 
 @app.command()
@@ -103,30 +117,31 @@ def compare(
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the table as Markdown.")
     ] = None,
+    scale: Scale = 0.1,
 ) -> None:
-    """Time the working tree against a revision, and exit with 1 if it is really slower."""
-    cells = select([*(patterns or []), *(QUICK if quick else [])])
+    """Hold the working tree against a revision; exit with 1 if it is slower or less accurate."""
+    cells = select([*(patterns or []), *(QUICK if quick else [])], scale)
     repository = Repository(ROOT)
     commit = repository.resolve(f"{revision}^{{commit}}")
     evidence = comparison.compare(repository.export(commit, HOME / "trees"), ROOT, cells, _notify)
-    table = comparison.comparison_table(commit[:7], cells, evidence)
+    table = comparison.comparison_table(commit[:7], evidence)
     alarms = sum(found.alarming for found in evidence.values())
     compared = sum(bool(found.trials) for found in evidence.values())
-    summary = f"Slower than {commit[:7]}, or failing: {alarms}. Cells compared: {compared}."
+    summary = f"Worse than {commit[:7]}, or failing: {alarms}. Cells compared: {compared}."
     print(f"{table.text()}\n\n{summary}")
     if markdown:
         markdown.write_text(f"**{summary}**\n\n{table.markdown()}\n", encoding="utf-8")
     if alarms:
         raise typer.Exit(1)
     if not compared:
-        raise ValueError(f"{revision} can do none of these cells")
+        raise ValueError(f"none of these cells could be compared with {revision}")
 
 
 @app.command()
 def plot(
     folder: Annotated[Path, typer.Option("--to", help="Where to write.")] = HOME / "plots",
 ) -> None:
-    """Draw time against T and K, and each cell's history, from this machine's stored runs."""
+    """Draw the docs' plots, and each cell's history, from this machine's stored runs."""
     runs, foreign = Store(HOME / "runs").history(Machine.current())
     for machine in {run.machine for run in foreign}:
         _notify(f"leaving out the runs of another machine: {machine}, host {machine.host}")
@@ -139,7 +154,7 @@ def plot(
 
 
 def main() -> None:
-    """Run the command line. Status 1 is a slowdown or a failed cell, and 2 any other error."""
+    """Run the command line. Status 1 is a worse or a failed cell, and 2 any other error."""
     try:
         app(prog_name="python -m benchmarks")
     except (ValueError, OSError) as error:

@@ -1,25 +1,8 @@
-"""The registry of contenders."""
+"""Who does the jobs: fasthmm, its variants and its peers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.util import find_spec
-from operator import methodcaller
-
-from benchmarks.jobs.job import Call, Job
-
-OURS = "fasthmm"
-TWO_THREADS = "fasthmm, 2 threads"
-DENSE = "fasthmm, dense"
-SCALING = "hmmlearn scaling"
-LOG = "hmmlearn log"
-FAST_SCALING = "accelerated scaling"
-FAST_LOG = "accelerated log"
-DYNAMAX = "dynamax"
-QUANTECON = "QuantEcon"
-PEAK = "peak"
-
-HMMLEARN = (SCALING, LOG)
-PEERS = (*HMMLEARN, DYNAMAX)
+from importlib import import_module
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -28,10 +11,12 @@ class Contender:
 
     Attributes
     ----------
-    package : str
-        What must be installed.
-    prepare : callable
-        Calls the job's method for this contender.
+    name : str
+        Its name in tables and in stored runs.
+    library : str
+        The distribution that must be installed.
+    mode : str
+        hmmlearn's `implementation`.
     least_calls : int
         How often it is called even when a call takes seconds. The first call may compile.
     tolerance : float
@@ -40,27 +25,38 @@ class Contender:
         How many cores it may keep busy.
     """
 
-    package: str
-    prepare: Callable[[Job], Call]
+    name: str
+    library: str = "fasthmm"
+    mode: str = ""
     least_calls: int = 3
     tolerance: float = 0
     threads: int = 1
 
-    @property
-    def installed(self) -> bool:
-        return find_spec(self.package) is not None
+    def estimator(self, name: str, *arguments: Any, **options: Any) -> Any:
+        """Build the estimator of that name from fasthmm's or hmmlearn's ``hmm`` module."""
+        options |= {"implementation": self.mode} if self.mode else {"n_jobs": self.threads}
+        return getattr(import_module(f"{self.library}.hmm"), name)(*arguments, **options)
 
 
-CONTENDERS = {
-    OURS: Contender("fasthmm", methodcaller("fasthmm")),
-    TWO_THREADS: Contender("fasthmm", methodcaller("fasthmm", n_jobs=2), threads=2),
-    DENSE: Contender("fasthmm", methodcaller("dense"), least_calls=2),
-    SCALING: Contender("hmmlearn", methodcaller("hmmlearn", "scaling"), least_calls=2),
-    # Its lattices lose digits as a sequence grows.
-    LOG: Contender("hmmlearn", methodcaller("hmmlearn", "log"), least_calls=1, tolerance=1e-5),
-    FAST_SCALING: Contender("hmmlearn", methodcaller("accelerated", "scaling")),
-    FAST_LOG: Contender("hmmlearn", methodcaller("accelerated", "log"), tolerance=1e-5),
-    DYNAMAX: Contender("dynamax", methodcaller("dynamax")),
-    QUANTECON: Contender("quantecon", methodcaller("quantecon")),
-    PEAK: Contender("fasthmm", methodcaller("peak")),
-}
+OURS = Contender("fasthmm")
+TWO_THREADS = Contender("fasthmm, 2 threads", threads=2)
+TWO_WORKERS = Contender("fasthmm, 2 workers", threads=2)
+DENSE = Contender("fasthmm, dense", least_calls=2)
+PEAK = Contender("peak")
+SCALING = Contender("hmmlearn scaling", "hmmlearn", "scaling", least_calls=2)
+# Its lattices lose digits as a sequence grows.
+LOG = Contender("hmmlearn log", "hmmlearn", "log", least_calls=1, tolerance=1e-5)
+FAST_SCALING = Contender("accelerated scaling", "hmmlearn", "scaling")
+FAST_LOG = Contender("accelerated log", "hmmlearn", "log", tolerance=1e-5)
+DYNAMAX = Contender("dynamax", "dynamax")
+QUANTECON = Contender("QuantEcon", "quantecon")
+RUSTLING = Contender("rustling HMM", "rustling")
+TNT = Contender("NLTK TnT", "nltk")
+CRFSUITE = Contender("CRFsuite", "python-crfsuite", least_calls=1)
+
+HMMLEARN = (SCALING, LOG)
+ACCELERATED = (FAST_SCALING, FAST_LOG)
+PEERS = (*HMMLEARN, DYNAMAX)
+TAGGERS = (RUSTLING, TNT, CRFSUITE)
+# Whose costs `compare` holds against another revision's.
+TRACKED = (OURS, TWO_THREADS, TWO_WORKERS, *ACCELERATED)

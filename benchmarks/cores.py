@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 
 def limit_library_threads() -> None:
-    """Give BLAS and OpenMP one thread, here and in child processes. Call before they load."""
-    for library in "OMP", "OPENBLAS", "MKL":
+    """Give libraries' pools one thread, here and in child processes. Call before they load."""
+    for library in "OMP", "OPENBLAS", "MKL", "RAYON":
         os.environ[f"{library}_NUM_THREADS"] = "1"
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
 

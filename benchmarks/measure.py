@@ -1,74 +1,95 @@
-"""Run the suite, and reduce pytest-benchmark's report to each contender's best."""
+"""Time calls, and let the contenders of a cell take turns."""
 
-import json
-import tempfile
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+import contextlib
+import logging
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import pytest
-from rich.console import Console
-from rich.progress import Progress
-
 from benchmarks.cells import Cell
-from benchmarks.results import Measurement, Results
-from benchmarks.suite import Schedule
+from benchmarks.contenders import OURS, Contender
+from benchmarks.cores import one_core
+from benchmarks.jobs.job import Call, disagreement, resources
+from benchmarks.tracker.store import Measurement
+
+# A turn repeats a quick call for this long. A slow one sits out once it has had its share.
+_TURN_SECONDS = 0.03
+_SHARE_A_TURN = 0.1
 
 
-class _Watcher:
-    """The pytest plugin that stands in for its terminal: a progress bar, and the failures."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-        self._task = progress.add_task("")
-        self.failures: list[tuple[str, str, str]] = []
-
-    def pytest_runtest_setup(self, item: Any) -> None:
-        cell = item.callspec.params["cell"].name
-        total = len(item.session.items)
-        self._progress.update(self._task, description=cell, total=total, advance=1, refresh=True)
-
-    def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
-        if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
-            cell, name = item.callspec.params["cell"], item.callspec.params["name"]
-            self.failures.append((cell.name, name, call.excinfo.exconly(tryshort=True)))
+def silence_libraries() -> None:
+    """Drop warnings, and the line that hmmlearn logs for every short fit."""
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
 
 
-def measure(cells: Sequence[Cell], contenders: Sequence[str]) -> tuple[Results, list[str]]:
-    """Return the results of the cells in which nothing failed, and what failed in the others."""
-    console = Console(stderr=True)
-    progress = Progress(
-        console=console,
-        transient=True,
-        auto_refresh=False,
-        redirect_stdout=False,
-        redirect_stderr=False,
-        disable=not console.is_terminal,
-    )
-    watcher = _Watcher(progress)
-    with tempfile.TemporaryDirectory() as folder, progress:
-        report = Path(folder, "report.json")
-        options = [
-            str(Path(__file__).with_name("suite.py")),
-            *("-p", "no:terminal", "-p", "no:cacheprovider", "-o", "addopts="),
-            *("-W", "ignore", "--capture=sys", "--benchmark-quiet", f"--benchmark-json={report}"),
-        ]
-        status = pytest.main(options, plugins=[Schedule(cells, contenders), watcher])
-        if status == pytest.ExitCode.INTERRUPTED:
-            raise KeyboardInterrupt
-        turns = json.loads(report.read_text() or "{}").get("benchmarks", [])
-    failed = {cell for cell, _, _ in watcher.failures}
-    results = best_of(turn for turn in turns if turn["extra_info"].get("cell") not in failed)
-    return results, [": ".join(failure) for failure in dict.fromkeys(watcher.failures)]
+def cpu_seconds() -> float:
+    """Count this process and its children, but not the time that other programs take from them."""
+    if sys.platform == "win32":  # its CPU clock is coarse, and leaves children out
+        return time.perf_counter()
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
 
 
-def best_of(turns: Iterable[dict[str, Any]]) -> Results:
-    """Keep each contender's best round of any turn, and the duration of its first call."""
-    results: Results = {}
-    for turn in turns:
-        info, seconds = turn["extra_info"], turn["stats"]["min"]
-        best = info.get("bytes", seconds)
-        row = results.setdefault(info["cell"], {})
-        before = row.get(info["contender"], Measurement(best, seconds, info["size"]))
-        row[info["contender"]] = before._replace(best=min(best, before.best))
-    return results
+def once(call: Call, clock: Callable[[], float]) -> tuple[float, Any]:
+    """Return the cost and the result of one call."""
+    call.reset()
+    start = clock()
+    result = call.run()
+    seconds = clock() - start
+    return call.figure(result) if call.figure else seconds, result
+
+
+def repeat(call: Call, who: Contender, seconds: float, clock: Callable[[], float]) -> list[float]:
+    """Return the costs of the calls that fit in so many seconds; of one at least.
+
+    What needs one core always gets the same one, since cores differ in clock and in neighbours.
+    What needs more is timed by the wall clock.
+    """
+    alone = who.threads == 1 and not call.remote
+    clock = clock if alone else time.perf_counter
+    with one_core() if alone else contextlib.nullcontext():
+        costs, deadline = [], clock() + seconds
+        while not costs or clock() < deadline:
+            costs.append(once(call, clock)[0])
+    return costs
+
+
+def _first_calls(calls: dict[Contender, Call]) -> dict[Contender, float]:
+    """Return the first calls' costs, and hold each answer against ours on the same inputs."""
+    costs, answers = {}, {}
+    for who, call in calls.items():
+        costs[who], result = once(call, time.perf_counter)
+        answers[who], reference = call.answer(result), answers.get(OURS)
+        if call.same_as:
+            ours = call.same_as(OURS)
+            reference = ours.answer(ours.run())
+        if who != OURS and answers[who] is not None:
+            fault = disagreement(answers[who], reference, call.tolerance + who.tolerance)
+            if fault:
+                raise AssertionError(f"{who.name} disagrees with fasthmm: {fault}")
+    return costs
+
+
+def measure(cell: Cell, rivals: Sequence[Contender]) -> dict[str, Measurement]:
+    """Return the best and the first call of fasthmm, and of those rivals that the cell has."""
+    with resources:
+        calls = {who: cell.job(who) for who in cell.contenders if who in (OURS, *rivals)}
+        first = _first_calls(calls)
+        best = dict(first)
+        # A first call may have compiled, which is no part of a contender's share.
+        spent = {who: first[who] if who.least_calls == 1 else 0.0 for who in calls}
+        for turn in range(1, cell.turns):
+            for who, call in calls.items():
+                if turn >= who.least_calls and spent[who] > _SHARE_A_TURN * cell.turns:
+                    continue
+                wall, cpu = time.perf_counter(), time.process_time()
+                best[who] = min(best[who], *repeat(call, who, _TURN_SECONDS, time.perf_counter))
+                wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+                if cpu > 1.2 * who.threads * wall + 0.02:
+                    raise AssertionError(f"{who.name} kept {cpu / wall:.1f} cores busy")
+                spent[who] += wall
+    return {who.name: Measurement(best[who], first[who], calls[who].size) for who in calls}

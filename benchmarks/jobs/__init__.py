@@ -1,5 +1,5 @@
-"""What is measured. A job holds its sizes, and has a method for each library that can do it.
+"""What is measured. A job is a function that takes its sizes and a contender, and returns a `Call`.
 
-Libraries are imported inside those methods, because peers are optional and the tracker chooses
-which copy of fasthmm a process gets.
+Jobs use fasthmm's documented names alone, since `compare` runs them on older revisions. They import
+libraries when called, because peers are optional and the tracker chooses a process's fasthmm.
 """

@@ -1,95 +1,55 @@
 """Markov chains, from the matrix to the answer."""
 
-from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from benchmarks.jobs.job import Call, Job
+from benchmarks.contenders import OURS, Contender
+from benchmarks.jobs.job import Call, expect
 
 
-def _random_chain(n_states: int) -> NDArray[np.float64]:
+def _random_chain(n_states: int) -> np.ndarray:
     return np.random.default_rng(0).dirichlet(np.ones(n_states), size=n_states)
 
 
-@dataclass(frozen=True)
-class Stationary(Job):
-    """The stationary distribution of a dense chain."""
+def stationary(n_states: int, who: Contender) -> Call:
+    """Find the stationary distribution of a dense chain."""
+    matrix, library = _random_chain(n_states), import_module(who.library)
 
-    n_states: int
-    tolerance = 1e-12
+    def run() -> np.ndarray:
+        if who == OURS:
+            return library.MarkovChain(matrix).stationary_distribution()
+        return library.gth_solve(matrix)
 
-    def _call(self, solve: Any) -> Call:
-        matrix = _random_chain(self.n_states)
-        return Call(lambda: solve(matrix), lambda shares: {"stationary": shares})
-
-    def fasthmm(self) -> Call:
-        from fasthmm import MarkovChain
-
-        return self._call(lambda matrix: MarkovChain(matrix).stationary_distribution())
-
-    def quantecon(self) -> Call:
-        from quantecon import gth_solve
-
-        return self._call(gth_solve)
+    return Call(run, lambda shares: {"stationary": shares}, tolerance=1e-12)
 
 
-@dataclass(frozen=True)
-class Simulation(Job):
-    """One long path of a dense chain, with the preparation of its tables."""
-
-    n_states: int
-    n_steps: int
-    tolerance = 1e-2
-
-    @property
-    def size(self) -> int:
-        return self.n_steps
-
-    def _call(self, chain_type: Any) -> Call:
-        matrix = _random_chain(self.n_states)
-        return Call(
-            lambda: chain_type(matrix).simulate(
-                self.n_steps, 0, random_state=np.random.default_rng(0)
-            ),
-            lambda path: {"mean probability of a step": matrix[path[:-1], path[1:]].mean()},
-        )
-
-    def fasthmm(self) -> Call:
-        from fasthmm import MarkovChain
-
-        return self._call(MarkovChain)
-
-    def quantecon(self) -> Call:
-        from quantecon import MarkovChain
-
-        return self._call(MarkovChain)
+def simulation(n_states: int, n_steps: int, who: Contender) -> Call:
+    """Draw one long path of a dense chain, with the preparation of its tables."""
+    matrix, chain_type = _random_chain(n_states), import_module(who.library).MarkovChain
+    return Call(
+        lambda: chain_type(matrix).simulate(n_steps, 0, random_state=np.random.default_rng(0)),
+        lambda path: {"mean probability of a step": matrix[path[:-1], path[1:]].mean()},
+        n_steps,
+        tolerance=1e-2,
+    )
 
 
-@dataclass(frozen=True)
-class Structure(Job):
-    """Classes, periods and reversibility of a shuffled sparse chain with three moves a state."""
+def structure(n: int, who: Contender) -> Call:
+    """Find the classes, periods and reversibility of a shuffled chain with three moves a state."""
+    from fasthmm import MarkovChain
 
-    n_states: int
+    rng = np.random.default_rng(0)
+    # A ring, with jumps of odd length: one class of period 2.
+    jumps = np.column_stack([np.ones(n, dtype=int), 2 * rng.integers(n // 2, size=(n, 2)) + 1])
+    names = rng.permutation(n)
+    moves = names.repeat(3), names[(np.arange(n)[:, None] + jumps).ravel() % n]
+    matrix = sparse.csr_array((np.full(3 * n, 1 / 3), moves))
 
-    def fasthmm(self) -> Call:
-        from fasthmm import MarkovChain
+    def run() -> tuple[Any, ...]:
+        chain = MarkovChain(matrix)
+        return len(chain.recurrent_classes[0]), chain.periods, chain.is_reversible
 
-        n, rng = self.n_states, np.random.default_rng(0)
-        # A ring, with jumps of odd length: one class of period 2.
-        jumps = np.column_stack([np.ones(n, dtype=int), 2 * rng.integers(n // 2, size=(n, 2)) + 1])
-        names = rng.permutation(n)
-        moves = names.repeat(3), names[(np.arange(n)[:, None] + jumps).ravel() % n]
-        matrix = sparse.csr_array((np.full(3 * n, 1 / 3), moves))
-
-        def run() -> tuple[Any, ...]:
-            chain = MarkovChain(matrix)
-            return len(chain.recurrent_classes[0]), chain.periods, chain.is_reversible
-
-        def check(found: tuple[Any, ...]) -> None:
-            if found != (n, [2], False):
-                raise AssertionError(f"wrong structure: {found}")
-
-        return Call(run, check)
+    return Call(run, expect((n, [2], False)))

@@ -50,7 +50,7 @@ def prepare(operation: str, task: Problem) -> Call:
         "decode": lambda path: {"log-probability": _log_probability(task, symbols, path)},
         "fit": lambda result: {"log-likelihood": np.sum(result[0])},
     }
-    return Call(lambda: jax.block_until_ready(run(*inputs)), answers[operation])
+    return Call(lambda: jax.block_until_ready(run(*inputs)), answers[operation], len(task.X))
 
 
 def _log_probability(task: Problem, symbols: Any, path: Any) -> float:

@@ -1,141 +1,119 @@
-"""The estimators' methods."""
+"""The estimators' methods, and the array functions."""
 
-from dataclasses import dataclass, replace
-from types import ModuleType
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from benchmarks.jobs.job import Call, Job
+from benchmarks import contenders as by
+from benchmarks.contenders import Contender
+from benchmarks.jobs.job import Call
 from benchmarks.jobs.models import Data, Problem, problem
 
-
-def method_call(
-    task: Problem, operation: str, n_iter: int, module: ModuleType, **options: Any
-) -> Call:
-    """Prepare `score`, `decode`, `predict_proba`, or `n_iter` iterations of `fit`."""
-    if operation == "fit":
-        return Call(
-            lambda: task.model(module, n_iter=n_iter, tol=-np.inf, **options).fit(
-                task.X, task.lengths
-            ),
-            lambda model: {
-                "log-likelihood": model.monitor_.history[0],
-                f"transitions after {n_iter}": model.transmat_,
-            },
-        )
-    method = getattr(task.model(module, **options), operation)
-    answers = {
-        "score": lambda result: {"log-likelihood": result},
-        "decode": lambda result: {"log-probability": result[0], "path": result[1]},
-        "predict_proba": lambda result: {"posteriors": result},
-    }
-    return Call(lambda: method(task.X, task.lengths), answers[operation])
+_ANSWERS = {
+    "score": lambda result: {"log-likelihood": result},
+    "decode": lambda result: {"log-probability": result[0], "path": result[1]},
+    "predict_proba": lambda result: {"posteriors": result},
+}
+# Fills a banded matrix's zeros, yet moves no answer by more than the tolerance.
+_FILL = 1e-40
 
 
-@dataclass(frozen=True)
-class Method(Job):
-    """One method of an estimator whose parameters are given, per step and EM iteration."""
+def _prepare(operation: str, task: Problem, n_iter: int, who: Contender) -> Call:
+    if operation != "fit":
+        run = partial(getattr(task.model(who), operation), task.X, task.lengths)
+        return Call(run, _ANSWERS[operation], len(task.X))
+    return Call(
+        lambda: task.model(who, n_iter=n_iter, tol=-np.inf).fit(task.X, task.lengths),
+        lambda model: {"log-likelihood": model.monitor_.history[0], "transitions": model.transmat_},
+        len(task.X) * n_iter,
+    )
 
-    operation: str
-    data: Data
-    n_iter: int = 1
 
-    @property
-    def size(self) -> int:
-        return self.data.n_steps * (self.n_iter if self.operation == "fit" else 1)
+def multiply_adds(operation: str, data: Data) -> int:
+    """Count what the recursions need for a step: K², and three times that for EM."""
+    return data.n_states**2 * (3 if operation == "fit" else 1)
 
-    @property
-    def multiply_adds(self) -> int:
-        """What the recursions need: K² a step, and three times that for EM."""
-        return self.size * self.data.n_states**2 * (3 if self.operation == "fit" else 1)
 
-    def _call(self, module: ModuleType, **options: Any) -> Call:
-        return method_call(problem(self.data), self.operation, self.n_iter, module, **options)
+def method(operation: str, data: Data, who: Contender, n_iter: int = 1) -> Call:
+    """`score`, `decode`, `predict_proba`, or `n_iter` iterations of `fit` from given parameters."""
+    if who == by.DYNAMAX:
+        from benchmarks.jobs import dynamax
 
-    def fasthmm(self, n_jobs: int = 1) -> Call:
-        from fasthmm import hmm
+        data = data._replace(shape="equal") if data.shape == "short" else data
+        call = dynamax.prepare(operation, problem(data))
+        return call._replace(same_as=partial(method, operation, data))
+    if who == by.LOG and operation == "fit" and n_iter > 1:
+        # This mode is the slower here, and a part of the job already takes it seconds.
+        part = partial(method, operation, data._replace(n_steps=data.n_steps // 5))
+        return part(who)._replace(same_as=part)
+    call = _prepare(operation, problem(data), n_iter, who)
+    if who == by.PEAK:
+        from benchmarks.jobs import peak
 
-        return self._call(hmm, n_jobs=n_jobs)
-
-    def hmmlearn(self, mode: str) -> Call:
-        from hmmlearn import hmm
-
-        if mode == "log" and self.operation == "fit" and self.n_iter > 1:
-            # This mode is the slower here, and a part of the job already takes it seconds.
-            once = Method("fit", replace(self.data, n_steps=self.data.n_steps // 5))
-            return replace(once.hmmlearn(mode), same_as=once)
-        return self._call(hmm, implementation=mode)
-
-    def accelerated(self, mode: str) -> Call:
-        from fasthmm import backend
-
-        plain = self.hmmlearn(mode)
+        return peak.prepare(call.size, multiply_adds(operation, data))
+    if who in by.ACCELERATED:
+        from fasthmm.backend import accelerate
 
         def run() -> Any:
-            with backend.accelerate():
-                return plain.run()
+            with accelerate():
+                return call.run()
 
-        return replace(plain, run=run)
-
-    def dynamax(self) -> Call:
-        from benchmarks.jobs.dynamax import prepare
-
-        data = replace(self.data, shape="equal") if self.data.shape == "short" else self.data
-        return replace(prepare(self.operation, problem(data)), same_as=Method(self.operation, data))
-
-    def peak(self) -> Call:
-        from benchmarks.jobs.peak import prepare
-
-        return prepare(self.multiply_adds)
+        return call._replace(run=run)
+    return call
 
 
-@dataclass(frozen=True)
-class DefaultFit(Job):
-    """A whole `GaussianHMM.fit` with default settings, its k-means included."""
-
-    data: Data
-    tolerance = 1e-6
-
-    def _call(self, module: ModuleType, **options: Any) -> Call:
-        X, k = problem(self.data).X, self.data.n_states
-        return Call(
-            lambda: module.GaussianHMM(k, random_state=0, **options).fit(X),
-            lambda model: {"means": model.means_, "iterations": model.monitor_.iter},
-        )
-
-    def fasthmm(self) -> Call:
-        from fasthmm import hmm
-
-        return self._call(hmm, n_jobs=1)
-
-    def hmmlearn(self, mode: str) -> Call:
-        from hmmlearn import hmm
-
-        return self._call(hmm, implementation=mode)
+def banded(operation: str, k: int, n_steps: int, who: Contender) -> Call:
+    """Run a method on a ring of states, each of which stays or moves one or two ahead."""
+    odds = np.random.default_rng(0).dirichlet([5, 5, 5], size=k)
+    ahead = (np.arange(k)[:, None] + np.arange(3)) % k
+    band = sparse.csr_array((odds.ravel(), ahead.ravel(), 3 * np.arange(k + 1)))
+    rng = np.random.default_rng(1)
+    parameters = {
+        "startprob_": np.full(k, 1 / k),
+        "transmat_": band.toarray() + _FILL if who == by.DENSE else band,
+        "emissionprob_": rng.dirichlet(np.full(16, 20), size=k),
+    }
+    X = rng.integers(16, size=(n_steps, 1))
+    task = Problem("CategoricalHMM", {"n_components": k, "n_features": 16}, parameters, X, None)
+    call = _prepare(operation, task, 1, who)
+    if operation == "fit":
+        return call._replace(answer=lambda model: {"stays": model.transmat_.diagonal()})
+    return call
 
 
-@dataclass(frozen=True)
-class OnlineStep(Job):
-    """One observation: an online filter's update, against hmmlearn's `score`."""
+def default_fit(data: Data, who: Contender) -> Call:
+    """Do a whole `GaussianHMM.fit` with default settings, its k-means included."""
+    X = problem(data).X
+    return Call(
+        lambda: who.estimator("GaussianHMM", data.n_states, random_state=0).fit(X),
+        lambda model: {"means": model.means_, "iterations": model.monitor_.iter},
+        tolerance=1e-6,
+    )
 
-    data: Data
 
-    def fasthmm(self) -> Call:
-        from fasthmm import hmm
+def online_step(data: Data, who: Contender) -> Call:
+    """Take one observation: an online filter's update, against hmmlearn's `score`."""
+    X, model = problem(data).X, problem(data).model(who)
+    if who != by.OURS:
+        return Call(lambda: model.score(X), lambda _: {"filtered": model.predict_proba(X)})
+    stream = model.online()
+    return Call(lambda: stream.update(X), lambda _: {"filtered": model.online().update(X)})
 
-        task = problem(self.data)
-        model = task.model(hmm, n_jobs=1)
-        stream = model.online()
-        return Call(
-            lambda: stream.update(task.X), lambda _: {"filtered": model.online().update(task.X)}
-        )
 
-    def hmmlearn(self, mode: str) -> Call:
-        from hmmlearn import hmm
+def lattice(operation: str, data: Data, who: Contender) -> Call:
+    """Fill the `forward` or `backward` lattice from an (n, K) matrix of log-emissions."""
+    task = problem(data)
+    startprob, transmat, emissionprob = task.parameters.values()
+    inputs = startprob, transmat, np.log(emissionprob.T[task.X[:, 0]])
+    if who == by.OURS:
+        import fasthmm
 
-        task = problem(self.data)
-        model = task.model(hmm, implementation=mode)
-        return Call(
-            lambda: model.score(task.X), lambda _: {"filtered": model.predict_proba(task.X)}
-        )
+        run = partial(getattr(fasthmm, operation), *inputs[operation == "backward" :], n_jobs=1)
+    else:
+        from hmmlearn import _hmmc
+
+        run = partial(getattr(_hmmc, f"{operation}_log"), *inputs)
+    scored = who != by.OURS and operation == "forward"
+    return Call(run, lambda out: {"lattice": out[1] if scored else out}, data.n_steps, 1e-10)

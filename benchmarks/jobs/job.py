@@ -1,16 +1,27 @@
 """What all jobs have in common."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from benchmarks.contenders import Contender
+
 Answer: TypeAlias = Mapping[str, Any]
+Job: TypeAlias = Callable[[Contender], "Call"]
+
+# The files and clusters of the cell that is being measured; closed when it ends.
+resources = ExitStack()
 
 
-@dataclass(frozen=True)
-class Call:
+class NoDataError(Exception):
+    """The job needs a corpus that is not here, so its cell is skipped."""
+
+
+class Call(NamedTuple):
     """One contender's way to do a job, with its inputs ready.
 
     Attributes
@@ -18,36 +29,37 @@ class Call:
     run : callable
         The public call, which is timed.
     answer : callable
-        Turns its result into named arrays that other contenders' must equal, or checks it itself
-        and returns None. Not timed.
+        Turns its result into named arrays that other contenders' must equal within `tolerance`,
+        or checks it itself and returns None. Not timed.
+    size : int
+        What a measurement is divided by: the steps or tokens of a call.
+    reset : callable
+        Runs before every call. Not timed.
+    figure : callable, optional
+        Reads the measurement from the result, where that is not the call's duration.
     same_as : Job, optional
         The job that was really done, where the contender needs other inputs.
+    remote : bool
+        Whether a cluster does the work, so that this process's CPU time says nothing.
     """
 
     run: Callable[[], Any]
-    answer: Callable[[Any], Answer | None]
-    same_as: "Job | None" = None
+    answer: Callable[[Any], Answer | None] = lambda _: None
+    size: int = 1
+    tolerance: float = 1e-8
+    reset: Callable[[], Any] = lambda: None
+    figure: Callable[[Any], float] | None = None
+    same_as: Job | None = None
+    remote: bool = False
 
 
-class Job:
-    """A piece of work. Subclasses are frozen dataclasses."""
+def scratch_folder() -> Path:
+    return Path(resources.enter_context(TemporaryDirectory()))
 
-    tolerance: ClassVar[float] = 1e-8
-    # A job whose unit is "B" is not timed: its call returns a dict with its "bytes".
-    unit: ClassVar[str] = "s"
 
-    @property
-    def size(self) -> int:
-        """What a measurement is divided by: the steps of a call, or 1."""
-        return 1
-
-    @property
-    def repeatable(self) -> bool:
-        """Whether a second call could improve on the first."""
-        return self.unit == "s"
-
-    def fasthmm(self) -> Call:
-        raise NotImplementedError
+def expect(known: Any) -> Callable[[Any], None]:
+    """Return the check of a job whose result is known in advance."""
+    return lambda result: np.testing.assert_equal(result, known)
 
 
 def disagreement(answer: Answer, reference: Answer, tolerance: float) -> str | None:

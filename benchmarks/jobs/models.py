@@ -1,16 +1,14 @@
 """Seeded random models, and data for them."""
 
 import functools
-from dataclasses import dataclass
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-N_SYMBOLS = 1000
-EQUAL_LENGTH = 20
+from benchmarks.contenders import Contender
 
+_EQUAL_LENGTH = 20
 _N_MIX = 3
 _N_TRIALS = 20
 
@@ -22,16 +20,15 @@ class Problem(NamedTuple):
     X: NDArray[Any]
     lengths: NDArray[np.int64] | None
 
-    def model(self, module: ModuleType, **options: Any) -> Any:
-        """Build the estimator from fasthmm's or hmmlearn's ``hmm`` module."""
-        model = getattr(module, self.estimator)(init_params="", **self.options, **options)
+    def model(self, who: Contender, **options: Any) -> Any:
+        """Build a contender's estimator, with these parameters."""
+        model = who.estimator(self.estimator, init_params="", **self.options, **options)
         for name, value in self.parameters.items():
             setattr(model, name, value)
         return model
 
 
-@dataclass(frozen=True)
-class Data:
+class Data(NamedTuple):
     """A model and a batch. `shape` is "long", "short" (5 to 35 steps) or "equal" (20 steps)."""
 
     n_states: int
@@ -40,6 +37,8 @@ class Data:
     family: str = "categorical"
     n_features: int = 1
     covariance: str = "diag"
+    n_symbols: int = 1000
+    symbol_type: str = "int64"
 
 
 @functools.lru_cache(maxsize=2)
@@ -62,15 +61,15 @@ def _lengths(data: Data, rng: np.random.Generator) -> NDArray[np.int64] | None:
     if data.shape == "long":
         return None
     if data.shape == "equal":
-        return np.full(data.n_steps // EQUAL_LENGTH, EQUAL_LENGTH)
+        return np.full(data.n_steps // _EQUAL_LENGTH, _EQUAL_LENGTH)
     ends = np.cumsum(rng.integers(5, 36, size=data.n_steps // 5))
     return np.diff([0, *ends[ends <= data.n_steps - 5], data.n_steps])
 
 
 def _categorical(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
-    parameters = {"emissionprob_": _rows(rng, data.n_states, N_SYMBOLS)}
-    X = rng.integers(N_SYMBOLS, size=(data.n_steps, 1))
-    return "CategoricalHMM", {"n_features": N_SYMBOLS}, parameters, X
+    parameters = {"emissionprob_": _rows(rng, data.n_states, data.n_symbols)}
+    X = rng.integers(data.n_symbols, size=(data.n_steps, 1), dtype=data.symbol_type)
+    return "CategoricalHMM", {"n_features": data.n_symbols}, parameters, X
 
 
 def _normals(data: Data, rng: np.random.Generator, *shape: int) -> tuple[Any, ...]:

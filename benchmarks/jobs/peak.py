@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from llvmlite import binding
 
-from benchmarks.jobs.job import Call
-from fasthmm.jit import kernel
-from fasthmm.jit.vector import fma, load, store
+from benchmarks.jobs.job import Call, expect
+from fasthmm.kernels.jit import kernel
+from fasthmm.kernels.vector import fma, load, store
 
 _LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 # Twelve independent registers hide the instruction's latency, and do not spill. They make two
@@ -28,17 +28,13 @@ def _multiply_add(values: Any, ones: Any, count: int) -> None:
     store(values, _WIDE, narrow)
 
 
-def prepare(n_operations: int) -> Call:
-    """Prepare a loop of that many multiply-adds."""
-    count = -(-n_operations // _WIDTH)
+def prepare(n_steps: int, per_step: int) -> Call:
+    """Prepare a loop of so many multiply-adds for each step."""
+    count = -(-n_steps * per_step // _WIDTH)
 
-    def run() -> Any:
+    def run() -> float:
         values = np.zeros(_WIDTH)
         _multiply_add(values, np.ones(2), count)
-        return values
+        return values.sum()
 
-    def check(values: Any) -> None:
-        if values.sum() != count * _WIDTH:
-            raise AssertionError("the loop skipped multiply-adds")
-
-    return Call(run, check)
+    return Call(run, expect(count * _WIDTH), n_steps)

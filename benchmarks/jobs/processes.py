@@ -8,15 +8,18 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
-from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.jobs.estimators import Method
-from benchmarks.jobs.job import Call, Job
+from benchmarks.contenders import OURS, Contender
+from benchmarks.jobs.corpora import write_text
+from benchmarks.jobs.estimators import method
+from benchmarks.jobs.job import Call, expect, scratch_folder
+from benchmarks.jobs.models import Data
 
 _MODEL = """
 import numpy as np
@@ -33,72 +36,73 @@ model = hmm.CategoricalHMM(2)
 model.startprob_, model.transmat_, model.emissionprob_ = start, moves, emissions
 print(model.decode(X)[1].tolist())
 """
+# A child's peak starts from its parent's size, so a small process stands in between.
+_RESIDENT_PEAK = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak * (1 if sys.platform == "darwin" else 1024))
+"""
+_WARM_UP_STEPS = 5000
 
 
-def _python(code: str, cold: bool = False) -> Any:
+def _python(code: str, *arguments: str, cold: bool = False) -> Any:
     """Run code in a new interpreter that finds this process's fasthmm; return what it prints."""
-    homes = [Path(find_spec(name).origin).parents[1] for name in ("fasthmm", "benchmarks")]
+    homes = [str(Path(find_spec(name).origin).parents[1]) for name in ("fasthmm", "benchmarks")]
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(homes), "PYTHONWARNINGS": "ignore"}
     with tempfile.TemporaryDirectory() as folder:
-        variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, homes))}
         if cold:
             variables["NUMBA_CACHE_DIR"] = folder
-        output = subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=variables)
-    return json.loads(output)
+        command = [sys.executable, "-c", code, *arguments]
+        return json.loads(subprocess.check_output(command, cwd=folder, env=variables))
 
 
-@dataclass(frozen=True)
-class StartUp(Job):
-    """A whole process that imports a library and decodes three steps."""
-
-    estimator: bool
-    cold: bool = False
-
-    @property
-    def repeatable(self) -> bool:
-        return not self.cold
-
-    def _call(self, code: str) -> Call:
-        def check(path: list[int]) -> None:
-            if path != [1, 0, 0]:
-                raise AssertionError(f"wrong path: {path}")
-
-        return Call(lambda: _python(_MODEL + code, self.cold), check)
-
-    def fasthmm(self) -> Call:
-        return self._call(_ESTIMATOR.format(library="fasthmm") if self.estimator else _FUNCTION)
-
-    def hmmlearn(self, mode: str) -> Call:
-        return self._call(_ESTIMATOR.format(library="hmmlearn"))
+def start_up(interface: str, who: Contender, cold: bool = False) -> Call:
+    """Run a whole process that imports a library and decodes three steps."""
+    function = interface == "viterbi" and who == OURS
+    code = _MODEL + (_FUNCTION if function else _ESTIMATOR.format(library=who.library))
+    return Call(lambda: _python(code, cold=cold), expect([1, 0, 0]))
 
 
-@dataclass(frozen=True)
-class PeakMemory(Job):
-    """The most that one call holds at once, its result included, in a process with no history."""
-
-    method: Method
-    unit = "B"
-
-    def _call(self, library: str, *arguments: str) -> Call:
-        request = pickle.dumps((self.method, library, arguments))
-        code = f"from {__name__} import print_peak; print_peak({request!r})"
-        return Call(lambda: _python(code), lambda result: result["answer"])
-
-    def fasthmm(self) -> Call:
-        return self._call("fasthmm")
-
-    def hmmlearn(self, mode: str) -> Call:
-        return self._call("hmmlearn", mode)
+def _tracing(*request: Any) -> str:
+    return f"from {__name__} import trace; trace({pickle.dumps(request)!r})"
 
 
-def print_peak(request: bytes) -> None:
-    """Serve `PeakMemory` in the child process."""
+def trace(request: bytes) -> None:
+    """Call a method in the child process, and print what it allocated."""
     logging.disable(logging.WARNING)
-    method, library, arguments = pickle.loads(request)
+    operation, data, who = pickle.loads(request)
     # Importing and compiling allocate too, so a small call gets that over with.
-    getattr(replace(method, data=replace(method.data, n_steps=5000)), library)(*arguments).run()
-    call = getattr(method, library)(*arguments)
+    method(operation, data._replace(n_steps=_WARM_UP_STEPS), who).run()
+    call = method(operation, data, who)
     tracemalloc.start()
     result = call.run()
     _, peak = tracemalloc.get_traced_memory()
     totals = {name: float(np.sum(part)) for name, part in call.answer(result).items()}
     print(json.dumps({"bytes": peak, "answer": totals}))
+
+
+def allocated(operation: str, data: Data, who: Contender) -> Call:
+    """Find the most that one call holds at once, with its result, in a process with no history."""
+    code = _tracing(operation, data, who)
+    return Call(lambda: _python(code), itemgetter("answer"), figure=itemgetter("bytes"))
+
+
+def _resident(*arguments: str) -> Call:
+    def run() -> int:
+        return _python(_RESIDENT_PEAK, *arguments)
+
+    # The run before leaves the kernels in the cache: compiling them would count in the peak.
+    return Call(run, reset=run, figure=float)
+
+
+def resident_in_method(operation: str, data: Data, who: Contender) -> Call:
+    """Find the peak of a whole process that calls a method, with its input and its result."""
+    return _resident("-c", _tracing(operation, data, who))
+
+
+def resident_in_command(corpus: str, n_tokens: int, who: Contender) -> Call:
+    """Find the peak of ``fasthmm tag``, with the built-in model and two threads."""
+    source = scratch_folder() / "input.tokens"
+    write_text(source, corpus, "tokens", n_tokens)
+    return _resident("-m", "fasthmm", "tag", str(source), "--jobs", "2")

@@ -1,65 +1,122 @@
-"""The tagger, on a made-up language so that it needs no corpus."""
+"""Tagging: accuracy, training, lists and files."""
 
-import functools
-from dataclasses import dataclass
+import difflib
+import hashlib
+from functools import partial
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.jobs.job import Call, Job
+from benchmarks import contenders as by
+from benchmarks.contenders import Contender
+from benchmarks.jobs.corpora import Sentence, sentences, words_of, write_text, written
+from benchmarks.jobs.job import Answer, Call, scratch_folder
+from benchmarks.jobs.taggers import TRAINERS, Predict
 
-_N_TAGS = 17
-_SENTENCE_LENGTH = 20
-_TRAINING_TOKENS = 10_000
-
-Sentence = list[tuple[str, str]]
-
-
-@functools.cache
-def _corpus(n_tokens: int, seed: int) -> list[Sentence]:
-    """Draw tags from a chain and stems from Zipf's law; a word's ending hints at its tag."""
-    moves = np.random.default_rng(0).dirichlet(np.full(_N_TAGS, 0.2), _N_TAGS).cumsum(axis=1)
-    rng = np.random.default_rng(seed)
-    tags = np.zeros((n_tokens // _SENTENCE_LENGTH, _SENTENCE_LENGTH), dtype=int)
-    for t in range(1, _SENTENCE_LENGTH):
-        tags[:, t] = (moves[tags[:, t - 1], :-1] < rng.random((len(tags), 1))).sum(axis=1)
-    spell = str.maketrans("0123456789", "aeioubdklm")
-    return [
-        [
-            (f"{stem}{tag // 2}".translate(spell) + "nrstvwxyz"[tag // 2], f"T{tag}")
-            for stem, tag in zip(rng.zipf(1.5, len(row)), row, strict=True)
-        ]
-        for row in tags
-    ]
+_LEAST_ACCURACY = 70
 
 
-@dataclass(frozen=True)
-class Tagging(Job):
-    """`train` on tagged sentences, or `predict` on lists of words, per token."""
+def trained(corpus: str, column: str = "upos", **options: Any) -> Any:
+    from fasthmm import Tagger
 
-    operation: str
-    smoothing: str
-    n_tokens: int
+    return Tagger.train(sentences(corpus, "train", column), column=column, **options)
 
-    @property
-    def size(self) -> int:
-        return self.n_tokens
 
-    def fasthmm(self) -> Call:
-        from fasthmm import Tagger
+def _train(corpus: str, who: Contender, **options: Any) -> Predict:
+    if who in TRAINERS:
+        return TRAINERS[who](sentences(corpus, "train", "upos"))
+    return partial(trained(corpus, **options).predict, n_jobs=1)
 
-        gold = _corpus(self.n_tokens, seed=1)
-        words = [[word for word, _ in sentence] for sentence in gold]
-        tags = np.array([[tag for _, tag in sentence] for sentence in gold])
 
-        def check(found: Any) -> None:
-            if (accuracy := np.mean(np.array(found) == tags)) < 0.7:
-                raise AssertionError(f"the accuracy is {accuracy:.1%}")
+def _percent_right(predicted: list[list], corpus: str, gold: list[Sentence]) -> float:
+    # rustling returns state numbers, which follow the sorted tags.
+    names = dict(enumerate(sorted({tag for _, tag in chain(*sentences(corpus, "train"))})))
+    pairs = zip(chain(*predicted), chain(*gold), strict=True)
+    return 100 * np.mean([names.get(found, found) == tag for found, (_, tag) in pairs])
 
-        if self.operation == "train":
-            return Call(
-                lambda: Tagger.train(gold, smoothing=self.smoothing),
-                lambda tagger: check(tagger.predict(words)),
-            )
-        tagger = Tagger.train(_corpus(_TRAINING_TOKENS, seed=2), smoothing=self.smoothing)
-        return Call(lambda: tagger.predict(words, n_jobs=1), check)
+
+def _check(predicted: list[list], corpus: str, gold: list[Sentence]) -> None:
+    if (percent := _percent_right(predicted, corpus, gold)) < _LEAST_ACCURACY:
+        raise AssertionError(f"the accuracy is {percent:.1f}%")
+
+
+def accuracy(corpus: str, split: str, who: Contender, column: str = "upos") -> Call:
+    """Score the tags of a split's gold words, after training on the train split."""
+    gold, predict = sentences(corpus, split, column), _train(corpus, who, column=column)
+    return Call(lambda: _percent_right(predict(words_of(gold)), corpus, gold), figure=float)
+
+
+def built_in_accuracy(corpus: str, split: str, who: Contender) -> Call:
+    """Score the built-in English model on a treebank's own tags."""
+    from fasthmm.tagging import Tagger, evaluate
+
+    gold = sentences(corpus, split, "xpos")
+    return Call(lambda: 100 * evaluate(Tagger.english(), gold).accuracy, figure=float)
+
+
+def token_f1(corpus: str, split: str, who: Contender) -> Call:
+    """Score the words cut from each sentence's raw text against its gold words."""
+    tagger, gold = trained(corpus), words_of(sentences(corpus, split))
+
+    def run() -> float:
+        matched = total = 0
+        for words, prose in zip(gold, written(corpus, split, "text"), strict=True):
+            cut = list(chain(*tagger.tokenise(prose)))
+            blocks = difflib.SequenceMatcher(None, words, cut, autojunk=False).get_matching_blocks()
+            matched += sum(block.size for block in blocks)
+            total += len(words) + len(cut)
+        return 200 * matched / total
+
+    return Call(run, figure=float)
+
+
+def training(corpus: str, who: Contender) -> Call:
+    """Train on sentences that are in memory."""
+    gold = sentences(corpus, "train", "upos")
+    return Call(
+        lambda: _train(corpus, who),
+        lambda predict: _check(predict(words_of(gold)), corpus, gold),
+        sum(map(len, gold)),
+    )
+
+
+def lists(corpus: str, split: str, who: Contender, first_pass: bool = True, **options: Any) -> Call:
+    """Tag lists of words. For a first pass, every call has a tagger that has met none of them."""
+    gold, taggers = sentences(corpus, split), []
+    words = words_of(gold)
+
+    def reset() -> None:
+        if first_pass or not taggers:
+            taggers[:] = [_train(corpus, who, **options)]
+
+    check = partial(_check, corpus=corpus, gold=gold)
+    return Call(lambda: taggers[0](words), check, sum(map(len, words)), reset=reset)
+
+
+def digests(*paths: Path) -> Answer:
+    return {path.name: list(hashlib.sha256(path.read_bytes()).digest()) for path in paths}
+
+
+def files(corpus: str, format: str, n_tokens: int, who: Contender) -> Call:
+    """Tag a file into a file, by a tagger that has met none of it. rustling has only lists."""
+    from fasthmm.tagging import Reading, Tagger, tag_files
+
+    model, source, output = (scratch_folder() / name for name in ("model.npz", "input", "output"))
+    if who == by.RUSTLING:
+        # It gets fewer tokens, so that it runs about as long and meets the same noise.
+        size = write_text(source, corpus, "tokens", n_tokens // 8)
+        words = [line.split(" ") for line in source.read_text(encoding="utf-8").splitlines()]
+        return Call(partial(_train(corpus, who), words), size=size)
+    size, taggers = write_text(source, corpus, format, n_tokens), []
+    trained(corpus).save(model)
+
+    def reset() -> None:
+        output.unlink(missing_ok=True)
+        taggers[:] = [Tagger.load(model)]
+
+    def run() -> None:
+        tag_files(taggers[0], source, output, Reading(format), n_jobs=who.threads)
+
+    return Call(run, lambda _: digests(output), size, tolerance=0, reset=reset)

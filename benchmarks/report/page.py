@@ -1,46 +1,51 @@
-"""Fill the marked blocks of the performance page."""
+"""Write a stored run into the generated blocks and plots of the docs."""
 
 import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from benchmarks.cells import CELLS, GROUPS
-from benchmarks.report.figures import headline
-from benchmarks.report.groups import compilation_table, group_table
-from benchmarks.report.plots import draw_latest
-from benchmarks.report.tables import Table
-from benchmarks.tracker.store import Run
+from benchmarks.cells import select
+from benchmarks.report.blocks import BLOCKS
+from benchmarks.report.plots import PLOTS, save
+from benchmarks.tracker.store import Results, Run
 
 _BLOCK = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def tables(run: Run) -> dict[str, Table]:
-    """Return every table that has a row, by the name of its block."""
-    results = {name: row for name, row in run.results.items() if name in CELLS}
-    found = {group: group_table(group, results) for group in GROUPS}
-    found |= {"compilation": compilation_table(results), "figures": headline(results)}
-    return {name: table for name, table in found.items() if table.rows}
+def complete(run: Run, patterns: Sequence[str]) -> Results | None:
+    """Return the results of those cells, provided that the run has every contender of each."""
+    cells = select(patterns)
+    if all(who.name in run.results.get(c.name, {}) for c in cells for who in c.contenders):
+        return {cell.name: run.results[cell.name] for cell in cells}
+    return None
 
 
-def hardware(run: Run) -> str:
-    """Say what a run was measured on."""
-    versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
-    return f"Measured on {run.machine}, with {versions}."
+def _provenance(run: Run, patterns: Sequence[str]) -> str:
+    used = {"numba", *(who.library for cell in select(patterns) for who in cell.contenders)}
+    versions = [f"{name} {version}" for name, version in run.versions.items() if name in used]
+    return f"Measured on {run.machine}, with {', '.join(versions)}."
 
 
-def fill_blocks(page: Path, blocks: dict[str, str], absent: str | None = None) -> None:
-    """Write `blocks` into a page. Any other block becomes `absent`, or by default stays."""
+def publish(run: Run, cells: Collection[str], docs: Path) -> tuple[list[str], list[str]]:
+    """Rewrite the tables and plots that show any of `cells`, and leave all others as they are.
+
+    Returns the names of those written, and of those for which the run lacks a cell or a peer.
+    """
+    texts, written, lacking = {}, [], []
+    for name, (patterns, make) in (BLOCKS | PLOTS).items():
+        if not any(cell.name in cells for cell in select(patterns)):
+            continue
+        results = complete(run, patterns)
+        (written if results else lacking).append(name)
+        if results and name in PLOTS:
+            save(make(results), docs / "images" / name)
+        elif results:
+            texts[name] = f"{make(results).markdown()}\n\n{_provenance(run, patterns)}\n"
 
     def fill(block: re.Match[str]) -> str:
-        text = blocks.get(block[2], absent)
-        return block[0] if text is None else f"{block[1]}{text}\n{block[3]}"
+        return block[1] + texts[block[2]] + block[3] if block[2] in texts else block[0]
 
-    page.write_text(_BLOCK.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
-
-
-def publish(run: Run, page: Path) -> None:
-    """Replace every generated block and plot, so that the page holds one run alone."""
-    blocks = {name: table.markdown() for name, table in tables(run).items()}
-    fill_blocks(page, blocks | {"hardware": hardware(run)}, absent="Not measured.")
-    images = page.with_name("images")
-    for stale in {*images.glob("performance-*.png")} - {*draw_latest([run], images)}:
-        stale.unlink()
+    for page in docs.glob("*.md"):
+        if (text := page.read_text(encoding="utf-8")) != (filled := _BLOCK.sub(fill, text)):
+            page.write_text(filled, encoding="utf-8")
+    return written, lacking

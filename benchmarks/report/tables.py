@@ -40,7 +40,9 @@ def number(value: float) -> str:
 
 
 def quantity(value: float, unit: str) -> str:
-    """Write seconds ("s") or bytes ("B") with a prefix that suits them."""
+    """Write a percentage ("%"), or seconds ("s") or bytes ("B") with a prefix that suits them."""
+    if unit == "%":
+        return f"{value:.2f}%"
     value = float(f"{value:.3g}") * (1e9 if unit == "s" else 1)
     for prefix in _PREFIXES[unit][:-1]:
         if value < 999.5:

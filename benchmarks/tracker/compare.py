@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 
 from benchmarks.cells import Cell
-from benchmarks.jobs.job import Job, disagreement
+from benchmarks.contenders import OURS, TRACKED, Contender
+from benchmarks.jobs.job import NoDataError, disagreement
 from benchmarks.report.tables import Table, quantity
+from benchmarks.tracker import worker
 from benchmarks.tracker.verdict import Evidence
-from benchmarks.tracker.worker import Worker
 
 _TRIAL_SECONDS = 0.25
 _LEAST_TURNS = 3
@@ -18,48 +20,62 @@ def compare(
     base: Path, tree: Path, cells: Sequence[Cell], notify: Callable[[str], None]
 ) -> dict[str, Evidence]:
     """Try every cell in a pair of processes, then the suspect ones in further pairs."""
-    evidence = {cell.name: Evidence(exact=cell.job.unit == "B") for cell in cells}
-    while pending := [cell for cell in cells if evidence[cell.name].needs_trial]:
-        notify(f"measuring {len(pending)} of {len(cells)} cells in new processes")
-        with Worker(base) as old, Worker(tree) as new:
-            for cell in pending:
-                _try(cell.job, old, new, evidence[cell.name])
+    rows = {
+        cell.name if who == OURS else f"{cell.name} ({who.name})": (cell, who)
+        for cell in cells
+        for who in cell.contenders
+        if who in TRACKED
+    }
+    evidence = {
+        name: Evidence(unit=cell.unit, exact=cell.turns == 1 and cell.unit != "s")
+        for name, (cell, _) in rows.items()
+    }
+    while pending := [name for name in rows if evidence[name].needs_trial]:
+        notify(f"measuring {len(pending)} of {len(rows)} cells in new processes")
+        with worker.start(base) as old, worker.start(tree) as new:
+            for name in pending:
+                try:
+                    _try(*rows[name], old, new, evidence[name])
+                finally:
+                    for finished in [old.submit(worker.finish), new.submit(worker.finish)]:
+                        finished.result()
     return evidence
 
 
-def _try(job: Job, old: Worker, new: Worker, evidence: Evidence) -> None:
+def _try(cell: Cell, who: Contender, old: Executor, new: Executor, evidence: Evidence) -> None:
     # Both warm up at once, so that they compile in parallel.
-    before, after = old.warm_up(job), new.warm_up(job)
-    if before.exception() or after.exception():
-        evidence.failure = _first_line(after.exception())
-        evidence.absence = _first_line(before.exception())
-        return
-    (old_cost, old_answer), (new_cost, new_answer) = before.result(), after.result()
-    if old_answer and new_answer:
-        evidence.disagreement = disagreement(new_answer, old_answer, job.tolerance) or ""
-    if not job.repeatable:
-        evidence.trials.append([(old_cost, new_cost)])
-        return
-    turns: list[tuple[float, float]] = []
-    deadline = time.perf_counter() + _TRIAL_SECONDS
+    before, after = (side.submit(worker.warm_up, cell.job, who) for side in (old, new))
+    if isinstance(after.exception(), NoDataError):
+        evidence.excuse = f"skipped: {after.exception()}"
+    elif error := after.exception():
+        evidence.failure = repr(error)
+    elif error := before.exception():
+        evidence.excuse = f"not in the base: {error!r}"
+    else:
+        (old_cost, old_answer, _), (new_cost, answer, tolerance) = before.result(), after.result()
+        if old_answer and answer:
+            evidence.disagreement = disagreement(answer, old_answer, tolerance) or ""
+        order = len(evidence.trials)
+        turns = [(old_cost, new_cost)] if cell.turns == 1 else _take_turns(who, old, new, order)
+        evidence.trials.append(turns)
+
+
+def _take_turns(who: Contender, old: Executor, new: Executor, order: int) -> list[tuple]:
+    turns, deadline = [], time.perf_counter() + _TRIAL_SECONDS
     while len(turns) < _LEAST_TURNS or time.perf_counter() < deadline:
-        order = (old, new) if (len(turns) + len(evidence.trials)) % 2 else (new, old)
-        costs = {worker: worker.sample(job) for worker in order}
+        sides = (old, new) if (len(turns) + order) % 2 else (new, old)
+        costs = {side: side.submit(worker.sample, who).result() for side in sides}
         turns.append((costs[old], costs[new]))
-    evidence.trials.append(turns)
+    return turns
 
 
-def _first_line(error: BaseException | None) -> str:
-    return f"{type(error).__name__}: {error}".splitlines()[0] if error else ""
-
-
-def comparison_table(label: str, cells: Sequence[Cell], evidence: dict[str, Evidence]) -> Table:
+def comparison_table(label: str, evidence: dict[str, Evidence]) -> Table:
     """Lay the evidence out, with the alarms first."""
     rows = []
-    for cell in sorted(cells, key=lambda cell: not evidence[cell.name].alarming):
-        found, numbers = evidence[cell.name], ["", "", "", ""]
+    for name, found in sorted(evidence.items(), key=lambda item: not item[1].alarming):
+        numbers = ["", "", "", ""]
         if found.trials:
-            numbers = [quantity(cost, cell.job.unit) for cost in found.costs]
+            numbers = [quantity(cost, found.unit) for cost in found.costs]
             numbers += [f"{found.ratio:.2f}", "{:.2f}–{:.2f}".format(*found.spread)]
-        rows.append([cell.name, *numbers, found.verdict])
+        rows.append([name, *numbers, found.verdict])
     return Table(["Cell", label, "Working tree", "Ratio", "Quartiles", "Verdict"], rows)

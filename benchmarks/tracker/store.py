@@ -8,11 +8,31 @@ import time
 from dataclasses import asdict, dataclass, replace
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
-from benchmarks.results import Measurement, Results
 from benchmarks.tracker.git import Repository
 
-_LIBRARIES = ("numpy", "numba", "scipy", "scikit-learn", "hmmlearn", "dynamax", "jax", "quantecon")
+_LIBRARIES = (
+    *("numpy", "numba", "scipy", "scikit-learn", "distributed"),
+    *("hmmlearn", "dynamax", "jax", "quantecon", "rustling", "nltk", "python-crfsuite"),
+)
+
+
+class Measurement(NamedTuple):
+    """One contender in one cell: its best call, its first, which may compile, and a call's size."""
+
+    best: float
+    first: float
+    size: int
+
+    @property
+    def cost(self) -> float:
+        """The seconds, or bytes, of one step."""
+        return self.best / self.size
+
+
+# By cell, then by contender.
+Results: TypeAlias = dict[str, dict[str, Measurement]]
 
 
 @dataclass(frozen=True)

@@ -23,19 +23,22 @@ class Evidence:
     ----------
     trials : list of list of (float, float)
         For each pair of processes, the costs of the base and the working tree in each turn.
+    unit : str
+        That of the costs. Under "%" they are accuracies, and any fall is an alarm.
     exact : bool
-        Whether one trial settles it, as for bytes.
-    absence : str
-        Why the base cannot do the job, if it cannot.
+        Whether one trial settles it, as for peak memory.
+    excuse : str
+        Why there is nothing to compare: data is missing, or the base cannot do the job.
     failure : str
-        Why the working tree cannot.
+        Why the working tree cannot do it, if it cannot.
     disagreement : str
         How the two answers differ, if they do.
     """
 
     trials: list[list[tuple[float, float]]] = field(default_factory=list)
+    unit: str = "s"
     exact: bool = False
-    absence: str = ""
+    excuse: str = ""
     failure: str = ""
     disagreement: str = ""
 
@@ -63,31 +66,35 @@ class Evidence:
 
     @property
     def needs_trial(self) -> bool:
-        if self.absence or self.failure:
+        if self.excuse or self.failure:
             return False
         if not self.trials:
             return True
         return not self.exact and len(self.trials) < TRIALS and self.ratio > SUSPICION
 
     @property
-    def slower(self) -> bool:
+    def worse(self) -> bool:
         """Whether the median is over the limit, and all trials but one are on its side."""
         if not self.trials or self.needs_trial:
             return False
+        if self.unit == "%":
+            return self.ratio < 1
         doubts = sum(ratio < SUSPICION for ratio in self._trial_ratios)
         return self.ratio > SLOWDOWN and doubts <= 1
 
     @property
     def alarming(self) -> bool:
-        return bool(self.failure) or self.slower
+        return bool(self.failure) or self.worse
 
     @property
     def verdict(self) -> str:
         if self.failure:
             return f"FAILED: {self.failure}"
-        if self.absence:
-            return f"not in the base: {self.absence}"
-        word = "SLOWER" if self.slower else "faster" if self.spread[1] < 1 / SLOWDOWN else "same"
+        if self.excuse:
+            return self.excuse
+        if self.unit == "%":
+            return "LESS ACCURATE" if self.worse else "more accurate" if self.ratio > 1 else "same"
+        word = "SLOWER" if self.worse else "faster" if self.spread[1] < 1 / SLOWDOWN else "same"
         if word == "same" and self.ratio > SLOWDOWN:
             word = "unclear"
         return f"{word}; {self.disagreement}" if self.disagreement else word

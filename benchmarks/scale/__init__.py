@@ -1,1 +1,0 @@
-"""Memory on one very long sequence, and scaling on a cluster."""

@@ -1,1 +1,0 @@
-"""The tagger beside its peers: ``python -m benchmarks.tagger``."""
