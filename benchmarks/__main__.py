@@ -1,9 +1,12 @@
 """Run ``python -m benchmarks``."""
 
-from benchmarks.cores import limit_library_threads
+import os
 
 if __name__ == "__main__":
-    limit_library_threads()
+    # Libraries size their pools when they load, here and in child processes.
+    for library in "OMP", "OPENBLAS", "MKL", "RAYON":
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
     from benchmarks.commands import main
 
     main()

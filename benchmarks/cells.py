@@ -29,7 +29,7 @@ QUICK = (
     *("states/*/long/K17", "states/*/short/K45", "gaussian/*/long/K16-*"),
     *("family/score/long", "family/fit/long", "banded", "online", "chain/simulate/K100"),
     *("tagger", "files/made-up", "accuracy/made-up", "accuracy/upos/hu_szeged"),
-    *("startup/warm/viterbi", "memory/fit", "long/fit/memory"),
+    *("startup/warm/viterbi", "memory/fit", "long/memory/fit"),
 )
 
 
@@ -109,7 +109,7 @@ def _features() -> Iterator[Cell]:
     for k, n in (4, 10_000), (64, 1_000):
         yield from _methods("accelerate", f"K{k}", Data(k, n), by.HMMLEARN + by.ACCELERATED)
     for op in OPERATIONS:
-        yield Cell(f"banded/{op}", partial(estimators.banded, op, 4096, 100), [by.DENSE])
+        yield _method(f"banded/{op}", op, Data(4096, 100, n_symbols=16, chain="banded"), [by.DENSE])
     for family in "categorical", "gaussian":
         job = partial(estimators.online_step, Data(4, 1, family=family))
         yield Cell(f"online/{family}", job, by.HMMLEARN)
@@ -140,8 +140,7 @@ def _tagger(split: str) -> Iterator[Cell]:
     for name, column in ("fr_sequoia", "upos+feats"), ("en_ewt", "xpos"):
         job = partial(tagging.accuracy, name, split, column=column)
         yield score(f"accuracy/other/{name}/{column}", job)
-    job = partial(tagging.built_in_accuracy, "en_ewt", split)
-    yield score("accuracy/other/en_ewt/built-in", job)
+    yield score("accuracy/other/en_ewt/built-in", partial(job, built_in=True))
 
 
 def _large(scale: float) -> Iterator[Cell]:
@@ -151,18 +150,15 @@ def _large(scale: float) -> Iterator[Cell]:
     for size, n in ("100MB", 2e7), ("1GB", 2e8):
         job = partial(processes.resident_in_command, "en_ewt", int(scale * n))
         yield Cell(f"files/memory/{size}", job, unit="B", turns=1)
-    short = Data(16, 10**6, n_symbols=256, symbol_type="uint8")
-    long = short._replace(n_steps=int(scale * 1e8))
+    long = Data(16, int(scale * 1e8), n_symbols=256, symbol_type="uint8")
     for op in OPERATIONS:
-        yield _method(f"long/{op}/T1e6", op, short)
-        yield _method(f"long/{op}/T1e8", op, long)
+        yield _method(f"long/time/{op}", op, long, [by.SHORTER])
         job = partial(processes.resident_in_method, op, long)
-        yield Cell(f"long/{op}/memory", job, unit="B", turns=1)
+        yield Cell(f"long/memory/{op}", job, unit="B", turns=1)
     yield Cell("dask/fit", partial(clusters.fit, 8, max(1, int(scale * 2500))), [by.TWO_WORKERS])
-    many = max(2, int(scale * 100))
-    yield Cell("dask/sent/8-shards", partial(clusters.iteration, 8, "B"), unit="B")
-    yield Cell("dask/sent/100-shards", partial(clusters.iteration, many, "B"), unit="B")
-    yield Cell("dask/overhead/100-shards", partial(clusters.iteration, many, "s"))
+    for part, unit, n_shards in ("sent", "B", 8), ("sent", "B", 100), ("overhead", "s", 100):
+        job = partial(clusters.iteration, max(2, int(scale * n_shards)), unit)
+        yield Cell(f"dask/{part}/{n_shards}-shards", job, unit=unit, turns=1)
     for name, n_files in ("1-file", 1), ("8-files", 8):
         job = partial(clusters.tag, "en_ewt", n_files, int(scale * 64e6))
         yield Cell(f"cluster/{name}", job, [by.TWO_WORKERS])
@@ -171,6 +167,11 @@ def _large(scale: float) -> Iterator[Cell]:
 def matches(name: str, patterns: Sequence[str]) -> bool:
     """Tell whether any glob names the cell, or a path above it."""
     return any(fnmatchcase(name, p) or fnmatchcase(name, f"{p.rstrip('/')}/*") for p in patterns)
+
+
+def within(results: dict, patterns: Sequence[str]) -> dict:
+    """Keep the results of today's cells that any pattern names, in the catalogue's order."""
+    return {name: results[name] for name in CELLS if name in results and matches(name, patterns)}
 
 
 def select(patterns: Sequence[str], scale: float = 1) -> list[Cell]:

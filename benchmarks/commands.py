@@ -6,17 +6,18 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.cells import CELLS, GROUPS, QUICK, Cell, matches, select
+from benchmarks.cells import CELLS, GROUPS, QUICK, Cell, select, within
 from benchmarks.contenders import Contender
 from benchmarks.jobs.job import NoDataError
 from benchmarks.measure import measure, silence_libraries
-from benchmarks.report import blocks, page, plots
+from benchmarks.report import page, plots, tables
 from benchmarks.tracker import compare as comparison
 from benchmarks.tracker.git import Repository
 from benchmarks.tracker.store import Machine, Run, Store
 
 ROOT = Path(__file__).resolve().parents[1]
 HOME = ROOT / ".benchmarks"
+PAGES = ("performance.md", "tagger-performance.md", "scale.md")
 
 Patterns = Annotated[
     list[str] | None,
@@ -56,7 +57,7 @@ def run(
     ] = None,
     alone: Annotated[bool, typer.Option("--alone", help="Leave out every peer.")] = False,
     publish: Annotated[
-        bool, typer.Option("--publish", help="Rewrite these cells' tables and plots in docs/.")
+        bool, typer.Option("--publish", help="Rewrite the pages whose cells are all measured.")
     ] = False,
     scale: Scale = 1,
 ) -> None:
@@ -76,8 +77,8 @@ def run(
             _notify(f"FAILED {cell.name}: {error!r}")
             failed = True
     for group in GROUPS:
-        if rows := {name: row for name, row in current.results.items() if matches(name, [group])}:
-            print(f"{group}\n{blocks.costs(rows).text()}\n")
+        if rows := within(current.results, [group]):
+            print(tables.summary(group, rows), end="\n\n")
     print(f"Measured on {current.machine}.")
     if current.results and scale == 1:
         current, path = Store(HOME / "runs").save(current)
@@ -85,11 +86,11 @@ def run(
     if failed:
         raise typer.Exit(1)
     if publish:
-        written, lacking = page.publish(current, {cell.name for cell in cells}, ROOT / "docs")
-        _notify(f"left as they are, for want of a cell or a peer: {', '.join(lacking) or 'none'}")
-        if not written:
-            raise ValueError("nothing was published")
-        _notify(f"published: {', '.join(written)}")
+        lacking = {name: page.publish(current, ROOT / "docs" / name) for name in PAGES}
+        for name, cells in lacking.items():
+            _notify(f"{name}: lacks {len(cells)}, first {cells[0]}" if cells else f"wrote {name}")
+        if all(lacking.values()):
+            raise ValueError("not published: every page has cells that are unmeasured on this code")
 
 
 def available_rivals(cells: list[Cell], skip: list[str], versions: dict) -> list[Contender]:
@@ -128,9 +129,9 @@ def compare(
     alarms = sum(found.alarming for found in evidence.values())
     compared = sum(bool(found.trials) for found in evidence.values())
     summary = f"Worse than {commit[:7]}, or failing: {alarms}. Cells compared: {compared}."
-    print(f"{table.text()}\n\n{summary}")
+    print(f"{table}\n\n{summary}")
     if markdown:
-        markdown.write_text(f"**{summary}**\n\n{table.markdown()}\n", encoding="utf-8")
+        markdown.write_text(f"**{summary}**\n\n{table}\n", encoding="utf-8")
     if alarms:
         raise typer.Exit(1)
     if not compared:

@@ -42,6 +42,7 @@ OURS = Contender("fasthmm")
 TWO_THREADS = Contender("fasthmm, 2 threads", threads=2)
 TWO_WORKERS = Contender("fasthmm, 2 workers", threads=2)
 DENSE = Contender("fasthmm, dense", least_calls=2)
+SHORTER = Contender("fasthmm, 1e6 steps")
 PEAK = Contender("peak")
 SCALING = Contender("hmmlearn scaling", "hmmlearn", "scaling", least_calls=2)
 # Its lattices lose digits as a sequence grows.
@@ -60,3 +61,12 @@ PEERS = (*HMMLEARN, DYNAMAX)
 TAGGERS = (RUSTLING, TNT, CRFSUITE)
 # Whose costs `compare` holds against another revision's.
 TRACKED = (OURS, TWO_THREADS, TWO_WORKERS, *ACCELERATED)
+
+# Reports go by names, as stored runs do. A team counts as its best member in each cell.
+TEAMS = {
+    "hmmlearn's faster mode": [who.name for who in HMMLEARN],
+    "the fastest peer": [who.name for who in PEERS],
+}
+# A variant's gain is over its base. Against any other rival, the gain is ours.
+BASES = {who.name: OURS.name for who in (TWO_THREADS, TWO_WORKERS, SHORTER)}
+BASES |= {FAST_SCALING.name: SCALING.name, FAST_LOG.name: LOG.name}

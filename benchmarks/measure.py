@@ -11,8 +11,7 @@ from typing import Any
 
 from benchmarks.cells import Cell
 from benchmarks.contenders import OURS, Contender
-from benchmarks.cores import one_core
-from benchmarks.jobs.job import Call, disagreement, resources
+from benchmarks.jobs.job import Call, disagreement, one_core, resources
 from benchmarks.tracker.store import Measurement
 
 # A turn repeats a quick call for this long. A slow one sits out once it has had its share.

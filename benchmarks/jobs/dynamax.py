@@ -5,8 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from benchmarks.cores import one_core
-from benchmarks.jobs.job import Call
+from benchmarks.jobs.job import Call, one_core
 from benchmarks.jobs.models import Problem
 
 jax.config.update("jax_enable_x64", True)

@@ -9,26 +9,28 @@ from scipy import sparse
 from benchmarks import contenders as by
 from benchmarks.contenders import Contender
 from benchmarks.jobs.job import Call
-from benchmarks.jobs.models import Data, Problem, problem
+from benchmarks.jobs.models import Data, problem
 
 _ANSWERS = {
     "score": lambda result: {"log-likelihood": result},
     "decode": lambda result: {"log-probability": result[0], "path": result[1]},
     "predict_proba": lambda result: {"posteriors": result},
 }
-# Fills a banded matrix's zeros, yet moves no answer by more than the tolerance.
-_FILL = 1e-40
 
 
-def _prepare(operation: str, task: Problem, n_iter: int, who: Contender) -> Call:
+def _fitted(model: Any) -> dict[str, Any]:
+    moves = model.transmat_
+    answer = {"log-likelihood": model.monitor_.history[0], "stays": moves.diagonal()}
+    return answer if sparse.issparse(moves) else answer | {"transitions": moves}
+
+
+def _prepare(operation: str, data: Data, who: Contender, n_iter: int) -> Call:
+    task = problem(data)
     if operation != "fit":
         run = partial(getattr(task.model(who), operation), task.X, task.lengths)
-        return Call(run, _ANSWERS[operation], len(task.X))
-    return Call(
-        lambda: task.model(who, n_iter=n_iter, tol=-np.inf).fit(task.X, task.lengths),
-        lambda model: {"log-likelihood": model.monitor_.history[0], "transitions": model.transmat_},
-        len(task.X) * n_iter,
-    )
+        return Call(run, _ANSWERS[operation], data.n_steps)
+    build = partial(task.model, who, n_iter=n_iter, tol=-np.inf)
+    return Call(lambda: build().fit(task.X, task.lengths), _fitted, data.n_steps * n_iter)
 
 
 def multiply_adds(operation: str, data: Data) -> int:
@@ -48,7 +50,11 @@ def method(operation: str, data: Data, who: Contender, n_iter: int = 1) -> Call:
         # This mode is the slower here, and a part of the job already takes it seconds.
         part = partial(method, operation, data._replace(n_steps=data.n_steps // 5))
         return part(who)._replace(same_as=part)
-    call = _prepare(operation, problem(data), n_iter, who)
+    if who == by.SHORTER:
+        call = _prepare(operation, data._replace(n_steps=10**6), who, n_iter)
+        return Call(call.run, size=call.size)
+    data = data._replace(chain="filled") if who == by.DENSE else data
+    call = _prepare(operation, data, who, n_iter)
     if who == by.PEAK:
         from benchmarks.jobs import peak
 
@@ -61,25 +67,6 @@ def method(operation: str, data: Data, who: Contender, n_iter: int = 1) -> Call:
                 return call.run()
 
         return call._replace(run=run)
-    return call
-
-
-def banded(operation: str, k: int, n_steps: int, who: Contender) -> Call:
-    """Run a method on a ring of states, each of which stays or moves one or two ahead."""
-    odds = np.random.default_rng(0).dirichlet([5, 5, 5], size=k)
-    ahead = (np.arange(k)[:, None] + np.arange(3)) % k
-    band = sparse.csr_array((odds.ravel(), ahead.ravel(), 3 * np.arange(k + 1)))
-    rng = np.random.default_rng(1)
-    parameters = {
-        "startprob_": np.full(k, 1 / k),
-        "transmat_": band.toarray() + _FILL if who == by.DENSE else band,
-        "emissionprob_": rng.dirichlet(np.full(16, 20), size=k),
-    }
-    X = rng.integers(16, size=(n_steps, 1))
-    task = Problem("CategoricalHMM", {"n_components": k, "n_features": 16}, parameters, X, None)
-    call = _prepare(operation, task, 1, who)
-    if operation == "fit":
-        return call._replace(answer=lambda model: {"stays": model.transmat_.diagonal()})
     return call
 
 

@@ -1,7 +1,8 @@
 """What all jobs have in common."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeAlias
@@ -51,6 +52,16 @@ class Call(NamedTuple):
     figure: Callable[[Any], float] | None = None
     same_as: Job | None = None
     remote: bool = False
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Pin this thread, and those that it starts, to one core, where the system can."""
+    with ExitStack() as stack:
+        if hasattr(os, "sched_setaffinity"):
+            stack.callback(os.sched_setaffinity, 0, allowed := os.sched_getaffinity(0))
+            os.sched_setaffinity(0, {max(allowed)})
+        yield
 
 
 def scratch_folder() -> Path:

@@ -4,21 +4,23 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import sparse
 
 from benchmarks.contenders import Contender
 
 _EQUAL_LENGTH = 20
 _N_MIX = 3
 _N_TRIALS = 20
+# Fills a banded matrix's zeros, yet moves no answer by more than the tolerance.
+_FILL = 1e-40
 
 
 class Problem(NamedTuple):
     estimator: str
     options: dict[str, Any]
-    parameters: dict[str, NDArray[Any]]
-    X: NDArray[Any]
-    lengths: NDArray[np.int64] | None
+    parameters: dict[str, Any]
+    X: np.ndarray
+    lengths: np.ndarray | None
 
     def model(self, who: Contender, **options: Any) -> Any:
         """Build a contender's estimator, with these parameters."""
@@ -39,31 +41,36 @@ class Data(NamedTuple):
     covariance: str = "diag"
     n_symbols: int = 1000
     symbol_type: str = "int64"
+    chain: str = "random"
 
 
 @functools.lru_cache(maxsize=2)
 def problem(data: Data) -> Problem:
     """Draw the parameters and observations."""
-    rng = np.random.default_rng(0)
-    k = data.n_states
-    chain = {"startprob_": _rows(rng, k), "transmat_": _rows(rng, k, k)}
+    rng, k = np.random.default_rng(0), data.n_states
+    chain = {"startprob_": _rows(rng, k), "transmat_": _CHAINS[data.chain](rng, k)}
     estimator, options, parameters, X = _FAMILIES[data.family](data, rng)
-    return Problem(
-        estimator, {"n_components": k, **options}, chain | parameters, X, _lengths(data, rng)
-    )
+    options["n_components"] = k
+    return Problem(estimator, options, chain | parameters, X, _lengths(data, rng))
 
 
-def _rows(rng: np.random.Generator, *shape: int) -> NDArray[np.float64]:
+def _rows(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return rng.dirichlet(np.ones(shape[-1]), size=shape[:-1])
 
 
-def _lengths(data: Data, rng: np.random.Generator) -> NDArray[np.int64] | None:
-    if data.shape == "long":
-        return None
+def _band(rng: np.random.Generator, k: int) -> sparse.csr_array:
+    """Draw a ring of states, each of which stays or moves one or two ahead."""
+    ahead = (np.arange(k)[:, None] + np.arange(3)) % k
+    return sparse.csr_array((_rows(rng, k, 3).ravel(), ahead.ravel(), 3 * np.arange(k + 1)))
+
+
+def _lengths(data: Data, rng: np.random.Generator) -> np.ndarray | None:
     if data.shape == "equal":
         return np.full(data.n_steps // _EQUAL_LENGTH, _EQUAL_LENGTH)
-    ends = np.cumsum(rng.integers(5, 36, size=data.n_steps // 5))
-    return np.diff([0, *ends[ends <= data.n_steps - 5], data.n_steps])
+    if data.shape == "short":
+        ends = np.cumsum(rng.integers(5, 36, size=data.n_steps // 5))
+        return np.diff([0, *ends[ends <= data.n_steps - 5], data.n_steps])
+    return None
 
 
 def _categorical(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
@@ -72,26 +79,20 @@ def _categorical(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
     return "CategoricalHMM", {"n_features": data.n_symbols}, parameters, X
 
 
-def _normals(data: Data, rng: np.random.Generator, *shape: int) -> tuple[Any, ...]:
-    """Return means and covariances for an array of components, and draws around those means."""
-    d = data.n_features
+def _normals(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
+    """Draw means and covariances, for states or their components, and data around those means."""
+    d, options = data.n_features, {"covariance_type": data.covariance}
+    shape = (data.n_states, _N_MIX) if data.family == "gmm" else (data.n_states,)
     means = rng.normal(scale=1.5, size=(*shape, d))
     covars = rng.uniform(0.7, 1.5, size=(*shape, d))
     if data.covariance == "full":
         tilts = rng.normal(scale=0.3, size=(*shape, d, d))
         covars = covars[..., None] * np.eye(d) + tilts @ np.swapaxes(tilts, -1, -2)
     X = rng.choice(means.reshape(-1, d), data.n_steps) + rng.normal(size=(data.n_steps, d))
-    return {"means_": means, "covars_": covars}, X
-
-
-def _gaussian(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
-    return "GaussianHMM", {"covariance_type": data.covariance}, *_normals(data, rng, data.n_states)
-
-
-def _mixture(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
-    parameters, X = _normals(data, rng, data.n_states, _N_MIX)
-    parameters["weights_"] = _rows(rng, data.n_states, _N_MIX)
-    return "GMMHMM", {"covariance_type": data.covariance, "n_mix": _N_MIX}, parameters, X
+    normals = {"means_": means, "covars_": covars}
+    if data.family == "gmm":
+        return "GMMHMM", options | {"n_mix": _N_MIX}, normals | {"weights_": _rows(rng, *shape)}, X
+    return "GaussianHMM", options, normals, X
 
 
 def _multinomial(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
@@ -105,10 +106,15 @@ def _poisson(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
     return "PoissonHMM", {}, {"lambdas_": rates}, rng.poisson(rng.choice(rates, data.n_steps))
 
 
+_CHAINS = {
+    "random": lambda rng, k: _rows(rng, k, k),
+    "banded": _band,
+    "filled": lambda rng, k: _band(rng, k).toarray() + _FILL,
+}
 _FAMILIES = {
     "categorical": _categorical,
-    "gaussian": _gaussian,
-    "gmm": _mixture,
+    "gaussian": _normals,
+    "gmm": _normals,
     "multinomial": _multinomial,
     "poisson": _poisson,
 }

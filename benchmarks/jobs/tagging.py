@@ -42,18 +42,15 @@ def _check(predicted: list[list], corpus: str, gold: list[Sentence]) -> None:
         raise AssertionError(f"the accuracy is {percent:.1f}%")
 
 
-def accuracy(corpus: str, split: str, who: Contender, column: str = "upos") -> Call:
-    """Score the tags of a split's gold words, after training on the train split."""
-    gold, predict = sentences(corpus, split, column), _train(corpus, who, column=column)
+def accuracy(
+    corpus: str, split: str, who: Contender, column: str = "upos", built_in: bool = False
+) -> Call:
+    """Score the tags of a split's gold words: by the train split's model, or the built-in one."""
+    from fasthmm import Tagger
+
+    gold = sentences(corpus, split, column)
+    predict = Tagger.english().predict if built_in else _train(corpus, who, column=column)
     return Call(lambda: _percent_right(predict(words_of(gold)), corpus, gold), figure=float)
-
-
-def built_in_accuracy(corpus: str, split: str, who: Contender) -> Call:
-    """Score the built-in English model on a treebank's own tags."""
-    from fasthmm.tagging import Tagger, evaluate
-
-    gold = sentences(corpus, split, "xpos")
-    return Call(lambda: 100 * evaluate(Tagger.english(), gold).accuracy, figure=float)
 
 
 def token_f1(corpus: str, split: str, who: Contender) -> Call:

@@ -1,51 +1,51 @@
-"""Write a stored run into the generated blocks and plots of the docs."""
+"""Write a stored run into a page of the docs, whose generated blocks say which cells they show."""
 
 import re
-from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 
-from benchmarks.cells import select
-from benchmarks.report.blocks import BLOCKS
-from benchmarks.report.plots import PLOTS, save
-from benchmarks.tracker.store import Results, Run
+from benchmarks.cells import select, within
+from benchmarks.report import plots, tables
+from benchmarks.tracker.store import Run
 
-_BLOCK = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-
-
-def complete(run: Run, patterns: Sequence[str]) -> Results | None:
-    """Return the results of those cells, provided that the run has every contender of each."""
-    cells = select(patterns)
-    if all(who.name in run.results.get(c.name, {}) for c in cells for who in c.contenders):
-        return {cell.name: run.results[cell.name] for cell in cells}
-    return None
+# As in <!-- per call: training; lists --> or <!-- ratios: grid, dynamax; online, hmmlearn log -->.
+_BLOCK = re.compile(r"(?s)(<!-- ([a-z ]+):\s(.*?) -->\n).*?(<!-- end -->)")
+_MACHINE = re.compile(r"(?m)^Measured on .*")
+_TABLES = {
+    **{f"per {unit}": partial(tables.costs, per=unit) for unit in ("step", "call", "second")},
+    "peak": tables.peak,
+    "compilation": tables.compilation,
+}
 
 
-def _provenance(run: Run, patterns: Sequence[str]) -> str:
-    used = {"numba", *(who.library for cell in select(patterns) for who in cell.contenders)}
-    versions = [f"{name} {version}" for name, version in run.versions.items() if name in used]
-    return f"Measured on {run.machine}, with {', '.join(versions)}."
+def _entries(block: re.Match[str]) -> list[list[str]]:
+    return [entry.strip().split(", ", 1) for entry in block[3].split(";")]
 
 
-def publish(run: Run, cells: Collection[str], docs: Path) -> tuple[list[str], list[str]]:
-    """Rewrite the tables and plots that show any of `cells`, and leave all others as they are.
+def publish(run: Run, page: Path) -> list[str]:
+    """Replace every generated block and plot, so that the page holds one run alone.
 
-    Returns the names of those written, and of those for which the run lacks a cell or a peer.
+    If the run lacks a cell or a contender of theirs, nothing is written, and those are returned.
     """
-    texts, written, lacking = {}, [], []
-    for name, (patterns, make) in (BLOCKS | PLOTS).items():
-        if not any(cell.name in cells for cell in select(patterns)):
-            continue
-        results = complete(run, patterns)
-        (written if results else lacking).append(name)
-        if results and name in PLOTS:
-            save(make(results), docs / "images" / name)
-        elif results:
-            texts[name] = f"{make(results).markdown()}\n\n{_provenance(run, patterns)}\n"
+    text = page.read_text(encoding="utf-8")
+    images = {name: plot for name, plot in plots.PLOTS.items() if f"(images/{name})" in text}
+    patterns = [entry[0] for block in _BLOCK.finditer(text) for entry in _entries(block)]
+    cells = select(patterns + [pattern for shown, _ in images.values() for pattern in shown])
+    wanted = [(cell.name, who.name) for cell in cells for who in cell.contenders]
+    if lacking := [f"{c} by {who}" for c, who in wanted if who not in run.results.get(c, {})]:
+        return lacking
+    results = {cell.name: run.results[cell.name] for cell in cells}
 
     def fill(block: re.Match[str]) -> str:
-        return block[1] + texts[block[2]] + block[3] if block[2] in texts else block[0]
+        if block[2] == "ratios":
+            body = tables.ratios(results, _entries(block))
+        else:
+            body = _TABLES[block[2]](within(results, [entry[0] for entry in _entries(block)]))
+        return f"{block[1]}{body}\n{block[4]}"
 
-    for page in docs.glob("*.md"):
-        if (text := page.read_text(encoding="utf-8")) != (filled := _BLOCK.sub(fill, text)):
-            page.write_text(filled, encoding="utf-8")
-    return written, lacking
+    versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
+    text = _MACHINE.sub(lambda _: f"Measured on {run.machine}, with {versions}.", text)
+    page.write_text(_BLOCK.sub(fill, text), encoding="utf-8")
+    for name, (shown, draw) in images.items():
+        plots.save(draw(within(results, shown)), page.with_name("images") / name)
+    return []

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from benchmarks import contenders as by
-from benchmarks.cells import CELLS, GRID_STEPS, OPERATIONS, SHAPES, matches, select
+from benchmarks.cells import CELLS, GRID_STEPS, OPERATIONS, SHAPES, within
 from benchmarks.jobs.corpora import TREEBANKS
-from benchmarks.report.blocks import speedup
+from benchmarks.report.tables import speedup
 from benchmarks.tracker.store import Results, Run
 
 _STYLES = {
@@ -59,8 +59,8 @@ def _sweep(results: Results, titles: Sequence[str], size: str, label: str) -> Fi
     for (title, ax), (who, style) in product(axes.items(), _STYLES.items()):
         points = sorted(
             (getattr(CELLS[name].job.args[1], size), 1e9 * row[who.name].cost)
-            for name, row in results.items()
-            if matches(name, [f"*/{title}"]) and who.name in row
+            for name, row in within(results, [f"*/{title}"]).items()
+            if who.name in row
         )
         if points:
             ax.loglog(*zip(*points, strict=True), label=who.name, markersize=4, **style)

@@ -1,36 +1,33 @@
-"""Tables of text, for a terminal or for Markdown, and the numbers in them."""
+"""Results as tables, for a terminal and for the docs alike."""
 
+import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from statistics import geometric_mean
 
+from benchmarks import contenders as by
+from benchmarks.cells import CELLS, within
+from benchmarks.jobs.estimators import multiply_adds
+from benchmarks.tracker.store import Measurement, Results
+
+_MARKUP = re.compile(r"[\\|*<`\[]|\b_|_\b")
 _PREFIXES = {"s": ("n", "µ", "m", ""), "B": ("", "k", "M", "G")}
+_WRITERS = {
+    "step": lambda found, unit: quantity(found.cost, unit),
+    "call": lambda found, unit: quantity(found.best, unit),
+    "second": lambda found, unit: number(1 / found.cost),
+}
 
 
-class Table(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-    def _numeric(self) -> list[bool]:
-        columns = zip(self.header, *self.rows, strict=True)
-        return [all(not cell or cell[0].isdigit() for cell in column[1:]) for column in columns]
-
-    def text(self) -> str:
-        lines = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        formats = [
-            f"{'>' if right else '<'}{width}"
-            for right, width in zip(self._numeric(), widths, strict=True)
-        ]
-        return "\n".join("  ".join(map(format, line, formats)).rstrip() for line in lines)
-
-    def markdown(self) -> str:
-        rule = ["---:" if right else "---" for right in self._numeric()]
-        header, *rows = (
-            [re.sub(r"([\\|*<`\[]|\b_|_\b)", r"\\\1", cell) for cell in line]
-            for line in (self.header, *self.rows)
-        )
-        return "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *rows))
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Write aligned Markdown, with numbers to the right. A column with no value is left out."""
+    columns = []
+    for column in filter(lambda column: any(column[1:]), zip(header, *rows, strict=True)):
+        heading, *cells = texts = [_MARKUP.sub(r"\\\g<0>", text) for text in column]
+        width, numeric = max(map(len, texts)), all(cell[0].isdigit() for cell in cells if cell)
+        rule, pad = ("--:".rjust(width, "-"), str.rjust) if numeric else ("-" * width, str.ljust)
+        columns.append([pad(text, width) for text in (heading, rule, *cells)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
 
 
 def number(value: float) -> str:
@@ -44,8 +41,72 @@ def quantity(value: float, unit: str) -> str:
     if unit == "%":
         return f"{value:.2f}%"
     value = float(f"{value:.3g}") * (1e9 if unit == "s" else 1)
-    for prefix in _PREFIXES[unit][:-1]:
-        if value < 999.5:
-            return f"{number(value)} {prefix}{unit}"
-        value /= 1000
-    return f"{number(value)} {_PREFIXES[unit][-1]}{unit}"
+    power = sum(value >= 999.5 * 1000**i for i in range(3))
+    return f"{number(value / 1000**power)} {_PREFIXES[unit][power]}{unit}"
+
+
+def _sides(rival: str) -> tuple[str, str]:
+    return (rival, by.BASES[rival]) if rival in by.BASES else (by.OURS.name, rival)
+
+
+def speedup(cell: str, row: dict[str, Measurement], rival: str) -> float | None:
+    """Return our speed over a rival's or a team's best, or a variant's over its base's."""
+    fast, slow = _sides(rival)
+    # hmmlearn's modes share one Viterbi routine, so one of them stands for both.
+    if slow == by.LOG.name and slow not in row and "/decode/" in cell:
+        slow = by.SCALING.name
+    costs = [row[name].cost for name in by.TEAMS.get(slow, [slow]) if name in row]
+    comparable = costs and fast in row and CELLS[cell].unit != "%"
+    return min(costs) / row[fast].cost if comparable else None
+
+
+def _measured(results: Results) -> list[str]:
+    return list(dict.fromkeys(name for row in results.values() for name in row))
+
+
+def costs(results: Results, per: str = "step") -> str:
+    """Tabulate each contender's cost for a "step" or a "call", or steps a "second"; then ratios."""
+    names, rows = _measured(results), []
+    shared = os.path.commonprefix([*results]).rfind("/") + 1
+    for cell, row in results.items():
+        figures = [_WRITERS[per](row[n], CELLS[cell].unit) if n in row else "" for n in names]
+        gains = [speedup(cell, row, name) for name in names[1:]]
+        rows.append([cell[shared:], *figures, *(f"{number(g)}×" if g else "" for g in gains)])
+    titles = [f"Gain of {name}" if name in by.BASES else f"Over {name}" for name in names[1:]]
+    return table(["Cell", *names, *titles], rows)
+
+
+def ratios(results: Results, figures: Sequence[Sequence[str]]) -> str:
+    """Tabulate the geometric mean and the weakest cell of each figure: a pattern and a rival."""
+    rows = []
+    for pattern, rival in figures:
+        cells = within(results, [pattern]).items()
+        if gains := {cell: gain for cell, row in cells if (gain := speedup(cell, row, rival))}:
+            mean, weakest = geometric_mean(gains.values()), min(gains, key=gains.__getitem__)
+            worst = f"{number(gains[weakest])}×, {weakest}" if len(gains) > 1 else ""
+            rows.append([pattern, " over ".join(_sides(rival)), f"{number(mean)}×", worst])
+    return table(["Cells", "Speed of", "Mean", "Weakest cell"], rows)
+
+
+def summary(group: str, results: Results) -> str:
+    """Tabulate a group's costs, and its ratios to every rival and whole team that was measured."""
+    names = _measured(results)
+    names += [team for team, members in by.TEAMS.items() if {*members} <= {*names}]
+    means = ratios(results, [(group, name) for name in names[1:]])
+    return f"{group}\n{costs(results)}\n\n{means}".strip()
+
+
+def peak(results: Results) -> str:
+    """Say how many multiply-adds the peak does in a second."""
+    work = {cell: multiply_adds(*CELLS[cell].job.args) for cell in results}
+    rate = max(work[cell] / row[by.PEAK.name].cost for cell, row in results.items())
+    return f"The peak is {rate / 1e9:.1f}e9 multiply-adds a second."
+
+
+def compilation(results: Results) -> str:
+    """Tabulate what first calls took beyond the best ones: compiling, or loading from a cache."""
+    rows = []
+    for name in by.OURS.name, by.DYNAMAX.name, by.QUANTECON.name:
+        extras = [row[name].first - row[name].best for row in results.values() if name in row]
+        rows.append([name, str(len(extras)), *(quantity(f(extras), "s") for f in (sum, max))])
+    return table(["First calls' extra time", "Cells", "In all", "Longest"], rows)

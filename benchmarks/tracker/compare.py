@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.cells import Cell
 from benchmarks.contenders import OURS, TRACKED, Contender
 from benchmarks.jobs.job import NoDataError, disagreement
-from benchmarks.report.tables import Table, quantity
+from benchmarks.report.tables import quantity, table
 from benchmarks.tracker import worker
 from benchmarks.tracker.verdict import Evidence
 
@@ -26,10 +26,7 @@ def compare(
         for who in cell.contenders
         if who in TRACKED
     }
-    evidence = {
-        name: Evidence(unit=cell.unit, exact=cell.turns == 1 and cell.unit != "s")
-        for name, (cell, _) in rows.items()
-    }
+    evidence = {name: Evidence(unit=cell.unit) for name, (cell, _) in rows.items()}
     while pending := [name for name in rows if evidence[name].needs_trial]:
         notify(f"measuring {len(pending)} of {len(rows)} cells in new processes")
         with worker.start(base) as old, worker.start(tree) as new:
@@ -69,7 +66,7 @@ def _take_turns(who: Contender, old: Executor, new: Executor, order: int) -> lis
     return turns
 
 
-def comparison_table(label: str, evidence: dict[str, Evidence]) -> Table:
+def comparison_table(label: str, evidence: dict[str, Evidence]) -> str:
     """Lay the evidence out, with the alarms first."""
     rows = []
     for name, found in sorted(evidence.items(), key=lambda item: not item[1].alarming):
@@ -78,4 +75,4 @@ def comparison_table(label: str, evidence: dict[str, Evidence]) -> Table:
             numbers = [quantity(cost, found.unit) for cost in found.costs]
             numbers += [f"{found.ratio:.2f}", "{:.2f}–{:.2f}".format(*found.spread)]
         rows.append([name, *numbers, found.verdict])
-    return Table(["Cell", label, "Working tree", "Ratio", "Quartiles", "Verdict"], rows)
+    return table(["Cell", label, "Working tree", "Ratio", "Quartiles", "Verdict"], rows)

@@ -126,7 +126,7 @@ def _digest(text: str) -> str:
 
 def _read(path: Path) -> Run:
     try:
-        fields = json.loads(path.read_text())
+        fields = json.loads(path.read_bytes())
         results = {
             cell: {name: Measurement(*values) for name, values in row.items()}
             for cell, row in fields["results"].items()

@@ -25,8 +25,6 @@ class Evidence:
         For each pair of processes, the costs of the base and the working tree in each turn.
     unit : str
         That of the costs. Under "%" they are accuracies, and any fall is an alarm.
-    exact : bool
-        Whether one trial settles it, as for peak memory.
     excuse : str
         Why there is nothing to compare: data is missing, or the base cannot do the job.
     failure : str
@@ -37,7 +35,6 @@ class Evidence:
 
     trials: list[list[tuple[float, float]]] = field(default_factory=list)
     unit: str = "s"
-    exact: bool = False
     excuse: str = ""
     failure: str = ""
     disagreement: str = ""
@@ -68,9 +65,7 @@ class Evidence:
     def needs_trial(self) -> bool:
         if self.excuse or self.failure:
             return False
-        if not self.trials:
-            return True
-        return not self.exact and len(self.trials) < TRIALS and self.ratio > SUSPICION
+        return not self.trials or (len(self.trials) < TRIALS and self.ratio > SUSPICION)
 
     @property
     def worse(self) -> bool:
