@@ -63,10 +63,8 @@ TAGGERS = (RUSTLING, TNT, CRFSUITE)
 TRACKED = (OURS, TWO_THREADS, TWO_WORKERS, *ACCELERATED)
 
 # Reports go by names, as stored runs do. A team counts as its best member in each cell.
-TEAMS = {
-    "hmmlearn's faster mode": [who.name for who in HMMLEARN],
-    "the fastest peer": [who.name for who in PEERS],
-}
+FASTER_MODE = "hmmlearn's faster mode"
+TEAMS = {FASTER_MODE: [SCALING.name, LOG.name], "the fastest peer": [who.name for who in PEERS]}
 # A variant's gain is over its base. Against any other rival, the gain is ours.
 BASES = {who.name: OURS.name for who in (TWO_THREADS, TWO_WORKERS, SHORTER)}
 BASES |= {FAST_SCALING.name: SCALING.name, FAST_LOG.name: LOG.name}

@@ -1,148 +1,126 @@
 """Plots of one run, and of the history of many."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import NullFormatter
 
 from benchmarks import contenders as by
-from benchmarks.cells import CELLS, GRID_STEPS, OPERATIONS, SHAPES, within
+from benchmarks.cells import CELLS, GRID_STEPS, GROUPS, OPERATIONS, SHAPES, within
 from benchmarks.jobs.corpora import TREEBANKS
 from benchmarks.report.tables import speedup
 from benchmarks.tracker.store import Results, Run
 
-_STYLES = {
-    by.OURS: {"color": "#d55e00", "marker": "o", "linewidth": 2.2},
-    by.SCALING: {"color": "#0072b2", "marker": "s"},
-    by.LOG: {"color": "#56b4e9", "marker": "^"},
-    by.DYNAMAX: {"color": "#009e73", "marker": "D"},
-}
+_STYLES = [("#d55e00", "o"), ("#0072b2", "s"), ("#56b4e9", "^"), ("#009e73", "D")]
 _AXES = {"s": (1e3, "ms a call"), "B": (1e-6, "MB"), "%": (1, "%")}
-_HISTORY_COLUMNS = 5
 _METHODS = [f"{operation}/{shape}" for shape, operation in product(SHAPES, OPERATIONS)]
 
 
-def _panels(
-    titles: Sequence[str], n_columns: int, labels: tuple[str, str], **sharing: bool
-) -> tuple[Figure, dict[str, Axes]]:
-    n_rows = math.ceil(len(titles) / n_columns)
-    figure = Figure(figsize=(3.4 * n_columns, 2.5 * n_rows + 0.9), layout="constrained")
-    grid = figure.subplots(n_rows, n_columns, squeeze=False, **sharing)
-    axes = dict(zip(titles, grid.flat, strict=False))
-    for ax in set(figure.axes) - set(axes.values()):
-        ax.remove()
-    for title, ax in axes.items():
-        ax.set_title(title, fontsize="medium")
-    figure.supxlabel(labels[0], fontsize="medium")
-    figure.supylabel(labels[1], fontsize="medium")
-    return figure, axes
+class Plot(NamedTuple):
+    """Panels that show the cells of `patterns`; `fill` draws one from its title and the data."""
+
+    patterns: Sequence[str]
+    titles: Sequence[str]
+    fill: Callable[[Axes, str, Any], None]
+    x_label: str
+    y_label: str = "nanoseconds a step"
+    n_columns: int = 3
+    same_y: bool = True
+
+    def save(self, data: Any, path: Path) -> list[Path]:
+        """Write the panels under one legend, unless they are all empty."""
+        n_rows, key = math.ceil(len(self.titles) / self.n_columns), {}
+        figure = Figure(figsize=(3.4 * self.n_columns, 2.5 * n_rows + 0.9), layout="constrained")
+        grid = figure.subplots(n_rows, self.n_columns, squeeze=False, sharey=self.same_y)
+        for title, ax in zip(self.titles, grid.flat, strict=False):
+            ax.set_title(title, fontsize="medium")
+            self.fill(ax, title, data)
+            key |= {label: h for h, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+        for ax in figure.axes[len(self.titles) :]:
+            ax.remove()
+        if not key:
+            return []
+        figure.supxlabel(self.x_label, fontsize="medium")
+        figure.supylabel(self.y_label, fontsize="medium")
+        figure.legend(key.values(), key, loc="outside upper center", ncols=4, frameon=False)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path, dpi=100)
+        return [path]
 
 
-def save(figure: Figure, path: Path) -> Path:
-    """Write a figure, with one legend for all of its panels."""
-    handles = {}
-    for ax in figure.axes:
-        handles |= {label: h for h, label in zip(*ax.get_legend_handles_labels(), strict=True)}
-    if handles:
-        figure.legend(handles.values(), handles, loc="outside upper center", ncols=4, frameon=False)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=100)
-    return path
+def _sweep(size: str, ax: Axes, title: str, results: Results) -> None:
+    rows = {
+        getattr(CELLS[c].job.args[1], size): results[c] for c in within(results, [f"*/{title}"])
+    }
+    for who, (colour, marker) in zip((by.OURS, *by.PEERS), _STYLES, strict=True):
+        if sizes := sorted(x for x in rows if who.name in rows[x]):
+            costs = [1e9 * rows[x][who.name].cost for x in sizes]
+            ax.loglog(sizes, costs, color=colour, marker=marker, markersize=4, label=who.name)
+    ax.grid(alpha=0.3)
 
 
-def _sweep(results: Results, titles: Sequence[str], size: str, label: str) -> Figure:
-    figure, axes = _panels(titles, 3, (label, "nanoseconds a step"), sharex=True, sharey=True)
-    for (title, ax), (who, style) in product(axes.items(), _STYLES.items()):
-        points = sorted(
-            (getattr(CELLS[name].job.args[1], size), 1e9 * row[who.name].cost)
-            for name, row in within(results, [f"*/{title}"]).items()
-            if who.name in row
-        )
-        if points:
-            ax.loglog(*zip(*points, strict=True), label=who.name, markersize=4, **style)
-        ax.grid(alpha=0.3)
-    return figure
+def _gains(ax: Axes, title: str, results: Results) -> None:
+    cells = [f"grid/{title}/K{k}" for k in GRID_STEPS]
+    for side, rival, colour in (-0.21, by.FASTER_MODE, "#0072b2"), (0.21, "dynamax", "#009e73"):
+        gains = (speedup(cell, results.get(cell, {}), rival) for cell in cells)
+        if bars := {i + side: gain for i, gain in enumerate(gains) if gain}:
+            drawn = ax.bar([*bars], [*bars.values()], 0.4, color=colour, label=f"over {rival}")
+            ax.bar_label(drawn, fmt=lambda x: f"{x:.{0 if x >= 10 else 1}f}", fontsize=8)
+    ax.set(yscale="log", ymargin=0.15, xticks=range(len(cells)), xticklabels=[*GRID_STEPS])
+    ax.axhline(1, color="0.3", linewidth=0.8)
+    ax.yaxis.set(major_formatter="{x:g}×", minor_formatter=NullFormatter())
 
 
-def _grid(results: Results) -> Figure:
-    labels = "states K", "fasthmm's speed-up on one core"
-    figure, axes = _panels(_METHODS, 3, labels, sharex=True, sharey=True)
-    rivals = {"hmmlearn's faster mode": by.HMMLEARN, "dynamax": [by.DYNAMAX]}
-    for title, ax in axes.items():
-        rows = [results.get(f"grid/{title}/K{k}", {}) for k in GRID_STEPS]
-        for side, (label, slow) in zip((-0.21, 0.21), rivals.items(), strict=True):
-            bars = {i + side: ratio for i, row in enumerate(rows) if (ratio := speedup(row, slow))}
-            if bars:
-                colour = _STYLES[slow[0]]["color"]
-                drawn = ax.bar([*bars], [*bars.values()], 0.4, color=colour, label=f"over {label}")
-                ax.bar_label(drawn, fmt=lambda x: f"{x:.{0 if x >= 10 else 1}f}", fontsize=8)
-        ax.set(yscale="log", ymargin=0.15, xlim=(-0.6, len(GRID_STEPS) - 0.4))
-        ax.set_xticks(range(len(GRID_STEPS)), labels=map(str, GRID_STEPS))
-        ax.axhline(1, color="0.3", linewidth=0.8)
-        ax.yaxis.set(major_formatter=StrMethodFormatter("{x:g}×"), minor_formatter=NullFormatter())
-    return figure
+def _taggers(ax: Axes, treebank: str, results: Results) -> None:
+    speeds, scores = (
+        results.get(f"{group}/{treebank}", {}) for group in ("lists", "accuracy/upos")
+    )
+    for who, (colour, marker) in zip((by.OURS, *by.TAGGERS), _STYLES, strict=True):
+        if who.name in speeds and who.name in scores:
+            point = 1 / speeds[who.name].cost, scores[who.name].best
+            ax.semilogx(*point, marker, color=colour, markersize=9, label=who.name)
+    ax.margins(0.15)
+    ax.grid(alpha=0.3)
 
 
-def _taggers(results: Results) -> Figure:
-    labels = "tokens a second: a first pass over Python lists, one core", "UPOS accuracy, %"
-    figure, axes = _panels(TREEBANKS, 4, labels, sharex=True)
-    for treebank, ax in axes.items():
-        speeds, scores = (results.get(f"{g}/{treebank}", {}) for g in ("lists", "accuracy/upos"))
-        for i, (who, marker) in enumerate(zip((by.OURS, *by.TAGGERS), "*os^", strict=True)):
-            if who.name in speeds and who.name in scores:
-                point = 1 / speeds[who.name].cost, scores[who.name].best
-                ax.semilogx(*point, f"C{i}{marker}", markersize=8 if i else 16, label=who.name)
-        ax.margins(0.15)
-        ax.grid(alpha=0.3)
-    return figure
+def _history(ax: Axes, cell: str, runs: Sequence[Run]) -> None:
+    """Draw a cell over one machine's runs; a dotted line marks a new version of a library."""
+    (scale, unit), ours = _AXES[CELLS[cell].unit], by.OURS.name
+    costs = {i: scale * r.results[cell][ours].best for i, r in enumerate(runs) if cell in r.results}
+    ax.plot([*costs], [*costs.values()], "o-", color=_STYLES[0][0], label=ours)
+    for i in range(1, len(runs)):
+        if any(runs[i - 1].versions.get(name, v) != v for name, v in runs[i].versions.items()):
+            ax.axvline(i - 0.5, color="0.5", linestyle=":")
+    ax.set(ylabel=unit, ylim=(0, 1.15 * max(costs.values())), xlim=(-0.5, len(runs) - 0.5))
+    ticks = range(len(runs) - 1, -1, -math.ceil(len(runs) / 12))
+    ax.set_xticks(ticks, [runs[i].label for i in ticks], rotation=40, ha="right", fontsize=7)
 
 
-# By file name: the cells that a plot shows, and what draws their results.
+_RATE = "tokens a second: a first pass over Python lists, one core"
+_by_length, _by_states = partial(_sweep, "n_steps"), partial(_sweep, "n_states")
 PLOTS = {
-    "performance-grid.png": (["grid"], _grid),
-    "performance-length.png": (["length"], lambda r: _sweep(r, OPERATIONS, "n_steps", "steps T")),
-    "performance-states.png": (
-        ["states", "grid"],
-        lambda r: _sweep(r, _METHODS, "n_states", "states K"),
-    ),
-    "tagger.png": (["lists", "accuracy/upos"], _taggers),
+    "performance-grid.png": Plot(["grid"], _METHODS, _gains, "states K", "speed-up on one core"),
+    "performance-length.png": Plot(["length"], OPERATIONS, _by_length, "steps T"),
+    "performance-states.png": Plot(["states", "grid"], _METHODS, _by_states, "states K"),
+    "tagger.png": Plot(["lists", "accuracy/upos"], TREEBANKS, _taggers, _RATE, "UPOS, %", 4, False),
 }
 
 
-def draw_latest(runs: Sequence[Run], folder: Path) -> list[Path]:
-    """Draw the docs' plots, each from the last run to measure any of the first group it shows."""
+def draw_stored(runs: Sequence[Run], folder: Path) -> list[Path]:
+    """Draw the docs' plots, each from the last run to measure it, and every group's history."""
     written = []
-    for name, (patterns, draw) in PLOTS.items():
-        if measured := [run for run in runs if any(matches(c, patterns[:1]) for c in run.results)]:
-            results = max(measured, key=lambda run: run.measured_at).results
-            figure = draw({c.name: results[c.name] for c in select(patterns) if c.name in results})
-            if any(ax.get_legend_handles_labels()[0] for ax in figure.axes):
-                written.append(save(figure, folder / name))
+    for name, plot in PLOTS.items():
+        if measured := [run for run in runs if within(run.results, plot.patterns[:1])]:
+            latest = max(measured, key=lambda run: run.measured_at)
+            written += plot.save(within(latest.results, plot.patterns), folder / name)
+    for group in GROUPS:
+        if cells := [*within({c: None for run in runs for c in run.results}, [group])]:
+            plot = Plot([group], cells, _history, str(runs[0].machine), "", 4, same_y=False)
+            written += plot.save(runs, folder / f"history-{group}.png")
     return written
-
-
-def draw_history(runs: Sequence[Run], group: str, folder: Path) -> list[Path]:
-    """Draw each of a group's cells over one machine's runs; a dotted line marks new libraries."""
-    names = [c.name for c in select([group]) if any(c.name in run.results for run in runs)]
-    if not names:
-        return []
-    figure, axes = _panels(names, min(len(names), _HISTORY_COLUMNS), (str(runs[0].machine), ""))
-    ticks = range(len(runs) - 1, -1, -math.ceil(len(runs) / 12))
-    for name, ax in axes.items():
-        scale, unit = _AXES[CELLS[name].unit]
-        costs = {
-            i: scale * run.results[name][by.OURS.name].best
-            for i, run in enumerate(runs)
-            if name in run.results
-        }
-        ax.plot(list(costs), list(costs.values()), **_STYLES[by.OURS])
-        for i in range(1, len(runs)):
-            if runs[i].versions != runs[i - 1].versions:
-                ax.axvline(i - 0.5, color="0.5", linestyle=":")
-        ax.set(ylabel=unit, ylim=(0, 1.15 * max(costs.values())), xlim=(-0.5, len(runs) - 0.5))
-        ax.set_xticks(ticks, [runs[i].label for i in ticks], rotation=40, ha="right", fontsize=7)
-    return [save(figure, folder / f"history-{group}.png")]

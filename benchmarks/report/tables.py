@@ -1,6 +1,6 @@
 """Results as tables, for a terminal and for the docs alike."""
 
-import os
+import posixpath
 import re
 from collections.abc import Sequence
 from statistics import geometric_mean
@@ -67,7 +67,7 @@ def _measured(results: Results) -> list[str]:
 def costs(results: Results, per: str = "step") -> str:
     """Tabulate each contender's cost for a "step" or a "call", or steps a "second"; then ratios."""
     names, rows = _measured(results), []
-    shared = os.path.commonprefix([*results]).rfind("/") + 1
+    shared = len(posixpath.commonpath(map(posixpath.dirname, results))) + 1
     for cell, row in results.items():
         figures = [_WRITERS[per](row[n], CELLS[cell].unit) if n in row else "" for n in names]
         gains = [speedup(cell, row, name) for name in names[1:]]

@@ -16,7 +16,7 @@ _TRIAL_SECONDS = 0.25
 _LEAST_TURNS = 3
 
 
-def compare(
+def compare_trees(
     base: Path, tree: Path, cells: Sequence[Cell], notify: Callable[[str], None]
 ) -> dict[str, Evidence]:
     """Try every cell in a pair of processes, then the suspect ones in further pairs."""

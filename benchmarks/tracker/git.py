@@ -6,15 +6,19 @@ import subprocess
 import tempfile
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 PACKAGE = "fasthmm"
 
 
-class Repository:
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:8]
+
+
+class Repository(NamedTuple):
     """A checkout of the project."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    root: Path
 
     def _git(self, *arguments: str) -> bytes:
         done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True)
@@ -26,16 +30,14 @@ class Repository:
         """Return the full name of the commit or folder that `revision` names."""
         return self._git("rev-parse", "--verify", "--end-of-options", revision).decode().strip()
 
-    def commit_time(self, commit: str) -> int:
-        return int(self._git("show", "--no-patch", "--format=%ct", commit))
-
-    def edits(self) -> str:
-        """Return a digest of the package's uncommitted changes; empty if there are none."""
+    def state(self) -> tuple[str, str, int]:
+        """Return the commit, a digest of the package's uncommitted changes if any, and its time."""
+        commit, seconds = self._git("show", "--no-patch", "--format=%H %ct").decode().split()[-2:]
         added = self._git("ls-files", "-z", "--others", "--exclude-standard", PACKAGE)
         changes = self._git("diff", "--binary", "HEAD", "--", PACKAGE) + b"".join(
             name + (self.root / name.decode()).read_bytes() for name in added.split(b"\0")[:-1]
         )
-        return hashlib.sha256(changes).hexdigest()[:6] if changes else ""
+        return commit, digest(changes)[:6] if changes else "", int(seconds)
 
     def export(self, commit: str, parent: Path) -> Path:
         """Unpack a commit's package, once, so that its compiled kernels last between runs."""

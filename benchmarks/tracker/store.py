@@ -1,6 +1,5 @@
 """Results on disk: a folder for each machine, and a JSON file for each commit."""
 
-import hashlib
 import json
 import os
 import platform
@@ -10,7 +9,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from benchmarks.tracker.git import Repository
+from cpuinfo import get_cpu_info
+from llvmlite.binding import get_host_cpu_name
+
+from benchmarks.tracker.git import Repository, digest
 
 _LIBRARIES = (
     *("numpy", "numba", "scipy", "scikit-learn", "distributed"),
@@ -46,15 +48,9 @@ class Machine:
 
     @classmethod
     def current(cls) -> "Machine":
-        from cpuinfo import get_cpu_info
-        from llvmlite.binding import get_host_cpu_name
-
-        return cls(
-            f"{get_cpu_info().get('brand_raw', 'unknown CPU')} ({get_host_cpu_name()})",
-            os.cpu_count() or 1,
-            f"{platform.system()} {platform.machine()}",
-            _digest(platform.node()),
-        )
+        cpu = f"{get_cpu_info().get('brand_raw', 'unknown CPU')} ({get_host_cpu_name()})"
+        system = f"{platform.system()} {platform.machine()}"
+        return cls(cpu, os.cpu_count() or 1, system, digest(platform.node().encode()))
 
     def __str__(self) -> str:
         return f"{self.cpu}, {self.cores} cores, {self.system}"
@@ -75,18 +71,10 @@ class Run:
     @classmethod
     def begin(cls, repository: Repository) -> "Run":
         """Describe the code and the machine as they are now, with no results yet."""
-        commit = repository.resolve("HEAD")
         installed = {found.name.lower(): found.version for found in metadata.distributions()}
-        versions = {name: installed[name] for name in _LIBRARIES if name in installed}
-        return cls(
-            commit,
-            repository.edits(),
-            repository.commit_time(commit),
-            time.time(),
-            Machine.current(),
-            {"python": platform.python_version(), **versions},
-            {},
-        )
+        versions = {"python": platform.python_version()}
+        versions |= {name: installed[name] for name in _LIBRARIES if name in installed}
+        return cls(*repository.state(), time.time(), Machine.current(), versions, {})
 
     @property
     def label(self) -> str:
@@ -94,34 +82,22 @@ class Run:
         return self.commit[:7] + (f"+{self.edits}" if self.edits else "")
 
 
-class Store:
-    """The runs kept in one folder."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def save(self, run: Run) -> tuple[Run, Path]:
-        """Store a run, keeping the other cells measured on the same code and libraries."""
-        path = self._folder / _digest(repr(run.machine)) / f"{run.label}.json"
-        if path.exists() and (earlier := _read(path)).versions == run.versions:
-            run = replace(run, results=earlier.results | run.results)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(".tmp")
-        draft.write_text(json.dumps(asdict(run)))
-        draft.replace(path)
-        return run, path
-
-    def history(self, machine: Machine) -> tuple[list[Run], list[Run]]:
-        """Return that machine's runs, oldest commit first, and those of other machines."""
-        runs = sorted(
-            map(_read, self._folder.glob("*/*.json")),
-            key=lambda run: (run.committed_at, run.measured_at),
-        )
-        return [r for r in runs if r.machine == machine], [r for r in runs if r.machine != machine]
+def save(run: Run, folder: Path) -> tuple[Run, Path]:
+    """Store a run, keeping the other cells measured on the same code and libraries."""
+    path = folder / digest(repr(run.machine).encode()) / f"{run.label}.json"
+    if path.exists() and (earlier := _read(path)).versions == run.versions:
+        run = replace(run, results=earlier.results | run.results)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".tmp")
+    draft.write_text(json.dumps(asdict(run)))
+    draft.replace(path)
+    return run, path
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
+def history(folder: Path) -> list[Run]:
+    """Return the runs of every machine, oldest commit first."""
+    runs = map(_read, folder.glob("*/*.json"))
+    return sorted(runs, key=lambda run: (run.committed_at, run.measured_at))
 
 
 def _read(path: Path) -> Run:
@@ -132,5 +108,5 @@ def _read(path: Path) -> Run:
             for cell, row in fields["results"].items()
         }
         return Run(**fields | {"machine": Machine(**fields["machine"]), "results": results})
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is not a stored run ({error!r}); delete it") from None
