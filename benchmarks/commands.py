@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from benchmarks.cells import CELLS, GROUPS, QUICK, Cell, select, within
 from benchmarks.contenders import Contender
-from benchmarks.jobs.job import NoDataError
-from benchmarks.measure import measure, silence_libraries
+from benchmarks.jobs.job import NoDataError, silence_libraries
+from benchmarks.measure import measure
 from benchmarks.report import page, plots, tables
 from benchmarks.tracker import store
 from benchmarks.tracker.compare import compare_trees, comparison_table

@@ -1,11 +1,9 @@
 """Time calls, and let the contenders of a cell take turns."""
 
 import contextlib
-import logging
 import os
 import sys
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,12 +15,6 @@ from benchmarks.tracker.store import Measurement
 # A turn repeats a quick call for this long. A slow one sits out once it has had its share.
 _TURN_SECONDS = 0.03
 _SHARE_A_TURN = 0.1
-
-
-def silence_libraries() -> None:
-    """Drop warnings, and the line that hmmlearn logs for every short fit."""
-    warnings.simplefilter("ignore")
-    logging.disable(logging.WARNING)
 
 
 def cpu_seconds() -> float:

@@ -1,6 +1,8 @@
 """What all jobs have in common."""
 
+import logging
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -62,6 +64,12 @@ def one_core() -> Iterator[None]:
             stack.callback(os.sched_setaffinity, 0, allowed := os.sched_getaffinity(0))
             os.sched_setaffinity(0, {max(allowed)})
         yield
+
+
+def silence_libraries() -> None:
+    """Drop warnings, and the line that hmmlearn logs for every short fit."""
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
 
 
 def scratch_folder() -> Path:

@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks.contenders import Contender
-from benchmarks.jobs.job import Answer, Call, Job, resources
-from benchmarks.measure import cpu_seconds, once, repeat, silence_libraries
+from benchmarks.jobs.job import Answer, Call, Job, resources, silence_libraries
+from benchmarks.measure import cpu_seconds, once, repeat
 
 _SAMPLE_SECONDS = 0.004
 
