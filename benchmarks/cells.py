@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks import contenders as by
 from benchmarks.jobs import chains, clusters, estimators, processes, tagging
@@ -32,6 +32,8 @@ QUICK = (
     *("startup/warm/viterbi", "memory/fit", "long/memory/fit"),
 )
 
+Rivals = Sequence[by.Contender]
+
 
 class Cell(NamedTuple):
     """One measurement. Its name is a path, whose first part is its group.
@@ -41,7 +43,7 @@ class Cell(NamedTuple):
 
     name: str
     job: Job
-    rivals: Sequence[by.Contender] = ()
+    rivals: Rivals = ()
     unit: str = "s"
     turns: int = _TURNS
 
@@ -50,34 +52,30 @@ class Cell(NamedTuple):
         return by.OURS, *self.rivals
 
 
-def _method(
-    name: str, operation: str, data: Data, rivals: Sequence[by.Contender] = (), n_iter: int = 1
-) -> Cell:
+def _method(name: str, operation: str, data: Data, rivals: Rivals, n_iter: int = 1) -> Cell:
     patient = by.TWO_THREADS in rivals or (by.PEAK in rivals and data.shape == "short")
     job = partial(estimators.method, operation, data, n_iter=n_iter)
     return Cell(name, job, rivals, turns=_PATIENT_TURNS if patient else _TURNS)
 
 
-def _methods(
-    group: str, variant: str, data: Data, rivals: Sequence[by.Contender], n_iter: int = 1
-) -> Iterator[Cell]:
+def _methods(name: str, data: Data, rivals: Rivals, n_iter: int = 1) -> Iterator[Cell]:
     for shape, op in product(SHAPES, OPERATIONS):
         # hmmlearn's modes share one Viterbi routine, unless one of them is accelerated.
         chosen = [who for who in rivals if op != "decode" or who != by.LOG or by.FAST_LOG in rivals]
-        name = f"{group}/{op}/{shape}/{variant}"
-        yield _method(name, op, data._replace(shape=shape), chosen, n_iter)
+        path = name.replace("/", f"/{op}/{shape}/")
+        yield _method(path, op, data._replace(shape=shape), chosen, n_iter)
 
 
 def _categorical() -> Iterator[Cell]:
     for k, n in GRID_STEPS.items():
         rivals = (*by.PEERS, by.PEAK) if k >= 64 else by.PEERS
-        yield from _methods("grid", f"K{k}", Data(k, n), rivals, EM_ITERATIONS)
+        yield from _methods(f"grid/K{k}", Data(k, n), rivals, EM_ITERATIONS)
     for n, op in product([10**exponent for exponent in range(1, 8)], OPERATIONS):
         rivals = by.PEERS if n <= 10**6 and op != "decode" else _FAST_PEERS
         yield _method(f"length/{op}/T{n}", op, Data(4, n), rivals)
     for k in 3, 17, 45, 100, 1024:
         n = max(100, min(20_000, 10**6 // k**2 * 20))
-        yield from _methods("states", f"K{k}", Data(k, n), _FAST_PEERS)
+        yield from _methods(f"states/K{k}", Data(k, n), _FAST_PEERS)
     for k, n in (4, 100_000), (16, 20_000), (64, 4_000), (256, 500):
         for op in "forward", "backward":
             yield Cell(f"lattice/{op}/K{k}", partial(estimators.lattice, op, Data(k, n)), [by.LOG])
@@ -89,27 +87,24 @@ def _categorical() -> Iterator[Cell]:
 
 
 def _families() -> Iterator[Cell]:
-    for k, d, covariance, n in [
-        (4, 1, "diag", 40_000),
-        (4, 3, "full", 20_000),
-        (16, 8, "diag", 20_000),
-        (16, 8, "full", 10_000),
-        (64, 13, "diag", 5_000),
-    ]:
+    diagonal = (4, 1, "diag", 40_000), (16, 8, "diag", 20_000), (64, 13, "diag", 5_000)
+    for k, d, covariance, n in sorted([*diagonal, (4, 3, "full", 20_000), (16, 8, "full", 10_000)]):
         data = Data(k, n, family="gaussian", n_features=d, covariance=covariance)
-        yield from _methods("gaussian", f"K{k}-d{d}-{covariance}", data, by.HMMLEARN, EM_ITERATIONS)
+        yield from _methods(f"gaussian/K{k}-d{d}-{covariance}", data, by.HMMLEARN, EM_ITERATIONS)
     for family in "gmm", "multinomial", "poisson":
         data = Data(8, 5_000, family=family, n_features=4)
-        yield from _methods("family", family, data, by.HMMLEARN)
+        yield from _methods(f"family/{family}", data, by.HMMLEARN)
     job = partial(estimators.default_fit, Data(4, 100_000, family="gaussian", n_features=3))
     yield Cell("default-fit/gaussian", job, by.HMMLEARN)
 
 
 def _features() -> Iterator[Cell]:
     for k, n in (4, 10_000), (64, 1_000):
-        yield from _methods("accelerate", f"K{k}", Data(k, n), by.HMMLEARN + by.ACCELERATED)
+        yield from _methods(f"accelerate/K{k}", Data(k, n), by.HMMLEARN + by.ACCELERATED)
     for op in OPERATIONS:
         yield _method(f"banded/{op}", op, Data(4096, 100, n_symbols=16, chain="banded"), [by.DENSE])
+        job = partial(processes.allocated, op, Data(16, 500_000))
+        yield Cell(f"memory/{op}", job, [by.SCALING], "B", turns=1)
     for family in "categorical", "gaussian":
         job = partial(estimators.online_step, Data(4, 1, family=family))
         yield Cell(f"online/{family}", job, by.HMMLEARN)
@@ -120,9 +115,6 @@ def _features() -> Iterator[Cell]:
     for name in "viterbi", "estimator":
         yield Cell(f"startup/warm/{name}", partial(processes.start_up, name), [by.SCALING])
         yield Cell(f"startup/cold/{name}", partial(processes.start_up, name, cold=True), turns=1)
-    for op in OPERATIONS:
-        job = partial(processes.allocated, op, Data(16, 500_000))
-        yield Cell(f"memory/{op}", job, [by.SCALING], "B", turns=1)
 
 
 def _tagger(split: str) -> Iterator[Cell]:
@@ -158,20 +150,16 @@ def _large(scale: float) -> Iterator[Cell]:
     yield Cell("dask/fit", partial(clusters.fit, 8, max(1, int(scale * 2500))), [by.TWO_WORKERS])
     for part, unit, n_shards in ("sent", "B", 8), ("sent", "B", 100), ("overhead", "s", 100):
         job = partial(clusters.iteration, max(2, int(scale * n_shards)), unit)
-        yield Cell(f"dask/{part}/{n_shards}-shards", job, unit=unit, turns=1)
+        yield Cell(f"dask/{part}/{n_shards}-shards", job, unit=unit, turns=2)
     for name, n_files in ("1-file", 1), ("8-files", 8):
         job = partial(clusters.tag, "en_ewt", n_files, int(scale * 64e6))
         yield Cell(f"cluster/{name}", job, [by.TWO_WORKERS])
 
 
-def matches(name: str, patterns: Sequence[str]) -> bool:
-    """Tell whether any glob names the cell, or a path above it."""
-    return any(fnmatchcase(name, p) or fnmatchcase(name, f"{p.rstrip('/')}/*") for p in patterns)
-
-
-def within(results: dict, patterns: Sequence[str]) -> dict:
-    """Keep the results of today's cells that any pattern names, in the catalogue's order."""
-    return {name: results[name] for name in CELLS if name in results and matches(name, patterns)}
+def within(cells: dict[str, Any], patterns: Sequence[str]) -> dict[str, Any]:
+    """Keep the entries of the cells that any glob names, or that lie under a path that it names."""
+    globs = [*patterns, *(f"{pattern.rstrip('/')}/*" for pattern in patterns)]
+    return {name: cell for name, cell in cells.items() if any(fnmatchcase(name, g) for g in globs)}
 
 
 def select(patterns: Sequence[str], scale: float = 1) -> list[Cell]:
@@ -181,11 +169,11 @@ def select(patterns: Sequence[str], scale: float = 1) -> list[Cell]:
     splits, so that no change is ever judged on those.
     """
     split = "test" if scale == 1 else "dev"
-    cells = [*_categorical(), *_families(), *_features(), *_tagger(split), *_large(scale)]
-    for pattern in patterns:
-        if not any(matches(cell.name, [pattern]) for cell in cells):
-            raise ValueError(f"no cell matches {pattern!r}; the groups are {', '.join(GROUPS)}")
-    return [cell for cell in cells if matches(cell.name, patterns or ["*"])]
+    parts = _categorical(), _families(), _features(), _tagger(split), _large(scale)
+    cells = {cell.name: cell for part in parts for cell in part}
+    if unknown := [pattern for pattern in patterns if not within(cells, [pattern])]:
+        raise ValueError(f"no cell matches {unknown[0]!r}; the groups are {', '.join(GROUPS)}")
+    return list(within(cells, patterns or ["*"]).values())
 
 
 CELLS = {cell.name: cell for cell in select([])}

@@ -120,12 +120,3 @@ def plot(to: Annotated[Path, Option(help="The folder to write to.")] = HOME / "p
     if not (runs := [run for run in runs if run.machine == here]):
         raise ValueError("no run of this machine is stored; start with the run command")
     print(*plots.draw_stored(runs, to), sep="\n")
-
-
-def main() -> None:
-    """Run the command line. Status 1 is a worse or a failed cell, and 2 any other error."""
-    try:
-        app(prog_name="python -m benchmarks")
-    except (ValueError, OSError) as error:
-        _notify(f"error: {error}")
-        sys.exit(2)

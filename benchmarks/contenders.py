@@ -1,12 +1,10 @@
 """Who does the jobs: fasthmm, its variants and its peers."""
 
-from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Contender:
+class Contender(NamedTuple):
     """A library, in one of its modes.
 
     Attributes

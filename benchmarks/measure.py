@@ -1,10 +1,10 @@
 """Time calls, and let the contenders of a cell take turns."""
 
-import contextlib
 import os
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from benchmarks.cells import Cell
@@ -42,7 +42,7 @@ def repeat(call: Call, who: Contender, seconds: float, clock: Callable[[], float
     """
     alone = who.threads == 1 and not call.remote
     clock = clock if alone else time.perf_counter
-    with one_core() if alone else contextlib.nullcontext():
+    with one_core() if alone else nullcontext():
         costs, deadline = [], clock() + seconds
         while not costs or clock() < deadline:
             costs.append(once(call, clock)[0])
@@ -58,10 +58,9 @@ def _first_calls(calls: dict[Contender, Call]) -> dict[Contender, float]:
         if call.same_as:
             ours = call.same_as(OURS)
             reference = ours.answer(ours.run())
-        if who != OURS and answers[who] is not None:
-            fault = disagreement(answers[who], reference, call.tolerance + who.tolerance)
-            if fault:
-                raise AssertionError(f"{who.name} disagrees with fasthmm: {fault}")
+        checked, tolerance = who != OURS and answers[who], call.tolerance + who.tolerance
+        if checked and (fault := disagreement(answers[who], reference, tolerance)):
+            raise AssertionError(f"{who.name} disagrees with fasthmm: {fault}")
     return costs
 
 

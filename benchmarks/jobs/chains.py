@@ -1,7 +1,6 @@
 """Markov chains, from the matrix to the answer."""
 
 from importlib import import_module
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -39,17 +38,15 @@ def simulation(n_states: int, n_steps: int, who: Contender) -> Call:
 
 def structure(n: int, who: Contender) -> Call:
     """Find the classes, periods and reversibility of a shuffled chain with three moves a state."""
-    from fasthmm import MarkovChain
-
-    rng = np.random.default_rng(0)
+    rng, chain_type = np.random.default_rng(0), import_module(who.library).MarkovChain
     # A ring, with jumps of odd length: one class of period 2.
     jumps = np.column_stack([np.ones(n, dtype=int), 2 * rng.integers(n // 2, size=(n, 2)) + 1])
     names = rng.permutation(n)
     moves = names.repeat(3), names[(np.arange(n)[:, None] + jumps).ravel() % n]
     matrix = sparse.csr_array((np.full(3 * n, 1 / 3), moves))
 
-    def run() -> tuple[Any, ...]:
-        chain = MarkovChain(matrix)
+    def run() -> tuple:
+        chain = chain_type(matrix)
         return len(chain.recurrent_classes[0]), chain.periods, chain.is_reversible
 
     return Call(run, expect((n, [2], False)))

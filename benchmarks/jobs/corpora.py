@@ -38,13 +38,11 @@ def _made_up(n_sentences: int, seed: int) -> list[Sentence]:
     for t in range(1, _SENTENCE_LENGTH):
         tags[:, t] = (moves[tags[:, t - 1], :-1] < rng.random((len(tags), 1))).sum(axis=1)
     spell = str.maketrans("0123456789", "aeioubdklm")
-    return [
-        [
-            (f"{stem}{tag // 2}".translate(spell) + "nrstvwxyz"[tag // 2], f"T{tag}")
-            for stem, tag in zip(rng.zipf(1.5, len(row)), row, strict=True)
-        ]
-        for row in tags
-    ]
+
+    def pair(stem: int, tag: int) -> tuple[str, str]:
+        return f"{stem}{tag // 2}".translate(spell) + "nrstvwxyz"[tag // 2], f"T{tag}"
+
+    return [list(map(pair, rng.zipf(1.5, len(row)), row)) for row in tags]
 
 
 @functools.cache

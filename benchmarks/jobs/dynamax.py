@@ -1,11 +1,12 @@
 """dynamax at its best: its bare inference functions under jit and vmap, in float64, on one core."""
 
+from operator import attrgetter
 from typing import Any
 
 import jax
 import numpy as np
 
-from benchmarks.jobs.job import Call, one_core
+from benchmarks.jobs.job import Answer, Call, one_core
 from benchmarks.jobs.models import Problem
 
 jax.config.update("jax_enable_x64", True)
@@ -17,17 +18,12 @@ with one_core():
 
     jax.numpy.zeros(1).block_until_ready()
 
-
-def _score(*model: Any) -> Any:
-    return inference.hmm_filter(*model).marginal_loglik
-
-
-def _expect(*model: Any) -> Any:
-    posterior = inference.hmm_two_filter_smoother(*model)
-    return posterior.marginal_loglik, posterior.trans_probs, posterior.smoothed_probs
-
-
-_OPERATIONS = {"score": _score, "decode": inference.hmm_posterior_mode, "fit": _expect}
+_E_STEP = attrgetter("marginal_loglik", "trans_probs", "smoothed_probs")
+_OPERATIONS = {
+    "score": lambda *model: [inference.hmm_filter(*model).marginal_loglik],
+    "decode": inference.hmm_posterior_mode,
+    "fit": lambda *model: _E_STEP(inference.hmm_two_filter_smoother(*model)),
+}
 
 
 def prepare(operation: str, task: Problem) -> Call:
@@ -42,23 +38,14 @@ def prepare(operation: str, task: Problem) -> Call:
 
         return sequence(symbols) if task.lengths is None else jax.vmap(sequence)(symbols)
 
+    def answer(result: Any) -> Answer:
+        """Score dynamax's path, which need not be ours: it breaks ties by another rule."""
+        if operation != "decode":
+            return {"log-likelihood": np.sum(result[0])}
+        (start, moves, emits), path = task.parameters.values(), np.asarray(result)
+        factors = start[path[..., 0]], moves[path[..., :-1], path[..., 1:]], emits[path, symbols]
+        return {"log-probability": sum(np.log(factor).sum() for factor in factors)}
+
     symbols = task.X[:, 0] if task.lengths is None else task.X.reshape(len(task.lengths), -1)
     inputs = [jax.device_put(array) for array in (*task.parameters.values(), symbols)]
-    answers = {
-        "score": lambda result: {"log-likelihood": np.sum(result)},
-        "decode": lambda path: {"log-probability": _log_probability(task, symbols, path)},
-        "fit": lambda result: {"log-likelihood": np.sum(result[0])},
-    }
-    return Call(lambda: jax.block_until_ready(run(*inputs)), answers[operation], len(task.X))
-
-
-def _log_probability(task: Problem, symbols: Any, path: Any) -> float:
-    """Score dynamax's path, which need not be ours: it breaks ties by another rule."""
-    startprob, transmat, emissionprob = task.parameters.values()
-    path = np.asarray(path)
-    factors = (
-        startprob[path[..., 0]],
-        transmat[path[..., :-1], path[..., 1:]],
-        emissionprob[path, symbols],
-    )
-    return float(sum(np.log(factor).sum() for factor in factors))
+    return Call(lambda: jax.block_until_ready(run(*inputs)), answer, len(task.X))

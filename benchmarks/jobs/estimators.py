@@ -1,6 +1,7 @@
 """The estimators' methods, and the array functions."""
 
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ _ANSWERS = {
     "decode": lambda result: {"log-probability": result[0], "path": result[1]},
     "predict_proba": lambda result: {"posteriors": result},
 }
+_OTHER_DATA = {by.DENSE: {"chain": "filled"}, by.SHORTER: {"n_steps": 10**6}}
 
 
 def _fitted(model: Any) -> dict[str, Any]:
@@ -50,10 +52,7 @@ def method(operation: str, data: Data, who: Contender, n_iter: int = 1) -> Call:
         # This mode is the slower here, and a part of the job already takes it seconds.
         part = partial(method, operation, data._replace(n_steps=data.n_steps // 5))
         return part(who)._replace(same_as=part)
-    if who == by.SHORTER:
-        call = _prepare(operation, data._replace(n_steps=10**6), who, n_iter)
-        return Call(call.run, size=call.size)
-    data = data._replace(chain="filled") if who == by.DENSE else data
+    data = data._replace(**_OTHER_DATA.get(who, {}))
     call = _prepare(operation, data, who, n_iter)
     if who == by.PEAK:
         from benchmarks.jobs import peak
@@ -67,7 +66,7 @@ def method(operation: str, data: Data, who: Contender, n_iter: int = 1) -> Call:
                 return call.run()
 
         return call._replace(run=run)
-    return call
+    return Call(call.run, size=call.size) if who == by.SHORTER else call
 
 
 def default_fit(data: Data, who: Contender) -> Call:
@@ -91,16 +90,12 @@ def online_step(data: Data, who: Contender) -> Call:
 
 def lattice(operation: str, data: Data, who: Contender) -> Call:
     """Fill the `forward` or `backward` lattice from an (n, K) matrix of log-emissions."""
-    task = problem(data)
-    startprob, transmat, emissionprob = task.parameters.values()
-    inputs = startprob, transmat, np.log(emissionprob.T[task.X[:, 0]])
+    startprob, transmat, emissionprob = problem(data).parameters.values()
+    inputs = startprob, transmat, np.log(emissionprob.T[problem(data).X[:, 0]])
     if who == by.OURS:
-        import fasthmm
-
-        run = partial(getattr(fasthmm, operation), *inputs[operation == "backward" :], n_jobs=1)
+        function = getattr(import_module("fasthmm"), operation)
+        run = partial(function, *inputs[operation == "backward" :], n_jobs=1)
     else:
-        from hmmlearn import _hmmc
-
-        run = partial(getattr(_hmmc, f"{operation}_log"), *inputs)
+        run = partial(getattr(import_module("hmmlearn._hmmc"), f"{operation}_log"), *inputs)
     scored = who != by.OURS and operation == "forward"
     return Call(run, lambda out: {"lattice": out[1] if scored else out}, data.n_steps, 1e-10)

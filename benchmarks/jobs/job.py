@@ -4,7 +4,9 @@ import logging
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeAlias
@@ -70,6 +72,10 @@ def silence_libraries() -> None:
     """Drop warnings, and the line that hmmlearn logs for every short fit."""
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
+
+
+def child(start_method: str = "spawn") -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, get_context(start_method), silence_libraries)
 
 
 def scratch_folder() -> Path:

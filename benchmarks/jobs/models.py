@@ -1,6 +1,7 @@
 """Seeded random models, and data for them."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,26 +9,16 @@ from scipy import sparse
 
 from benchmarks.contenders import Contender
 
-_EQUAL_LENGTH = 20
-_N_MIX = 3
-_N_TRIALS = 20
+_EQUAL_LENGTH, _N_MIX, _N_TRIALS = 20, 3, 20
 # Fills a banded matrix's zeros, yet moves no answer by more than the tolerance.
 _FILL = 1e-40
 
 
 class Problem(NamedTuple):
-    estimator: str
-    options: dict[str, Any]
+    model: Callable[..., Any]
     parameters: dict[str, Any]
     X: np.ndarray
     lengths: np.ndarray | None
-
-    def model(self, who: Contender, **options: Any) -> Any:
-        """Build a contender's estimator, with these parameters."""
-        model = who.estimator(self.estimator, init_params="", **self.options, **options)
-        for name, value in self.parameters.items():
-            setattr(model, name, value)
-        return model
 
 
 class Data(NamedTuple):
@@ -48,10 +39,17 @@ class Data(NamedTuple):
 def problem(data: Data) -> Problem:
     """Draw the parameters and observations."""
     rng, k = np.random.default_rng(0), data.n_states
-    chain = {"startprob_": _rows(rng, k), "transmat_": _CHAINS[data.chain](rng, k)}
-    estimator, options, parameters, X = _FAMILIES[data.family](data, rng)
-    options["n_components"] = k
-    return Problem(estimator, options, chain | parameters, X, _lengths(data, rng))
+    parameters = {"startprob_": _rows(rng, k), "transmat_": _CHAINS[data.chain](rng, k)}
+    name, settings, emissions, X = _emissions(data, rng)
+
+    def model(who: Contender, **options: Any) -> Any:
+        """Build a contender's estimator, with these parameters."""
+        estimator = who.estimator(name, k, init_params="", **settings, **options)
+        for attribute, value in (parameters | emissions).items():
+            setattr(estimator, attribute, value)
+        return estimator
+
+    return Problem(model, parameters | emissions, X, _lengths(data, rng))
 
 
 def _rows(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -64,57 +62,41 @@ def _band(rng: np.random.Generator, k: int) -> sparse.csr_array:
     return sparse.csr_array((_rows(rng, k, 3).ravel(), ahead.ravel(), 3 * np.arange(k + 1)))
 
 
-def _lengths(data: Data, rng: np.random.Generator) -> np.ndarray | None:
-    if data.shape == "equal":
-        return np.full(data.n_steps // _EQUAL_LENGTH, _EQUAL_LENGTH)
-    if data.shape == "short":
-        ends = np.cumsum(rng.integers(5, 36, size=data.n_steps // 5))
-        return np.diff([0, *ends[ends <= data.n_steps - 5], data.n_steps])
-    return None
-
-
-def _categorical(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
-    parameters = {"emissionprob_": _rows(rng, data.n_states, data.n_symbols)}
-    X = rng.integers(data.n_symbols, size=(data.n_steps, 1), dtype=data.symbol_type)
-    return "CategoricalHMM", {"n_features": data.n_symbols}, parameters, X
-
-
-def _normals(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
-    """Draw means and covariances, for states or their components, and data around those means."""
-    d, options = data.n_features, {"covariance_type": data.covariance}
-    shape = (data.n_states, _N_MIX) if data.family == "gmm" else (data.n_states,)
-    means = rng.normal(scale=1.5, size=(*shape, d))
-    covars = rng.uniform(0.7, 1.5, size=(*shape, d))
-    if data.covariance == "full":
-        tilts = rng.normal(scale=0.3, size=(*shape, d, d))
-        covars = covars[..., None] * np.eye(d) + tilts @ np.swapaxes(tilts, -1, -2)
-    X = rng.choice(means.reshape(-1, d), data.n_steps) + rng.normal(size=(data.n_steps, d))
-    normals = {"means_": means, "covars_": covars}
-    if data.family == "gmm":
-        return "GMMHMM", options | {"n_mix": _N_MIX}, normals | {"weights_": _rows(rng, *shape)}, X
-    return "GaussianHMM", options, normals, X
-
-
-def _multinomial(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
-    odds = _rows(rng, data.n_states, data.n_features)
-    X = rng.multinomial(_N_TRIALS, rng.choice(odds, data.n_steps))
-    return "MultinomialHMM", {"n_trials": _N_TRIALS}, {"emissionprob_": odds}, X
-
-
-def _poisson(data: Data, rng: np.random.Generator) -> tuple[Any, ...]:
-    rates = rng.uniform(1, 20, size=(data.n_states, data.n_features))
-    return "PoissonHMM", {}, {"lambdas_": rates}, rng.poisson(rng.choice(rates, data.n_steps))
-
-
 _CHAINS = {
     "random": lambda rng, k: _rows(rng, k, k),
     "banded": _band,
     "filled": lambda rng, k: _band(rng, k).toarray() + _FILL,
 }
-_FAMILIES = {
-    "categorical": _categorical,
-    "gaussian": _normals,
-    "gmm": _normals,
-    "multinomial": _multinomial,
-    "poisson": _poisson,
-}
+
+
+def _lengths(data: Data, rng: np.random.Generator) -> np.ndarray | None:
+    n = data.n_steps
+    if data.shape == "short":
+        ends = np.cumsum(rng.integers(5, 36, size=n // 5))
+        return np.diff([0, *ends[ends <= n - 5], n])
+    return np.full(n // _EQUAL_LENGTH, _EQUAL_LENGTH) if data.shape == "equal" else None
+
+
+def _emissions(data: Data, rng: np.random.Generator) -> tuple[str, dict, dict, np.ndarray]:
+    """Return the family's estimator, its settings, its emission parameters and observations."""
+    k, n, d = data.n_states, data.n_steps, data.n_features
+    if data.family == "categorical":
+        odds = _rows(rng, k, data.n_symbols)
+        X = rng.integers(data.n_symbols, size=(n, 1), dtype=data.symbol_type)
+        return "CategoricalHMM", {"n_features": data.n_symbols}, {"emissionprob_": odds}, X
+    if data.family == "multinomial":
+        X = rng.multinomial(_N_TRIALS, rng.choice(odds := _rows(rng, k, d), n))
+        return "MultinomialHMM", {"n_trials": _N_TRIALS}, {"emissionprob_": odds}, X
+    if data.family == "poisson":
+        rates = rng.uniform(1, 20, size=(k, d))
+        return "PoissonHMM", {}, {"lambdas_": rates}, rng.poisson(rng.choice(rates, n))
+    shape = (k, _N_MIX) if data.family == "gmm" else (k,)
+    means, covars = rng.normal(scale=1.5, size=(*shape, d)), rng.uniform(0.7, 1.5, (*shape, d))
+    if data.covariance == "full":
+        tilts = rng.normal(scale=0.3, size=(*shape, d, d))
+        covars = covars[..., None] * np.eye(d) + tilts @ np.swapaxes(tilts, -1, -2)
+    X = rng.choice(means.reshape(-1, d), n) + rng.normal(size=(n, d))
+    settings, normals = {"covariance_type": data.covariance}, {"means_": means, "covars_": covars}
+    if data.family == "gmm":
+        return "GMMHMM", settings | {"n_mix": _N_MIX}, normals | {"weights_": _rows(rng, *shape)}, X
+    return "GaussianHMM", settings, normals, X

@@ -1,12 +1,10 @@
 """What takes a process of its own to measure: start-up and peak memory."""
 
-import multiprocessing
 import os
 import subprocess
 import sys
 import tracemalloc
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from operator import itemgetter
@@ -16,7 +14,7 @@ from typing import Any
 from benchmarks.contenders import OURS, Contender
 from benchmarks.jobs.corpora import write_text
 from benchmarks.jobs.estimators import method
-from benchmarks.jobs.job import Answer, Call, expect, scratch_folder, silence_libraries
+from benchmarks.jobs.job import Answer, Call, child, expect, scratch_folder
 from benchmarks.jobs.models import Data
 
 _MODEL = """import numpy as np
@@ -45,9 +43,7 @@ def start_up(interface: str, who: Contender, cold: bool = False) -> Call:
 
 
 def _in_child(start_method: str, *task: Any) -> Any:
-    with ProcessPoolExecutor(
-        1, multiprocessing.get_context(start_method), silence_libraries
-    ) as pool:
+    with child(start_method) as pool:
         return pool.submit(*task).result()
 
 

@@ -1,7 +1,7 @@
 """The peer taggers. Each trains on tagged sentences, and returns how it tags lists of words."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from benchmarks import contenders as by
 from benchmarks.jobs.corpora import Sentence, words_of
@@ -27,24 +27,20 @@ def _tnt(train: list[Sentence]) -> Predict:
     return lambda sentences: [[tag for _, tag in model.tag(words)] for words in sentences]
 
 
-def _crf_features(words: list[str]) -> list[list[str]]:
+def _crf_features(words: list[str]) -> Iterator[list[str]]:
     lowered = ["<s>", *(word.lower() for word in words), "</s>"]
-    rows = []
     for word, before, lower, after in zip(words, lowered, lowered[1:], lowered[2:], strict=False):
         kinds = (
             "X" if c.isupper() else "x" if c.isalpha() else "9" if c.isdigit() else c for c in word
         )
         shape = "".join(kind for kind, _ in itertools.groupby(kinds))
-        rows.append(
-            [
-                *("bias", f"word={lower}", f"shape={shape}", f"before={before}", f"after={after}"),
-                *(f"before3={before[-3:]}", f"after3={after[-3:]}"),
-                *(f"suffix{size}={lower[-size:]}" for size in range(1, 6)),
-                *(f"prefix{size}={lower[:size]}" for size in range(1, 5)),
-                *(f"trigram={lower[i : i + 3]}" for i in range(1, len(lower) - 3)),
-            ]
-        )
-    return rows
+        yield [
+            *("bias", f"word={lower}", f"shape={shape}", f"before={before}", f"after={after}"),
+            *(f"before3={before[-3:]}", f"after3={after[-3:]}"),
+            *(f"suffix{size}={lower[-size:]}" for size in range(1, 6)),
+            *(f"prefix{size}={lower[:size]}" for size in range(1, 5)),
+            *(f"trigram={lower[i : i + 3]}" for i in range(1, len(lower) - 3)),
+        ]
 
 
 def _crfsuite(train: list[Sentence]) -> Predict:

@@ -18,10 +18,11 @@ from benchmarks.jobs.taggers import TRAINERS, Predict
 _LEAST_ACCURACY = 70
 
 
-def trained(corpus: str, column: str = "upos", **options: Any) -> Any:
+def trained(corpus: str, column: str = "upos", built_in: bool = False, **options: Any) -> Any:
     from fasthmm import Tagger
 
-    return Tagger.train(sentences(corpus, "train", column), column=column, **options)
+    train = sentences(corpus, "train", column)
+    return Tagger.english() if built_in else Tagger.train(train, column=column, **options)
 
 
 def _train(corpus: str, who: Contender, **options: Any) -> Predict:
@@ -42,14 +43,9 @@ def _check(predicted: list[list], corpus: str, gold: list[Sentence]) -> None:
         raise AssertionError(f"the accuracy is {percent:.1f}%")
 
 
-def accuracy(
-    corpus: str, split: str, who: Contender, column: str = "upos", built_in: bool = False
-) -> Call:
-    """Score the tags of a split's gold words: by the train split's model, or the built-in one."""
-    from fasthmm import Tagger
-
-    gold = sentences(corpus, split, column)
-    predict = Tagger.english().predict if built_in else _train(corpus, who, column=column)
+def accuracy(corpus: str, split: str, who: Contender, column: str = "upos", **options: Any) -> Call:
+    """Score the tags of a split's gold words, after training on the train split."""
+    gold, predict = sentences(corpus, split, column), _train(corpus, who, column=column, **options)
     return Call(lambda: _percent_right(predict(words_of(gold)), corpus, gold), figure=float)
 
 
@@ -71,12 +67,8 @@ def token_f1(corpus: str, split: str, who: Contender) -> Call:
 
 def training(corpus: str, who: Contender) -> Call:
     """Train on sentences that are in memory."""
-    gold = sentences(corpus, "train", "upos")
-    return Call(
-        lambda: _train(corpus, who),
-        lambda predict: _check(predict(words_of(gold)), corpus, gold),
-        sum(map(len, gold)),
-    )
+    gold, run = sentences(corpus, "train", "upos"), partial(_train, corpus, who)
+    return Call(run, lambda tag: _check(tag(words_of(gold)), corpus, gold), sum(map(len, gold)))
 
 
 def lists(corpus: str, split: str, who: Contender, first_pass: bool = True, **options: Any) -> Call:

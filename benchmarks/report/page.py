@@ -33,18 +33,19 @@ def publish(run: Run, page: Path, notify: Callable[[str], None]) -> bool:
     if lacking := [f"{c} by {who}" for c, who in wanted if who not in run.results.get(c, {})]:
         notify(f"{page.name} stays as it is: {len(lacking)} results lack, such as {lacking[0]}")
         return False
+    results = {cell.name: run.results[cell.name] for cell in cells}
 
     def fill(block: re.Match[str]) -> str:
         if block[2] == "ratios":
-            body = tables.ratios(run.results, _entries(block))
+            body = tables.ratios(results, _entries(block))
         else:
-            body = _TABLES[block[2]](within(run.results, [entry[0] for entry in _entries(block)]))
+            body = _TABLES[block[2]](within(results, [entry[0] for entry in _entries(block)]))
         return f"{block[1]}{body}\n{block[4]}"
 
     versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
     text = _MACHINE.sub(lambda _: f"Measured on {run.machine}, with {versions}.", text)
     page.write_text(_BLOCK.sub(fill, text), encoding="utf-8")
     for name, plot in images.items():
-        plot.save(within(run.results, plot.patterns), page.with_name("images") / name)
+        plot.save(results, page.with_name("images") / name)
     notify(f"published {page.name}")
     return True

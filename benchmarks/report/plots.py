@@ -54,10 +54,9 @@ class Plot(NamedTuple):
         return [path]
 
 
-def _sweep(size: str, ax: Axes, title: str, results: Results) -> None:
-    rows = {
-        getattr(CELLS[c].job.args[1], size): results[c] for c in within(results, [f"*/{title}"])
-    }
+def _sweep(size: str, groups: Sequence[str], ax: Axes, title: str, results: Results) -> None:
+    cells = within(CELLS, [f"{group}/{title}" for group in groups]).values()
+    rows = {getattr(cell.job.args[1], size): results.get(cell.name, {}) for cell in cells}
     for who, (colour, marker) in zip((by.OURS, *by.PEERS), _STYLES, strict=True):
         if sizes := sorted(x for x in rows if who.name in rows[x]):
             costs = [1e9 * rows[x][who.name].cost for x in sizes]
@@ -78,9 +77,7 @@ def _gains(ax: Axes, title: str, results: Results) -> None:
 
 
 def _taggers(ax: Axes, treebank: str, results: Results) -> None:
-    speeds, scores = (
-        results.get(f"{group}/{treebank}", {}) for group in ("lists", "accuracy/upos")
-    )
+    speeds, scores = (results.get(f"{g}/{treebank}", {}) for g in ("lists", "accuracy/upos"))
     for who, (colour, marker) in zip((by.OURS, *by.TAGGERS), _STYLES, strict=True):
         if who.name in speeds and who.name in scores:
             point = 1 / speeds[who.name].cost, scores[who.name].best
@@ -103,7 +100,8 @@ def _history(ax: Axes, cell: str, runs: Sequence[Run]) -> None:
 
 
 _RATE = "tokens a second: a first pass over Python lists, one core"
-_by_length, _by_states = partial(_sweep, "n_steps"), partial(_sweep, "n_states")
+_by_length = partial(_sweep, "n_steps", ["length"])
+_by_states = partial(_sweep, "n_states", ["states", "grid"])
 PLOTS = {
     "performance-grid.png": Plot(["grid"], _METHODS, _gains, "states K", "speed-up on one core"),
     "performance-length.png": Plot(["length"], OPERATIONS, _by_length, "steps T"),
@@ -117,10 +115,9 @@ def draw_stored(runs: Sequence[Run], folder: Path) -> list[Path]:
     written = []
     for name, plot in PLOTS.items():
         if measured := [run for run in runs if within(run.results, plot.patterns[:1])]:
-            latest = max(measured, key=lambda run: run.measured_at)
-            written += plot.save(within(latest.results, plot.patterns), folder / name)
+            written += plot.save(max(measured, key=lambda r: r.measured_at).results, folder / name)
     for group in GROUPS:
-        if cells := [*within({c: None for run in runs for c in run.results}, [group])]:
+        if cells := [c for c in within(CELLS, [group]) if any(c in run.results for run in runs)]:
             plot = Plot([group], cells, _history, str(runs[0].machine), "", 4, same_y=False)
             written += plot.save(runs, folder / f"history-{group}.png")
     return written

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import chain
 from statistics import geometric_mean
 
 from benchmarks import contenders as by
@@ -60,13 +61,9 @@ def speedup(cell: str, row: dict[str, Measurement], rival: str) -> float | None:
     return min(costs) / row[fast].cost if comparable else None
 
 
-def _measured(results: Results) -> list[str]:
-    return list(dict.fromkeys(name for row in results.values() for name in row))
-
-
 def costs(results: Results, per: str = "step") -> str:
     """Tabulate each contender's cost for a "step" or a "call", or steps a "second"; then ratios."""
-    names, rows = _measured(results), []
+    names, rows = list(dict.fromkeys(chain(*results.values()))), []
     shared = len(posixpath.commonpath(map(posixpath.dirname, results))) + 1
     for cell, row in results.items():
         figures = [_WRITERS[per](row[n], CELLS[cell].unit) if n in row else "" for n in names]
@@ -90,7 +87,7 @@ def ratios(results: Results, figures: Sequence[Sequence[str]]) -> str:
 
 def summary(group: str, results: Results) -> str:
     """Tabulate a group's costs, and its ratios to every rival and whole team that was measured."""
-    names = _measured(results)
+    names = list(dict.fromkeys(chain(*results.values())))
     names += [team for team, members in by.TEAMS.items() if {*members} <= {*names}]
     means = ratios(results, [(group, name) for name in names[1:]])
     return f"{group}\n{costs(results)}\n\n{means}".strip()

@@ -1,69 +1,88 @@
-"""Measure two versions of fasthmm side by side."""
+"""Measure two versions of fasthmm side by side, each in a process of its own."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from importlib import import_module
 from pathlib import Path
+from statistics import mean
 
 from benchmarks.cells import Cell
 from benchmarks.contenders import OURS, TRACKED, Contender
-from benchmarks.jobs.job import NoDataError, disagreement
+from benchmarks.jobs import job
+from benchmarks.measure import cpu_seconds, once, repeat
 from benchmarks.report.tables import quantity, table
-from benchmarks.tracker import worker
 from benchmarks.tracker.verdict import Evidence
 
-_TRIAL_SECONDS = 0.25
-_LEAST_TURNS = 3
+_SAMPLE_SECONDS, _TRIAL_SECONDS, _LEAST_TURNS = 0.004, 0.25, 3
+
+# In a child: the call that is being measured.
+_prepared: list[job.Call] = []
 
 
-def compare_trees(
-    base: Path, tree: Path, cells: Sequence[Cell], notify: Callable[[str], None]
-) -> dict[str, Evidence]:
-    """Try every cell in a pair of processes, then the suspect ones in further pairs."""
-    rows = {
-        cell.name if who == OURS else f"{cell.name} ({who.name})": (cell, who)
-        for cell in cells
-        for who in cell.contenders
-        if who in TRACKED
-    }
-    evidence = {name: Evidence(unit=cell.unit) for name, (cell, _) in rows.items()}
-    while pending := [name for name in rows if evidence[name].needs_trial]:
-        notify(f"measuring {len(pending)} of {len(rows)} cells in new processes")
-        with worker.start(base) as old, worker.start(tree) as new:
-            for name in pending:
-                try:
-                    _try(*rows[name], old, new, evidence[name])
-                finally:
-                    for finished in [old.submit(worker.finish), new.submit(worker.finish)]:
-                        finished.result()
-    return evidence
+def _adopt(tree: Path) -> None:
+    """Make this new interpreter import the fasthmm that lies in `tree`."""
+    sys.path.insert(0, str(tree))
+    if not Path(found := import_module("fasthmm").__file__).is_relative_to(tree):
+        raise ImportError(f"{found} was imported in place of the one in {tree}")
+
+
+def _warm_up(cell: Cell, who: Contender) -> tuple[float, job.Answer | None, float]:
+    """Prepare the job and do it once; return that call's cost, its answer and their tolerance."""
+    _prepared.append(call := cell.job(who))
+    cost, result = once(call, cpu_seconds)
+    return cost, call.answer(result), call.tolerance
+
+
+def _sample(who: Contender) -> float:
+    """Return the cost of one call of the prepared job."""
+    return mean(repeat(_prepared[0], who, _SAMPLE_SECONDS, cpu_seconds))
+
+
+def _finish() -> None:
+    _prepared.clear()
+    job.resources.close()
 
 
 def _try(cell: Cell, who: Contender, old: Executor, new: Executor, evidence: Evidence) -> None:
     # Both warm up at once, so that they compile in parallel.
-    before, after = (side.submit(worker.warm_up, cell.job, who) for side in (old, new))
-    if isinstance(after.exception(), NoDataError):
-        evidence.excuse = f"skipped: {after.exception()}"
-    elif error := after.exception():
+    before, after = (side.submit(_warm_up, cell, who) for side in (old, new))
+    if isinstance(error := after.exception(), job.NoDataError):
+        evidence.excuse = f"skipped: {error}"
+    elif error:
         evidence.failure = repr(error)
     elif error := before.exception():
         evidence.excuse = f"not in the base: {error!r}"
     else:
         (old_cost, old_answer, _), (new_cost, answer, tolerance) = before.result(), after.result()
         if old_answer and answer:
-            evidence.disagreement = disagreement(answer, old_answer, tolerance) or ""
-        order = len(evidence.trials)
-        turns = [(old_cost, new_cost)] if cell.turns == 1 else _take_turns(who, old, new, order)
-        evidence.trials.append(turns)
+            evidence.disagreement = job.disagreement(answer, old_answer, tolerance) or ""
+        evidence.trials.append(turns := [(old_cost, new_cost)] if cell.turns == 1 else [])
+        deadline = time.perf_counter() + _TRIAL_SECONDS
+        while cell.turns > 1 and (len(turns) < _LEAST_TURNS or time.perf_counter() < deadline):
+            order = (old, new) if (len(turns) + len(evidence.trials)) % 2 else (new, old)
+            costs = {side: side.submit(_sample, who).result() for side in order}
+            turns.append((costs[old], costs[new]))
 
 
-def _take_turns(who: Contender, old: Executor, new: Executor, order: int) -> list[tuple]:
-    turns, deadline = [], time.perf_counter() + _TRIAL_SECONDS
-    while len(turns) < _LEAST_TURNS or time.perf_counter() < deadline:
-        sides = (old, new) if (len(turns) + order) % 2 else (new, old)
-        costs = {side: side.submit(worker.sample, who).result() for side in sides}
-        turns.append((costs[old], costs[new]))
-    return turns
+def compare_trees(
+    base: Path, tree: Path, cells: Sequence[Cell], notify: Callable[[str], None]
+) -> dict[str, Evidence]:
+    """Try every cell in a pair of processes, then the suspect ones in further pairs."""
+    rows = [(cell, who) for cell in cells for who in cell.contenders if who in TRACKED]
+    named = {c.name if who == OURS else f"{c.name} ({who.name})": (c, who) for c, who in rows}
+    evidence = {name: Evidence(unit=cell.unit) for name, (cell, _) in named.items()}
+    while pending := [name for name in named if evidence[name].needs_trial]:
+        notify(f"measuring {len(pending)} of {len(named)} cells in new processes")
+        with job.child() as old, job.child() as new:
+            for side, folder in (old, base), (new, tree):
+                side.submit(_adopt, folder).result()
+            for name in pending:
+                _try(*named[name], old, new, evidence[name])
+                for finished in old.submit(_finish), new.submit(_finish):
+                    finished.result()
+    return evidence
 
 
 def comparison_table(label: str, evidence: dict[str, Evidence]) -> str:

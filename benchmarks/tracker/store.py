@@ -103,10 +103,8 @@ def history(folder: Path) -> list[Run]:
 def _read(path: Path) -> Run:
     try:
         fields = json.loads(path.read_bytes())
-        results = {
-            cell: {name: Measurement(*values) for name, values in row.items()}
-            for cell, row in fields["results"].items()
-        }
-        return Run(**fields | {"machine": Machine(**fields["machine"]), "results": results})
+        for row in fields["results"].values():
+            row |= {name: Measurement(*values) for name, values in row.items()}
+        return Run(**fields | {"machine": Machine(**fields["machine"])})
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is not a stored run ({error!r}); delete it") from None

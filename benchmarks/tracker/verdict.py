@@ -51,45 +51,33 @@ class Evidence:
     @property
     def spread(self) -> tuple[float, float]:
         """The quartiles of the ratio over all turns."""
-        ratios = [new / old for turns in self.trials for old, new in turns]
-        low, high = np.quantile(ratios, [0.25, 0.75])
-        return float(low), float(high)
+        old, new = np.concatenate(self.trials).T
+        return tuple(np.quantile(new / old, [0.25, 0.75]))
 
     @property
     def costs(self) -> tuple[float, float]:
         """The median costs of the base and of the working tree."""
-        old, new = np.median([turn for turns in self.trials for turn in turns], axis=0)
-        return float(old), float(new)
+        return tuple(np.median(np.concatenate(self.trials), axis=0))
 
     @property
     def needs_trial(self) -> bool:
-        if self.excuse or self.failure:
-            return False
-        return not self.trials or (len(self.trials) < TRIALS and self.ratio > SUSPICION)
-
-    @property
-    def worse(self) -> bool:
-        """Whether the median is over the limit, and all trials but one are on its side."""
-        if not self.trials or self.needs_trial:
-            return False
-        if self.unit == "%":
-            return self.ratio < 1
-        doubts = sum(ratio < SUSPICION for ratio in self._trial_ratios)
-        return self.ratio > SLOWDOWN and doubts <= 1
+        unsettled = not self.trials or (len(self.trials) < TRIALS and self.ratio > SUSPICION)
+        return unsettled and not (self.excuse or self.failure)
 
     @property
     def alarming(self) -> bool:
-        return bool(self.failure) or self.worse
+        """Whether it fails, or the median is over the limit with all trials but one on its side."""
+        if self.failure or self.excuse:
+            return bool(self.failure)
+        doubts = sum(ratio < SUSPICION for ratio in self._trial_ratios)
+        return self.ratio < 1 if self.unit == "%" else self.ratio > SLOWDOWN and doubts <= 1
 
     @property
     def verdict(self) -> str:
-        if self.failure:
-            return f"FAILED: {self.failure}"
-        if self.excuse:
-            return self.excuse
+        if self.failure or self.excuse:
+            return self.excuse or f"FAILED: {self.failure}"
         if self.unit == "%":
-            return "LESS ACCURATE" if self.worse else "more accurate" if self.ratio > 1 else "same"
-        word = "SLOWER" if self.worse else "faster" if self.spread[1] < 1 / SLOWDOWN else "same"
-        if word == "same" and self.ratio > SLOWDOWN:
-            word = "unclear"
+            return "same" if self.ratio == 1 else "LESS ACCURATE" if self.alarming else "better"
+        word = "faster" if self.spread[1] < 1 / SLOWDOWN else "same"
+        word = "SLOWER" if self.alarming else "unclear" if self.ratio > SLOWDOWN else word
         return f"{word}; {self.disagreement}" if self.disagreement else word
