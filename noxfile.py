@@ -107,6 +107,6 @@ def compare(session: nox.Session) -> None:
 
 @nox.session
 def plots(session: nox.Session) -> None:
-    """Draw the stored results: time against T and K, and each cell's history."""
+    """Draw the stored results: the docs' plots, and each cell's history."""
     install_project(session, "bench")
     session.run("python", "-m", "benchmarks", "plot", *session.posargs)

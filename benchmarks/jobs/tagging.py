@@ -94,10 +94,11 @@ def files(corpus: str, format: str, n_tokens: int, who: Contender) -> Call:
 
     model, source, output = (scratch_folder() / name for name in ("model.npz", "input", "output"))
     if who == by.RUSTLING:
-        # It gets fewer tokens, so that it runs about as long and meets the same noise.
-        size = write_text(source, corpus, "tokens", n_tokens // 8)
+        # A few passes over fewer tokens run about as long, and meet the same noise.
+        size = write_text(source, corpus, "tokens", min(n_tokens // 8, 10**6))
         words = [line.split(" ") for line in source.read_text(encoding="utf-8").splitlines()]
-        return Call(partial(_train(corpus, who), words), size=size)
+        predict = _train(corpus, who)
+        return Call(lambda: [len(predict(words)) for _ in range(4)], size=4 * size)
     size, taggers = write_text(source, corpus, format, n_tokens), []
     trained(corpus).save(model)
 

@@ -1,6 +1,5 @@
 """Results as tables, for a terminal and for the docs alike."""
 
-import posixpath
 import re
 from collections.abc import Sequence
 from itertools import chain
@@ -64,11 +63,12 @@ def speedup(cell: str, row: dict[str, Measurement], rival: str) -> float | None:
 def costs(results: Results, per: str = "step") -> str:
     """Tabulate each contender's cost for a "step" or a "call", or steps a "second"; then ratios."""
     names, rows = list(dict.fromkeys(chain(*results.values()))), []
-    shared = len(posixpath.commonpath(map(posixpath.dirname, results))) + 1
     for cell, row in results.items():
         figures = [_WRITERS[per](row[n], CELLS[cell].unit) if n in row else "" for n in names]
         gains = [speedup(cell, row, name) for name in names[1:]]
-        rows.append([cell[shared:], *figures, *(f"{number(g)}×" if g else "" for g in gains)])
+        rows.append(
+            [cell.split("/", 1)[1], *figures, *(f"{number(g)}×" if g else "" for g in gains)]
+        )
     titles = [f"Gain of {name}" if name in by.BASES else f"Over {name}" for name in names[1:]]
     return table(["Cell", *names, *titles], rows)
 
@@ -82,7 +82,7 @@ def ratios(results: Results, figures: Sequence[Sequence[str]]) -> str:
             mean, weakest = geometric_mean(gains.values()), min(gains, key=gains.__getitem__)
             worst = f"{number(gains[weakest])}×, {weakest}" if len(gains) > 1 else ""
             rows.append([pattern, " over ".join(_sides(rival)), f"{number(mean)}×", worst])
-    return table(["Cells", "Speed of", "Mean", "Weakest cell"], rows)
+    return table(["Cells", "Gain of", "Mean", "Weakest cell"], rows)
 
 
 def summary(group: str, results: Results) -> str:

@@ -1,19 +1,15 @@
 """Jobs whose outcome is known in advance."""
 
-from dataclasses import dataclass
-
-from benchmarks.jobs.job import Call, Job
+from benchmarks.jobs.job import Call, NoDataError
 
 
-@dataclass(frozen=True)
-class Attribute(Job):
-    """Costs as many bytes as an attribute of the package says."""
+def attribute(name, who):
+    """Measure as much as an attribute of the package says."""
+    import fasthmm
 
-    name: str
-    unit = "B"
+    value = getattr(fasthmm, name)
+    return Call(lambda: value, lambda _: {"value": value}, figure=float)
 
-    def fasthmm(self):
-        import fasthmm
 
-        value = getattr(fasthmm, self.name)
-        return Call(lambda: {"bytes": value}, lambda _: {"value": value})
+def without_data(who):
+    raise NoDataError("no treebank")

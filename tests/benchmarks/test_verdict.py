@@ -36,10 +36,15 @@ def test_ratio_and_spread():
     assert (evidence.ratio, evidence.spread, evidence.costs) == (1.5, (1, 2), (2, 3))
 
 
-def test_bytes_need_one_trial():
-    assert Evidence([[(100, 120)]], exact=True).slower
+@pytest.mark.parametrize(
+    ("now", "verdict"), [(95.0, "same"), (94.99, "LESS ACCURATE"), (95.01, "better")]
+)
+def test_any_fall_in_accuracy_is_an_alarm(now, verdict):
+    evidence = Evidence([[(95.0, now)]], unit="%")
+    assert (evidence.verdict, evidence.alarming) == (verdict, now < 95)
+    assert not evidence.needs_trial
 
 
 def test_a_new_feature_is_no_alarm_but_a_broken_one_is():
-    assert not Evidence(absence="AttributeError").alarming
+    assert not Evidence(excuse="AttributeError").alarming
     assert Evidence(failure="AttributeError").alarming

@@ -155,6 +155,7 @@ def test_one_endless_chunk_is_refused_or_tagged(tmp_path, text):
 
 @pytest.mark.parametrize("treebank", ["en_ewt", "fr_sequoia"])
 def test_token_f1_on_treebanks(shared_data, treebank):
-    from benchmarks.tagger import accuracy, data
+    from benchmarks.contenders import OURS
+    from benchmarks.jobs.tagging import token_f1
 
-    assert accuracy.token_f1(data.trained(treebank), treebank) >= 97.5
+    assert token_f1(treebank, "test", OURS).run() >= 97.5
