@@ -1,6 +1,5 @@
 """The commands of ``python -m benchmarks``."""
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -26,7 +25,7 @@ Scale = Annotated[float, Option(min=0.001, max=1, help="Below 1: smaller inputs,
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.info.help = "Measure fasthmm beside its peers, and track its speed across commits."
-_notify = partial(print, file=sys.stderr, flush=True)
+_notify = partial(typer.echo, err=True)
 
 
 @app.command("list")

@@ -24,7 +24,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     columns = []
     for column in filter(lambda column: any(column[1:]), zip(header, *rows, strict=True)):
         heading, *cells = texts = [_MARKUP.sub(r"\\\g<0>", text) for text in column]
-        width, numeric = max(map(len, texts)), all(cell[0].isdigit() for cell in cells if cell)
+        width, numeric = max(3, *map(len, texts)), all(c[0].isdigit() for c in cells if c)
         rule, pad = ("--:".rjust(width, "-"), str.rjust) if numeric else ("-" * width, str.ljust)
         columns.append([pad(text, width) for text in (heading, rule, *cells)])
     return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
@@ -65,10 +65,8 @@ def costs(results: Results, per: str = "step") -> str:
     names, rows = list(dict.fromkeys(chain(*results.values()))), []
     for cell, row in results.items():
         figures = [_WRITERS[per](row[n], CELLS[cell].unit) if n in row else "" for n in names]
-        gains = [speedup(cell, row, name) for name in names[1:]]
-        rows.append(
-            [cell.split("/", 1)[1], *figures, *(f"{number(g)}×" if g else "" for g in gains)]
-        )
+        gains = [f"{number(g)}×" if (g := speedup(cell, row, n)) else "" for n in names[1:]]
+        rows.append([cell.split("/", 1)[1], *figures, *gains])
     titles = [f"Gain of {name}" if name in by.BASES else f"Over {name}" for name in names[1:]]
     return table(["Cell", *names, *titles], rows)
 

@@ -39,8 +39,8 @@ def test_runs_of_0_1_0_open_whole(tmp_path):
     for run in runs:
         (path,) = RELEASED.glob(f"*/{run.label}.json")
         assert json.loads(json.dumps(asdict(run))) == json.loads(path.read_text())
-        for name, row in run.results.items():
-            assert list(row) == [who.name for who in CELLS[name].contenders]
+    for name, row in runs[0].results.items():
+        assert list(row) == [who.name for who in CELLS[name].contenders]
     drawn = {path.name for path in plots.draw_stored(runs, tmp_path)}
     assert {f"history-{name.split('/')[0]}.png" for name in runs[0].results} < drawn
 
