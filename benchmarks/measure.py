@@ -55,10 +55,10 @@ def _first_calls(calls: dict[Contender, Call]) -> dict[Contender, float]:
     for who, call in calls.items():
         costs[who], result = once(call, time.perf_counter)
         answers[who], reference = call.answer(result), answers.get(OURS)
-        if call.same_as:
-            ours = call.same_as(OURS)
+        if ours := call.same_as and call.same_as(OURS):
             reference = ours.answer(ours.run())
-        checked, tolerance = who != OURS and answers[who], call.tolerance + who.tolerance
+        checked = who != OURS and answers[who] is not None
+        tolerance = call.tolerance + who.tolerance
         if checked and (fault := disagreement(answers[who], reference, tolerance)):
             raise AssertionError(f"{who.name} disagrees with fasthmm: {fault}")
     return costs

@@ -64,7 +64,7 @@ def written(corpus: str, split: str, format: str) -> list[str]:
         lists = words_of(sentences(corpus, split))
         return [" ".join(word.replace(" ", "_") for word in words) + "\n" for words in lists]
     text = gzip.decompress(_path(corpus, split).read_bytes()).decode()
-    return re.findall(r"(?s).+?\n\n" if format == "conllu" else r"(?m)^# text = (.*\n)", text)
+    return re.findall(r"(?s).+?\n\n" if format == "conllu" else r"(?m)^# text = *(.*\n)", text)
 
 
 def write_text(path: Path, corpus: str, format: str, n_tokens: int) -> int:

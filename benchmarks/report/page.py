@@ -31,7 +31,7 @@ def publish(run: Run, page: Path, notify: Callable[[str], None]) -> bool:
     cells = select(patterns + [pattern for plot in images.values() for pattern in plot.patterns])
     wanted = [(cell.name, who.name) for cell in cells for who in cell.contenders]
     if lacking := [f"{c} by {who}" for c, who in wanted if who not in run.results.get(c, {})]:
-        notify(f"{page.name} stays as it is: {len(lacking)} results lack, such as {lacking[0]}")
+        notify(f"{page.name} stays as it is: {len(lacking)} results missing, first {lacking[0]}")
         return False
     results = {cell.name: run.results[cell.name] for cell in cells}
 

@@ -94,7 +94,8 @@ def _history(ax: Axes, cell: str, runs: Sequence[Run]) -> None:
     for i in range(1, len(runs)):
         if any(runs[i - 1].versions.get(name, v) != v for name, v in runs[i].versions.items()):
             ax.axvline(i - 0.5, color="0.5", linestyle=":")
-    ax.set(ylabel=unit, ylim=(0, 1.15 * max(costs.values())), xlim=(-0.5, len(runs) - 0.5))
+    limits = (None, None) if unit == "%" else (0, 1.15 * max(costs.values()))
+    ax.set(ylabel=unit, ylim=limits, xlim=(-0.5, len(runs) - 0.5))
     ticks = range(len(runs) - 1, -1, -math.ceil(len(runs) / 12))
     ax.set_xticks(ticks, [runs[i].label for i in ticks], rotation=40, ha="right", fontsize=7)
 
@@ -112,12 +113,12 @@ PLOTS = {
 
 def draw_stored(runs: Sequence[Run], folder: Path) -> list[Path]:
     """Draw the docs' plots, each from the last run to measure it, and every group's history."""
-    written = []
+    written, machine = [], str(runs[0].machine)
     for name, plot in PLOTS.items():
         if measured := [run for run in runs if within(run.results, plot.patterns[:1])]:
             written += plot.save(max(measured, key=lambda r: r.measured_at).results, folder / name)
     for group in GROUPS:
         if cells := [c for c in within(CELLS, [group]) if any(c in run.results for run in runs)]:
-            plot = Plot([group], cells, _history, str(runs[0].machine), "", 4, same_y=False)
+            plot = Plot([group], cells, _history, machine, "", min(len(cells), 4), same_y=False)
             written += plot.save(runs, folder / f"history-{group}.png")
     return written

@@ -9,6 +9,7 @@ import pytest
 from benchmarks import contenders as by
 from benchmarks.cells import CELLS, QUICK, Cell, select
 from benchmarks.commands import available_rivals
+from benchmarks.jobs.corpora import TREEBANKS, sentences, written
 from benchmarks.jobs.job import Call, NoDataError, disagreement, scratch_folder
 from benchmarks.measure import measure
 
@@ -89,6 +90,7 @@ def test_a_smaller_scale_keeps_off_the_test_splits():
 
 def test_a_missing_treebank_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("FASTHMM_DATA", str(tmp_path))
+    sentences.cache_clear()
     with pytest.raises(NoDataError, match="vi_vtb-ud-train"):
         measure(CELLS["training/vi_vtb"], [])
 
@@ -107,6 +109,12 @@ def test_real_cells_agree_with_their_rivals(name):
     row = measure(cell._replace(turns=1), rivals)
     assert list(row) == [who.name for who in (by.OURS, *rivals)]
     assert all(found.cost > 0 for found in row.values())
+
+
+@pytest.mark.parametrize("treebank", TREEBANKS)
+def test_every_format_has_every_sentence(shared_data, treebank):
+    counts = {len(written(treebank, "train", format)) for format in ("tokens", "text", "conllu")}
+    assert counts == {len(sentences(treebank, "train"))}
 
 
 def test_the_peak_does_all_its_multiply_adds():
