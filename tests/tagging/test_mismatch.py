@@ -148,7 +148,7 @@ def test_a_table_with_every_field_in_quotes_is_read(tmp_path, mark, blank):
 
 @pytest.mark.parametrize(("format", "tag"), [("tokens", ""), ("slash", "/X")])
 def test_a_line_parted_by_no_break_spaces_is_not_one_word(tmp_path, format, tag):
-    glued = "\xa0".join(word + tag for word in ["We", "can", "fish", "."])
+    glued = f"We{tag}\xa0can{tag}\xa0fish{tag}\u202f.{tag}"
     number = f"1\xa0000\xa0000\xa0000{tag}\n"
     assert len(tagged(tmp_path, number, format=format).split(" ")) == 1
     with pytest.raises(ValueError, match="line 2: only no-break spaces"):

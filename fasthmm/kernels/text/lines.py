@@ -11,6 +11,8 @@ from fasthmm.jit import inline, kernel
 from fasthmm.jit.instructions import WINDOW, low_bytes, pop_bit
 
 TAB, LINE_FEED, RETURN, SPACE = b"\t\n\r "
+_ZERO, _NINE = b"09"
+_NO_BREAK, _NARROW_NO_BREAK = 0xC2A0, 0xE280AF  # in UTF-8
 
 
 @inline
@@ -84,6 +86,24 @@ def split_lines(
                     bounds[n_lines], openings[n_lines] = n, start
                     start = after_mark(data, start)
     return n, n_lines
+
+
+@kernel
+def find_glued(data: Array, starts: Array, ends: Array, bounds: Array, places: Array) -> int:
+    """Find the lines of one token that has three no-break spaces outside numbers; counts them."""
+    n = 0
+    for line in range(len(bounds) - 1):
+        token = bounds[line]
+        if bounds[line + 1] != token + 1:
+            continue
+        gaps = last = 0  # the last three bytes
+        for i in range(starts[token], ends[token]):
+            last = (last << 8 | data[i]) & 0xFFFFFF
+            if last & 0xFFFF == _NO_BREAK or last == _NARROW_NO_BREAK:
+                gaps += not _ZERO <= data[i + 1] <= _NINE
+        places[n] = starts[token]
+        n += gaps >= 3
+    return n
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from fasthmm.arrays import Array, Ints
 from fasthmm.kernels.text import rows
-from fasthmm.kernels.text.lines import count_lines, find_separators, split_lines
+from fasthmm.kernels.text.lines import count_lines, find_glued, find_separators, split_lines
 from fasthmm.tagging.batch import PADDING, Batch
 from fasthmm.tagging.contractions import Surface
 from fasthmm.tagging.formats.columns import DECLARATION, Columns
@@ -21,10 +21,7 @@ _CONLLU_FAULTS = {
     rows.ID_OUT_OF_ORDER: "the word IDs do not count up from 1; is a blank line missing?",
     rows.NO_FORM: "the FORM column is empty",
 }
-_NO_BREAK = rb"(?:\xc2\xa0|\xe2\x80\xaf)"
-# Three no-break spaces, and not those within a number.
-_GLUED = re.compile(rb"(?>.*?%b(?!\d)){3}.*" % _NO_BREAK)
-_GLUED_BYTES = 9  # at least
+_GLUED = "only no-break spaces part this line's words; make them plain spaces"
 
 
 @dataclass
@@ -66,8 +63,8 @@ class Scanned:
     def matching(
         self, pattern: re.Pattern[bytes], starts: Array, ends: Array, likely: Array
     ) -> Array:
-        """Return the places of the words whose span matches; `likely` indexes those to try."""
-        words = np.arange(len(self.batch.starts))[likely]
+        """Return the places of the `likely` words whose span matches a pattern."""
+        words = np.flatnonzero(likely)
         found = [i for i in words if pattern.fullmatch(self.text, starts[i], ends[i])]
         return self.batch.starts[found]
 
@@ -98,13 +95,9 @@ def _tokens(text: bytes, data: Array) -> Scanned:
     bounds, openings = np.empty(len(text) + 2, np.int64), np.empty(len(text) + 2, np.uint32)
     n, n_sentences = split_lines(data, len(text) + 1, starts, ends, bounds, openings)
     batch = Batch(data, starts[:n], ends[:n], bounds[: n_sentences + 1])
-    scanned = Scanned(text, batch, openings[:n_sentences])
-    alone = batch.bounds[:-1][batch.bounds[1:] - batch.bounds[:-1] == 1]
-    alone = alone[ends[alone] - starts[alone] >= _GLUED_BYTES]
-    if len(alone) and (b"\xa0" in text or b"\xaf" in text):
-        cause = "only no-break spaces part this line's words; make them plain spaces"
-        scanned.faults.append((scanned.matching(_GLUED, starts, ends, alone), cause))
-    return scanned
+    glued = np.empty(n_sentences, np.uint32)
+    n_glued = find_glued(*batch, glued)
+    return Scanned(text, batch, openings[:n_sentences], [(glued[:n_glued], _GLUED)])
 
 
 def _slash(scanned: Scanned, separator: str) -> Scanned:
