@@ -75,11 +75,14 @@ def row_product(_: Any, row: Any, packed: Any, tropical: Any) -> Any:
     return VectorType(width)(row, packed, tropical), lower
 
 
-def tile(n_rows: int, n_panels: int, n_lanes: int, tropical: bool, add: bool = False) -> Any:
+def tile(
+    n_rows: int, n_panels: int, n_lanes: int, tropical: bool, add: bool = False, n_parts: int = 1
+) -> Any:
     """Make the operation ``(depth, left, right, out)`` that computes one block of a product.
 
     The block has `n_rows` rows of `n_panels` vectors, and with `add` it is added to `out`. Every
-    element sums its terms in order, so its bits do not depend on the block's shape. The operands:
+    element deals its terms in order to `n_parts` partial sums, so its bits do not depend on the
+    block's shape. The depth is rounded up to a multiple of `n_parts`. The operands:
 
     left : (pointer, row stride, depth stride)
     right : (pointer, panel stride, depth stride)
@@ -96,10 +99,14 @@ def tile(n_rows: int, n_panels: int, n_lanes: int, tropical: bool, add: bool = F
         lefts, row_stride, left_step = cgutils.unpack_tuple(builder, arguments[1])
         rights, panel_stride, right_step = cgutils.unpack_tuple(builder, arguments[2])
         outs, out_stride = cgutils.unpack_tuple(builder, arguments[3])
-        sums = {cell: cgutils.alloca_once_value(builder, nothing) for cell in cells}
+        parts = [
+            {cell: cgutils.alloca_once_value(builder, nothing) for cell in cells}
+            for _ in range(n_parts)
+        ]
         one = _hidden_one(builder, n_lanes) if tropical else None
-        with cgutils.for_range(builder, arguments[0]) as loop:
-            left_base, right_base = (builder.mul(loop.index, s) for s in (left_step, right_step))
+
+        def add_terms(sums: dict[tuple[int, int], Any], index: Any) -> None:
+            left_base, right_base = (builder.mul(index, s) for s in (left_step, right_step))
             vectors = [
                 loaded(builder, rights, offset(panel, panel_stride, right_base), n_lanes)
                 for panel in range(n_panels)
@@ -111,9 +118,15 @@ def tile(n_rows: int, n_panels: int, n_lanes: int, tropical: bool, add: bool = F
                 builder.store(
                     _accumulated(builder, tropical, one, so_far, *factors), sums[row, panel]
                 )
+
+        with cgutils.for_range_slice(builder, BITS(0), arguments[0], BITS(n_parts)) as (first, _):
+            for k, sums in enumerate(parts):
+                add_terms(sums, builder.add(first, BITS(k)))
         for row, panel in cells:
             place = offset(row, out_stride, BITS(panel * n_lanes))
-            result = builder.load(sums[row, panel])
+            result, *others = (builder.load(sums[row, panel]) for sums in parts)
+            for other in others:
+                result = larger(builder, result, other) if tropical else builder.fadd(result, other)
             if add:
                 result = builder.fadd(result, loaded(builder, outs, place, n_lanes))
             stored(builder, outs, place, result)

@@ -3,11 +3,12 @@
 from fasthmm.arrays import Floats, Ints
 from fasthmm.inference.batch import Batch, Piece
 from fasthmm.inference.engines.engine import Pass, Smoothing, log_steps, outputs
-from fasthmm.inference.engines.rows import Registers
+from fasthmm.inference.engines.rows import Registers, Tiles
 from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
 from fasthmm.jit.gather import LANES
 from fasthmm.kernels.recursions.lane_scaled import LATTICES, score_in_lanes, smooth_in_lanes
 from fasthmm.kernels.recursions.lane_viterbi import viterbi_in_lanes
+from fasthmm.kernels.recursions.layout import LANE_WIDTH
 from fasthmm.kernels.recursions.records import Backward, Steps
 
 
@@ -25,14 +26,15 @@ class Lanes(Registers):
 
     def suits(self, batch: Batch, piece: Piece) -> bool:
         """Lanes would idle if there were few sequences, or if one were most of the piece."""
-        if len(piece.order) < LANES // 2 or not batch.transitions.layout.narrow:
+        if len(piece.order) < LANES // 2 or batch.transitions.width > LANE_WIDTH:
             return False
         return _longest(piece) * LANES <= 2 * (piece.hi - piece.lo)
 
     def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
         """See `Engine.forward`."""
         if slot is not None:
-            return super().forward(batch, piece, start, slot)
+            rows = super() if batch.transitions.layout.narrow else Tiles()
+            return rows.forward(batch, piece, start, slot)
         moves, steps = batch.transitions, _steps(batch, piece)
         n_untrusted = score_in_lanes(moves.width)(moves.by_columns(), start, steps, piece.scores)
         return Pass(self, piece, steps, outputs(moves, piece, None), n_untrusted)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from fasthmm.arrays import Floats, Ints
 from fasthmm.jit import kernel, variant
+from fasthmm.jit.target import HAS_AVX512
 from fasthmm.jit.tiles import tile
 from fasthmm.jit.vector import at, load, store
 from fasthmm.kernels.recursions.layout import PANEL, Layout
@@ -21,6 +22,7 @@ def outer_sum(layout: Layout) -> Callable[[Floats, Floats, Floats], None]:
     height = min(lanes, 4)
     block = tile(height, 1, lanes, tropical=False, add=True)
     tall_block = tile(_TALL, 1, lanes, tropical=False, add=True)
+    broad_block = tile(PANEL, 2, lanes, tropical=False, add=True)
 
     @kernel
     @variant(lanes)
@@ -29,9 +31,15 @@ def outer_sum(layout: Layout) -> Callable[[Floats, Floats, Floats], None]:
         width = len(sums)
         # Tall blocks go in pairs, so that the rows left over fill whole short ones.
         tall_rows = width - width % (2 * _TALL) if lanes == PANEL else 0
+        broad_columns = width - width % (2 * PANEL) if HAS_AVX512 and lanes == PANEL else 0
         for first in range(0, n_steps, _DEPTH):
             depth = min(_DEPTH, n_steps - first)
-            for j in range(0, width, lanes):
+            for j in range(0, broad_columns, 2 * PANEL):
+                right = (at(onward, first * stride + j), PANEL, stride)
+                for i in range(0, width, PANEL):
+                    left = (at(lattice, first * stride + i), 1, stride)
+                    broad_block(depth, left, right, (at(sums, i * width + j), width))
+            for j in range(broad_columns, width, lanes):
                 right = (at(onward, first * stride + j), 0, stride)
                 for i in range(0, tall_rows, _TALL):
                     left = (at(lattice, first * stride + i), 1, stride)

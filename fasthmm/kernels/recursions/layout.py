@@ -11,7 +11,9 @@ from fasthmm.jit.vector import at
 
 #: A row this wide stays in registers, and kernels are compiled for its exact width.
 NARROW_WIDTHS = (2, 4, 8, 16)
-#: Wider matrices are stored as panels of this many columns, a cache line each.
+#: Up to this width, a batch is faster with a sequence in each lane than as a matrix product.
+LANE_WIDTH = 24
+#: A matrix that is not narrow is stored as panels of this many columns, a cache line each.
 PANEL = 8
 #: The most sequences that advance together, and the rows that a tile may overshoot them by.
 GROUP = 48
