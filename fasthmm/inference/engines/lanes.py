@@ -33,7 +33,7 @@ class Lanes(Registers):
     def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
         """See `Engine.forward`."""
         if slot is not None:
-            rows = super() if batch.transitions.layout.narrow else Tiles()
+            rows = Registers() if batch.transitions.layout.narrow else Tiles()
             return rows.forward(batch, piece, start, slot)
         moves, steps = batch.transitions, _steps(batch, piece)
         n_untrusted = score_in_lanes(moves.width)(moves.by_columns(), start, steps, piece.scores)
