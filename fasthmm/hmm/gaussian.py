@@ -105,7 +105,7 @@ class GaussianHMM(NormalHMM):
         scale, drawn = shrinkage(corpus, self.n_features), {}
         if "m" in letters:
             rows, seed = kmeans.completed(corpus.sample()), legacy_seed(self.random_state)
-            drawn["means_"] = kmeans.clusters(rows, self.n_components, seed)[0]
+            drawn["means_"] = kmeans.clusters(rows, self.n_components, seed, self.n_jobs)[0]
         if "c" in letters:
             shape = self.n_components, self.n_features
             drawn["_covars_"] = self._starting_covars(self._data_covariance(corpus, scale), shape)

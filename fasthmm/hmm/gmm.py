@@ -111,12 +111,12 @@ class GMMHMM(NormalHMM):
     def _starting_means(self, rows: Floats, covariance: Floats) -> Floats:
         """Cluster the rows into states, and each state's rows into components."""
         seed = legacy_seed(self.random_state)
-        centres, members = kmeans.clusters(rows, self.n_components, seed)
+        centres, members = kmeans.clusters(rows, self.n_components, seed, self.n_jobs)
         stream, means = legacy_stream(seed), []
         for state in range(self.n_components):
             group = rows[members == state]
             if len(group) >= self.n_mix:
-                means.append(kmeans.clusters(group, self.n_mix, seed)[0])
+                means.append(kmeans.clusters(group, self.n_mix, seed, self.n_jobs)[0])
             else:
                 spread = covariance if covariance.ndim == 2 else np.atleast_2d(np.cov(rows.T))
                 means.append(stream.multivariate_normal(centres.mean(axis=0), spread, self.n_mix))
@@ -129,7 +129,7 @@ class GMMHMM(NormalHMM):
         means = self.means_[kmeans.matched(self.means_.mean(axis=1), groups)]
         for state, group in groups.items():
             if len(group) >= self.n_mix:
-                means[state] = kmeans.clusters(group, self.n_mix, seed)[0]
+                means[state] = kmeans.clusters(group, self.n_mix, seed, self.n_jobs)[0]
         return {"means_": means}
 
     def _emission_prior(self, corpus: Corpus | None, fixed: frozenset[str]) -> MixturePrior:

@@ -1,12 +1,24 @@
 """Starting means for Gaussian states."""
 
 import functools
+import math
+import threading
 from typing import Any
 
 import numpy as np
 
-from fasthmm.arrays import Floats, Ints
+from fasthmm.arrays import Floats, Ints, frozen
 from fasthmm.emissions.probabilities import steps_by_state
+from fasthmm.kernels.clustering.runs import EPSILON, RUN, Record
+from fasthmm.model.sampling import legacy_stream
+from fasthmm.training.clustering import Cloud, n_draws
+
+# hmmlearn's number of starts, and scikit-learn's limit on the iterations of each.
+_N_STARTS, _N_ITER = 10, 300
+# Beyond so many ties in a run, or runs in all, it is quicker to ask scikit-learn.
+_MOST_TIES, _MOST_RUNS = 5, 80
+
+_kept = threading.local()
 
 
 @functools.cache
@@ -25,19 +37,104 @@ def completed(rows: Floats) -> Floats:
     return np.where(missing, means, rows)[~missing.all(axis=1)]
 
 
-def clusters(rows: Floats, n_clusters: int, seed: Any) -> tuple[Floats, Ints]:
-    """The centres (n_clusters, D) and memberships (n,) that hmmlearn's k-means would find."""
-    from sklearn.cluster import KMeans
+def clusters(
+    rows: Floats, n_clusters: int, seed: Any, n_jobs: int | None = None
+) -> tuple[Floats, Ints]:
+    """The centres (n_clusters, D) and memberships (n,) that hmmlearn's k-means would find.
 
+    That is scikit-learn's ``KMeans(n_clusters, random_state=seed, n_init=10)``, which is called
+    only if its answer could depend on its rounding.
+    """
     if len(rows) < n_clusters:
         raise ValueError(
             f"{n_clusters} means cannot be initialised from {len(rows)} observed step(s); "
             "give more data, or set means_ and take 'm' out of init_params"
         )
+    if isinstance(seed, int | np.integer):
+        stream, state = _reseeded(int(seed)), None
+    else:
+        stream = legacy_stream(seed)
+        state = stream.get_state(legacy=False)
+    draws = stream.random_sample((_N_STARTS, n_draws(n_clusters)))
+    cloud = Cloud(frozen(rows, np.float64))
+    centres = _certain_centres(cloud, draws, n_clusters, n_jobs)
+    if centres is not None:
+        return centres + cloud.mean, cloud.memberships(centres)
+    del cloud
+    if state is not None:
+        stream.set_state(state)
+    return _ask_scikit_learn(rows, n_clusters, seed)
+
+
+def _reseeded(seed: int) -> np.random.RandomState:
+    """This thread's own stream, which is far quicker to seed again than another is to make."""
+    stream: np.random.RandomState = getattr(_kept, "stream", None) or np.random.RandomState(0)
+    _kept.stream = stream
+    stream.seed(seed)
+    return stream
+
+
+def _ask_scikit_learn(rows: Floats, n_clusters: int, seed: Any) -> tuple[Floats, Ints]:
+    from sklearn.cluster import KMeans
+
     # OpenMP's sums depend on the number of threads, and its pool does not survive a fork.
     with _thread_pools().limit(limits=1, user_api="openmp"):
-        found = KMeans(n_clusters, random_state=seed, n_init=10).fit(rows)
-    return found.cluster_centers_, found.labels_
+        found = KMeans(n_clusters, random_state=seed, n_init=_N_STARTS).fit(rows)
+    return found.cluster_centers_, found.labels_.astype(np.int64)
+
+
+def _certain_centres(
+    cloud: Cloud, draws: Floats, n_clusters: int, n_jobs: int | None
+) -> Floats | None:
+    """The centred centres of the best start, if they are the same whichever way each tie goes."""
+    if not 1e-200 < cloud.squares < 1e200:
+        return None
+    records: list[Record] = []
+    centres: list[Floats] = []
+    ways: list[list[int]] = [[] for _ in draws]
+    pending = [(start, 0) for start in range(len(draws))]
+    while pending:
+        runs = np.zeros(len(pending), RUN)
+        runs["start"], runs["script"] = zip(*pending, strict=True)
+        centres += [*cloud.run(runs, draws, n_clusters, _N_ITER, n_jobs)]
+        pending = []
+        for run in map(Record._make, runs.tolist()):
+            ways[run.start].append(len(records))
+            records.append(run)
+            if run.ties > _MOST_TIES:
+                return None
+            for tie in range(run.script.bit_length(), run.ties):
+                pending.append((run.start, run.script | 1 << tie))
+        if len(records) + len(pending) > _MOST_RUNS:
+            return None
+    slack = 8 * max(run.error for run in records) * math.sqrt(cloud.n_rows * cloud.squares)
+    slack += 8 * EPSILON * centres[0].size * cloud.squares
+    first, *others = _possible_winners(records, ways, slack)
+    for other in others:
+        gap = np.abs(centres[other] - centres[first]).max()
+        if records[other].partition != records[first].partition or gap > records[first].error:
+            return None
+    return centres[first]
+
+
+def _possible_winners(records: list[Record], ways: list[list[int]], slack: float) -> list[int]:
+    """The runs that may be kept at the end, given the `ways` in which each start may go.
+
+    A start replaces the best so far if it has less inertia, and is another partition of the rows.
+    Inertias within `slack` of each other may compare either way.
+    """
+    leaders = set(ways[0])
+    for challengers in ways[1:]:
+        before, leaders = leaders, set()
+        for old in before:
+            for new in challengers:
+                gain = records[old].inertia - records[new].inertia
+                same = records[old].partition == records[new].partition
+                if same or gain < slack:
+                    leaders.add(old)
+                if not same and gain > -slack:
+                    leaders.add(new)
+    return sorted(leaders)
 
 
 def labelled_groups(rows: Floats, labels: Ints) -> dict[int, Floats]:
