@@ -56,7 +56,7 @@ class Cloud:
     def run(
         self, runs: Array, draws: Floats, n_clusters: int, n_iter: int, n_jobs: int | None
     ) -> Floats:
-        """Carry out `runs`, fill in their records, and return their centred centres (runs, K, D)."""
+        """Carry out `runs`, fill in their records, and return centred centres (runs, K, D)."""
         centres = np.empty((len(runs), n_clusters, self.n_features))
         work = self._strips.size * max(n_clusters, GROUP)
         if work < SHARED_WORK:

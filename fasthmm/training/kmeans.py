@@ -67,7 +67,7 @@ def clusters(
 
 
 def _reseeded(seed: int) -> np.random.RandomState:
-    """This thread's own stream, which is far quicker to seed again than another is to make."""
+    """The thread's own stream, which is far quicker to seed again than another is to make."""
     stream: np.random.RandomState = getattr(_kept, "stream", None) or np.random.RandomState(0)
     _kept.stream = stream
     stream.seed(seed)

@@ -53,18 +53,25 @@ def test_clusters_are_scikit_learns(kind, asked):
     assert len(asked) <= (20 if kind == "integers" else 6)
 
 
+def assert_start_is_hmmlearns(name, X, n_states, seed):
+    options = {"n_mix": 2} if name == "GMMHMM" else {}
+    found, expected = (
+        getattr(library, name)(n_states, params="", n_iter=1, random_state=seed, **options).fit(X)
+        for library in (ours, theirs)
+    )
+    # hmmlearn draws the means of a state with fewer rows than components without the seed.
+    seeded = np.bincount(kmeans.clusters(X, n_states, seed)[1]) >= options.get("n_mix", 1)
+    np.testing.assert_allclose(
+        found.means_[seeded], expected.means_[seeded], 1e-14, 1e-12 * X.std()
+    )
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", ["GaussianHMM", "GMMHMM"])
 def test_start_is_hmmlearns(name, kind):
     for seed in range(100, 104):
-        X, n_states = problem(seed, kind)
-        options = {"n_mix": 2} if name == "GMMHMM" else {}
-        means = []
-        for library in ours, theirs:
-            model = getattr(library, name)(n_states, params="", n_iter=1, **options)
-            means.append(model.set_params(random_state=np.random.RandomState(seed)).fit(X).means_)
-        np.testing.assert_allclose(*means, 1e-14, 1e-9 * X.std())
+        assert_start_is_hmmlearns(name, *problem(seed, kind), seed)
 
 
 def test_ties_between_seeds_on_a_line_are_decided_here(asked):
