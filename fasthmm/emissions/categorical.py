@@ -7,19 +7,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.data.observations import read_symbols
+from fasthmm.arrays import Array, Floats, Ints, frozen
+from fasthmm.data.observations import Observations, read_symbols
 from fasthmm.data.sequences import Sequences
-from fasthmm.emissions.family import Compiled, Sums
+from fasthmm.emissions.family import Compiled, Resident, Sums
 from fasthmm.emissions.probabilities import (
+    as_matrix,
     n_free,
-    normalised,
     steps_by_state,
     thresholds,
-    with_prior,
+    updated_rows,
 )
 from fasthmm.inference import checks
 from fasthmm.inference.evidence import Evidence, ProbabilityTable
+from fasthmm.kernels.updates.families import categorical
 
 #: Tables up to this size are worth preparing whole, however few the steps.
 SMALL_TABLE = 2**15
@@ -60,8 +61,17 @@ class Categorical(Compiled):
 
     def updated(self, statistics: dict[str, Any], prior: Floats | None = None) -> Self:
         """See `Family.updated`. `prior` (K, V) holds the parameters of a Dirichlet distribution."""
-        counts = with_prior(statistics["counts"], prior)
-        return self.unchecked(probabilities=normalised(counts, self.probabilities))
+        return self.of(probabilities=updated_rows(self.probabilities, statistics["counts"], prior))
+
+    def resident(self, data: Observations, prior: Any) -> Resident | None:
+        """See `Family.resident`."""
+        if self.probabilities.size > SMALL_TABLE:
+            return None
+        table, symbols = self.probabilities.copy(), data.values[:, 0].astype(np.int64)
+        if data.missing is not None:
+            symbols[data.missing[:, 0]] = table.shape[1]
+        emissions, rows = (table, as_matrix(prior)), (frozen(symbols, np.int64), table.shape[1] + 1)
+        return Resident(categorical, emissions, lambda: self.of(probabilities=table), rows)
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""

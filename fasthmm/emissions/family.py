@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,17 @@ class Sums(dict[Any, Any]):
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self | other | {name: self[name] + other[name] for name in self.keys() & other})
+
+
+class Resident(NamedTuple):
+    """A family and its data in the form that `em_loop` iterates on; see `kernels.updates`."""
+
+    kernels: Callable[..., Any]
+    emissions: tuple[Any, ...]
+    #: Gives the family that `emissions` holds now.
+    family: Callable[[], "Family"]
+    #: The row of the table for each step (n,), and how many it has, unless it has one a step.
+    rows: tuple[Ints, int] | None = None
 
 
 class Family(Immutable):
@@ -115,6 +126,10 @@ class Family(Immutable):
     def totals(self, sums: Any) -> Sums:
         """Running sums as the statistics that `updated` takes."""
         return Sums(sums)
+
+    def resident(self, data: Observations, prior: Any) -> Resident | None:
+        """A copy for the compiled loop of small fits, if there are kernels for that."""
+        return None
 
     def mended(self, old: Self, statistics: Sums, prior: Any) -> tuple[Self, str | None]:
         """Repair this update of `old` if it collapsed, and say what to tell the user then."""

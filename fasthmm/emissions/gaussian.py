@@ -1,7 +1,6 @@
 """One multivariate normal distribution for each state."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -11,12 +10,25 @@ from numpy.typing import ArrayLike
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations
 from fasthmm.emissions import covariances as compact
-from fasthmm.emissions.family import Compiled, Sums, with_features
+from fasthmm.emissions.family import Compiled, Resident, Sums, with_features
 from fasthmm.emissions.moments import Moments
-from fasthmm.emissions.probabilities import UNVISITED, steps_by_state
-from fasthmm.kernels.densities.gaussian import diagonal_logs, full_logs, invert_triangles
+from fasthmm.emissions.probabilities import as_matrix, steps_by_state
+from fasthmm.kernels.densities.gaussian import (
+    diagonal_factors,
+    diagonal_logs,
+    full_factors,
+    full_logs,
+)
+from fasthmm.kernels.updates.families import diagonal_normal, full_normal
+from fasthmm.kernels.updates.gaussian import Rules, update_gaussians
 
-_HALF_LOG_TAU = 0.5 * math.log(math.tau)
+# Where each type's compact covariances are in those of `_each`.
+_COMPACT: dict[str, Any] = {
+    "spherical": np.s_[:, 0, 0],
+    "diag": np.s_[..., 0],
+    "full": np.s_[:],
+    "tied": 0,
+}
 # hmmlearn's floor under the weight that a variance is divided by.
 _LEAST_WEIGHT = 1e-5
 
@@ -38,11 +50,11 @@ class GaussianPrior(NamedTuple):
 
 
 class _Factors(NamedTuple):
-    """Square roots of the covariances, their inverses times sqrt(1/2), and the log-constants."""
+    """What the density's kernel reads, and whether the covariances are far from collapsing."""
 
-    roots: Floats
     scales: Floats
     constants: Floats
+    sound: bool
 
 
 class Gaussian(Compiled):
@@ -77,16 +89,31 @@ class Gaussian(Compiled):
         """See `Family.cost`."""
         return self.n_features * (self.n_features if self._matrices else 4)
 
+    def _each(self) -> Floats:
+        """A copy of the covariances as (K, D, D) matrices or (K, D, 1) variances."""
+        each = compact.for_each_mean(self.covariances, self.covariance_type, self.means.shape)
+        return np.array(each, order="C").reshape(*self.means.shape, -1)
+
+    def _with_each(self, means: Floats, each: Floats) -> Self:
+        kind = self.covariance_type
+        covars = each[_COMPACT[kind]]
+        return self.of(means=means, covariances=np.ascontiguousarray(covars), covariance_type=kind)
+
     @functools.cached_property
     def _factors(self) -> _Factors:
-        each = compact.for_each_mean(self.covariances, self.covariance_type, self.means.shape)
-        if not self._matrices:
-            roots = np.sqrt(each, order="C")
-            return _Factors(roots, math.sqrt(0.5) / roots, -_HALF_LOG_TAU - np.log(roots))
-        roots, scales = np.asarray(np.linalg.cholesky(each), np.float64), np.empty(each.shape)
-        invert_triangles(roots, math.sqrt(0.5), scales)
-        deviations = np.diagonal(roots, axis1=1, axis2=2)
-        return _Factors(roots, scales, -(np.log(deviations) + _HALF_LOG_TAU).sum(axis=1))
+        each, shape, matrices = self._each(), self.means.shape, self._matrices
+        scales, constants = (
+            np.empty(each.shape if matrices else shape),
+            np.empty(shape[: 2 - matrices]),
+        )
+        factorise: Any = full_factors if matrices else diagonal_factors
+        return _Factors(scales, constants, factorise(self.means, each, scales, constants))
+
+    @functools.cached_property
+    def _roots(self) -> Floats:
+        """Cholesky factors (K, D, D), or standard deviations (K, D)."""
+        each: Any = self._each()
+        return np.asarray(np.linalg.cholesky(each) if self._matrices else np.sqrt(each[..., 0]))
 
     def read(self, X: Any) -> Observations:
         """See `Family.read`."""
@@ -94,11 +121,10 @@ class Gaussian(Compiled):
 
     def fill_logs(self, X: Floats, gaps: bool, table: Floats) -> None:
         """See `Family.fill_logs`."""
-        _, scales, constants = self._factors
-        if scales.ndim == 3:
-            full_logs(X, self.means, scales, constants, table)
-        else:
-            diagonal_logs(X, self.means, scales, constants, gaps, table)
+        scales, constants, _ = self._factors
+        (full_logs if scales.ndim == 3 else diagonal_logs)(
+            X, self.means, scales, constants, gaps, table
+        )
 
     def new_sums(self) -> Moments:
         """See `Family.new_sums`."""
@@ -114,42 +140,39 @@ class Gaussian(Compiled):
 
     def updated(self, statistics: dict[str, Any], prior: GaussianPrior | None = None) -> Self:
         """See `Family.updated`."""
-        moments, prior = statistics["moments"], prior or GaussianPrior()
-        visited = moments.weight > UNVISITED
-        means, offsets = self.means, self.means - moments.centres
-        if "means" not in prior.fixed:
-            pull = prior.means_weight * (prior.means - moments.centres)
-            weight = np.where(visited, prior.means_weight + moments.weight, 1.0)
-            offsets = np.where(visited, (pull + moments.weight * moments.shift) / weight, offsets)
-            means = np.where(visited, moments.centres + offsets, means)
-        if "covariances" in prior.fixed:
-            return self.unchecked(means=means)
-        scatter = moments.scatter(offsets) + moments.spread(means - prior.means, prior.means_weight)
-        update = self._updated_matrices if self._matrices else self._updated_variances
-        return self.unchecked(means=means, covariances=update(scatter, moments.weight, prior))
+        moments, new = statistics["moments"], (self.means.copy(), self._each())
+        weight, shift, scatter = moments.sums
+        update_gaussians(weight, shift, scatter, moments.centres, self._rules(prior), new)
+        return self._with_each(*new)
 
-    def _updated_variances(self, scatter: Floats, seen: Floats, prior: GaussianPrior) -> Floats:
-        weight = np.maximum(prior.covars_weight - 1, 0) + seen
-        weight = np.maximum(weight, _LEAST_WEIGHT * prior.unit)
-        covars = (prior.covars + scatter) / weight
-        if self.covariance_type == "spherical":
-            covars, seen = (covars * weight).sum(axis=1) / weight.sum(axis=1), seen.max(axis=1)
-        return np.where(seen > UNVISITED, covars, self.covariances)
+    def _rules(self, prior: GaussianPrior | None) -> Rules:
+        prior, covars = prior or GaussianPrior(), np.asarray(prior.covars if prior else 0.0)
+        return Rules(
+            as_matrix(prior.means),
+            as_matrix(prior.means_weight),
+            np.array(
+                covars if self._matrices else covars[..., np.newaxis], float, order="C", ndmin=3
+            ),
+            as_matrix(prior.covars_weight),
+            _LEAST_WEIGHT * prior.unit,
+            "means" not in prior.fixed,
+            "covariances" not in prior.fixed,
+            self._matrices,
+            self.covariance_type in ("spherical", "tied"),
+        )
 
-    def _updated_matrices(self, scatter: Floats, seen: Floats, prior: GaussianPrior) -> Floats:
-        weight = seen[:, :1, np.newaxis]
-        if self.covariance_type == "tied":
-            scatter, weight = scatter.sum(axis=0), weight.sum()
-        total = np.maximum(prior.covars_weight - self.n_features, 0) + weight
-        # Dividing the prior by next to no weight would give a vast, singular matrix.
-        visited = (weight > UNVISITED) & (total > _LEAST_WEIGHT * prior.unit)
-        covars = (prior.covars + scatter) / np.where(visited, total, 1)
-        return np.where(visited, covars, self.covariances)
+    def resident(self, data: Observations, prior: Any) -> Resident:
+        """See `Family.resident`."""
+        new, (scales, constants, _) = (self.means.copy(), self._each()), self._factors
+        observed = data.floats(slice(None)), data.missing is not None
+        emissions = *observed, *new, scales.copy(), constants.copy(), self._rules(prior)
+        kernels = full_normal if self._matrices else diagonal_normal
+        return Resident(kernels, emissions, lambda: self._with_each(*new))
 
     def mended(self, old: Self, statistics: Sums, prior: Any) -> tuple[Self, str | None]:
         """See `Family.mended`. Under a prior a singular matrix gets a ridge; else it raises."""
         prior, kind = prior or GaussianPrior(), self.covariance_type
-        if "covariances" in prior.fixed:
+        if "covariances" in prior.fixed or self._factors.sound:
             return self, None
         family, note, n_owners = self, None, int(kind != "tied")
         if not np.any(prior.covars):
@@ -177,9 +200,9 @@ class Gaussian(Compiled):
         X = generator.standard_normal((len(states), self.n_features))
         if self._matrices:
             for state, steps in steps_by_state(states):
-                X[steps] = X[steps] @ self._factors.roots[state].T
+                X[steps] = X[steps] @ self._roots[state].T
         else:
-            X *= self._factors.roots[states]
+            X *= self._roots[states]
         X += self.means[states]
         return X
 
@@ -193,7 +216,7 @@ class Gaussian(Compiled):
 
     def signature(self) -> Floats:
         """See `Family.signature`."""
-        roots = self._factors.roots.reshape(self.n_states, self.n_features, -1)
+        roots = self._roots.reshape(self.n_states, self.n_features, -1)
         deviations = np.linalg.norm(roots, axis=2)
         places = (self.means - self.means[0]) / deviations
         shapes = (roots / deviations[..., np.newaxis]).reshape(self.n_states, -1)

@@ -12,8 +12,9 @@ from fasthmm.emissions import covariances as compact
 from fasthmm.emissions.family import Family, Sums, with_features
 from fasthmm.emissions.gaussian import Gaussian
 from fasthmm.emissions.mixture import Mixture
-from fasthmm.emissions.probabilities import UNVISITED, n_free, normalised, with_prior
+from fasthmm.emissions.probabilities import n_free, updated_rows
 from fasthmm.inference import checks
+from fasthmm.kernels.updates.rows import UNVISITED
 
 
 class MixturePrior(NamedTuple):
@@ -100,7 +101,7 @@ class GaussianMixture(Mixture):
         weights, means, covars = self.weights, self.means, self.covariances
         if "weights" not in prior.fixed:
             # With features missing, the mean over them still weighs each step by its data.
-            weights = normalised(with_prior(seen.mean(axis=2), prior.weights), weights)
+            weights = updated_rows(weights, seen.mean(axis=2), prior.weights)
         if "means" not in prior.fixed:
             pull, visited = prior.means_weight[..., np.newaxis], seen > UNVISITED
             total = np.where(visited, seen + pull, 1.0)

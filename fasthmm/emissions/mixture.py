@@ -12,7 +12,7 @@ from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations
 from fasthmm.emissions.categorical import Categorical
 from fasthmm.emissions.family import Compiled, Family, Sums
-from fasthmm.emissions.probabilities import n_free, normalised, steps_by_state, thresholds
+from fasthmm.emissions.probabilities import n_free, steps_by_state, thresholds, updated_rows
 from fasthmm.inference import checks
 from fasthmm.inference.scratch import NO_VALUES, scratch
 from fasthmm.kernels.densities.mixture import MIX_LANES, mix
@@ -127,7 +127,7 @@ class Mixture(Compiled):
     def updated(self, statistics: dict[Any, Any], prior: Any = None) -> Self:
         """See `Family.updated`. `prior` is that of each component."""
         parts = tuple(part.updated(statistics[m], prior) for m, part in enumerate(self.components))
-        weights = normalised(statistics["weights"], self.weights)
+        weights = updated_rows(self.weights, statistics["weights"], None)
         return self.unchecked(components=parts, weights=weights)
 
     def mended(self, old: Self, statistics: Sums, prior: Any) -> tuple[Self, str | None]:

@@ -61,7 +61,7 @@ class Moments:
 
     def add(self, X: Floats, gaps: bool, posteriors: Floats) -> "Moments":
         """Add `X` (n, D) in place, weighted by the first K columns of `posteriors`."""
-        add_moments(X, posteriors, self.centres, gaps, self.weight, self.shift, self._scatter)
+        add_moments(X, posteriors, self.centres, gaps, *self.sums)
         return self
 
     def spread(self, deviations: Floats, weight: Floats) -> Floats:
@@ -83,6 +83,11 @@ class Moments:
 
     def __add__(self, other: "Moments") -> Self:
         return copy.copy(self).__iadd__(other)
+
+    @property
+    def sums(self) -> tuple[Floats, Floats, Floats]:
+        """The weight, the shift and the scatter about the mean, as `add_moments` keeps them."""
+        return self.weight, self.shift, self._scatter
 
     @property
     def means(self) -> Floats:

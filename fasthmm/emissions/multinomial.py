@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations, read_counts
-from fasthmm.emissions.probabilities import n_free, normalised
+from fasthmm.emissions.probabilities import n_free, normalised, updated_rows
 from fasthmm.emissions.rates import Rates
 from fasthmm.inference import checks
 
@@ -47,12 +47,14 @@ class Multinomial(Rates):
 
     def updated(self, statistics: dict[str, Any], prior: None = None) -> Self:
         """See `Family.updated`."""
-        return self.unchecked(probabilities=normalised(statistics["counts"], self.probabilities))
+        return self.unchecked(
+            probabilities=updated_rows(self.probabilities, statistics["counts"], None)
+        )
 
     def _draw_arguments(self) -> tuple[int, Floats]:
         if self.n_trials is None:
             raise ValueError("sampling needs n_trials to be set to one number")
-        return self.n_trials, normalised(self.probabilities, self.probabilities)
+        return self.n_trials, normalised(self.probabilities)
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""

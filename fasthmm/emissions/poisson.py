@@ -7,11 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.data.observations import read_counts
-from fasthmm.emissions.family import with_features
-from fasthmm.emissions.probabilities import UNVISITED
+from fasthmm.data.observations import Observations, read_counts
+from fasthmm.emissions.family import Resident, with_features
+from fasthmm.emissions.probabilities import as_matrix
 from fasthmm.emissions.rates import Rates
 from fasthmm.inference import checks
+from fasthmm.kernels.updates.families import poisson
+from fasthmm.kernels.updates.rows import update_rates
+
+
+def _gamma(prior: tuple[Any, Any] | None) -> tuple[Floats, Floats]:
+    shape, rate = prior or (0.0, 0.0)
+    return as_matrix(shape), as_matrix(rate)
 
 
 class Poisson(Rates):
@@ -34,14 +41,15 @@ class Poisson(Rates):
 
     def updated(self, statistics: dict[str, Any], prior: tuple[Any, Any] | None = None) -> Self:
         """See `Family.updated`. `prior` is the shape and the rate of a gamma distribution."""
-        (shape, rate), seen = prior or (0.0, 0.0), statistics["seen"]
-        visited = seen > UNVISITED
-        # As in hmmlearn, the prior is weighed against all the steps.
-        means, n_steps = statistics["counts"] / np.where(visited, seen, 1.0), seen.sum(axis=0)
-        total = np.where(visited, rate + n_steps, 1.0)
-        return self.unchecked(
-            rates=np.where(visited, (shape + n_steps * means) / total, self.rates)
-        )
+        rates = self.rates.copy()
+        update_rates(statistics["counts"], statistics["seen"], _gamma(prior), rates)
+        return self.of(rates=rates)
+
+    def resident(self, data: Observations, prior: Any) -> Resident:
+        """See `Family.resident`."""
+        rates = self.rates.copy()
+        emissions = data.floats(slice(None)), data.missing is not None, rates, _gamma(prior)
+        return Resident(poisson, emissions, lambda: self.of(rates=rates))
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints, n_zeros
+from fasthmm.kernels.updates.rows import update_rows
 
-#: A state with less expected weight than this was never visited; its counts may have underflowed.
-UNVISITED = 1e-280
+_FLAT = np.ones((1, 1))
 
 
 def n_free(rows: Any) -> int:
@@ -17,21 +17,27 @@ def n_free(rows: Any) -> int:
     return math.prod(rows.shape[:-1]) * int(rows.shape[-1] - 1) - n_zeros(rows)
 
 
-def normalised(counts: Floats, old: Floats) -> Floats:
-    """Make each row of `counts` sum to 1. A row with no counts keeps its `old` values."""
-    sums = counts.sum(axis=-1, keepdims=True)
-    visited = sums > UNVISITED
-    rows: Floats = counts / np.where(visited, sums, 1.0)
-    return rows if visited.all() else np.where(visited, rows, old)
+def normalised(rows: Floats) -> Floats:
+    """Make each of `rows`, which are not all 0, sum to 1."""
+    return np.asarray(rows / rows.sum(axis=-1, keepdims=True))
 
 
-def with_prior(counts: Floats, prior: Floats | None) -> Floats:
-    """The counts whose proportions are the mode of the posterior under a Dirichlet `prior`."""
-    return (
-        counts
-        if prior is None or (not prior.ndim and prior == 1)
-        else np.maximum(prior - 1 + counts, 0.0)
+def as_matrix(prior: Any) -> Floats:
+    """A prior in the form that the kernels broadcast. None is a flat Dirichlet one."""
+    return _FLAT if prior is None else np.array(prior, np.float64, order="C", ndmin=2)
+
+
+def updated_rows(old: Floats, counts: Floats, prior: Any, keep_zeros: bool = False) -> Floats:
+    """The M-step for a distribution or rows of them; see `update_rows`."""
+    rows = old.copy()
+    matrix = rows.reshape(-1, rows.shape[-1])
+    update_rows(
+        np.ascontiguousarray(counts, np.float64).reshape(matrix.shape),
+        as_matrix(prior),
+        keep_zeros,
+        matrix,
     )
+    return rows
 
 
 def steps_by_state(states: Ints) -> Iterator[tuple[int, Ints]]:

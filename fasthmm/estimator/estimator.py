@@ -78,7 +78,7 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
         "feature_names_in_",
     )
     #: A seed, and the stream made from it that the start drew on and that `sample` goes on with.
-    _stream: tuple[Any, np.random.RandomState] | None = None
+    _stream: tuple[Any, Any] | None = None
     _conversion: Conversion | None = None
 
     def __init__(
@@ -248,8 +248,15 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
     def _sampling_source(self, random_state: Any) -> Any:
         if random_state is not None:
             return random_state
-        continued = self._stream is not None and self._stream[0] == self.random_state
-        return self._stream[1] if self._stream and continued else self.random_state
+        stream = self._continued_stream()
+        return stream[1] if stream and stream[0] == self.random_state else self.random_state
+
+    def _continued_stream(self) -> tuple[Any, np.random.RandomState] | None:
+        """Making a RandomState takes as long as a small fit, so that leaves only its state."""
+        if self._stream and isinstance(state := self._stream[1], dict):
+            self._stream = self._stream[0], np.random.RandomState()
+            self._stream[1].set_state(state)
+        return self._stream
 
     # Counting the free parameters.
 
@@ -265,11 +272,11 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
         found = self.__dict__.get("_estimated_zeros_", {})
         return max(0, self._zeros(letter) - int(found.get(letter, 0)))
 
-    def _free_by_letter(self) -> dict[str, int]:
+    def _free_by_letter(self, family: Family | None = None) -> dict[str, int]:
         """The values behind each letter that are free, if `params` has it."""
         n_states = self._n_states()
         counts = {"s": n_states - 1, "t": n_states * (n_states - 1)}
-        nonzero = self._emissions().free_values() if self._family else {}
+        nonzero = (family or self._emissions()).free_values() if self._family else {}
         for letter in self._letters.keys() - counts:
             counts[letter] = nonzero[MODEL_NAMES[self._letters[letter]]] + self._zeros(letter)
         return {letter: counts[letter] - self._imposed_zeros(letter) for letter in self._letters}

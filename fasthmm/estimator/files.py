@@ -18,7 +18,7 @@ def _is_fitted_name(name: str) -> bool:
 
 def to_archive(estimator: Any) -> Archive:
     """What `save` writes."""
-    cls, attributes, stream = estimator.__class__, vars(estimator), estimator._stream
+    cls, attributes, stream = estimator.__class__, vars(estimator), estimator._continued_stream()
     # A property's storage goes under the property's name, so that loading runs its checks.
     fitted = {
         name[1:] if isinstance(getattr(cls, name[1:], None), property) else name: value

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fasthmm.emissions.probabilities import normalised
-from fasthmm.model.sampling import legacy_stream
+from fasthmm.model.sampling import passing_stream
 from fasthmm.training.corpus import Corpus
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 def drawn(estimator: "Estimator", corpus: Corpus) -> tuple[dict[str, Any], str]:
     """The parameters that `init_params` names or that are missing, and their letters."""
-    n_states, stream = estimator._n_states(), legacy_stream(estimator.random_state)
+    n_states, stream = estimator._n_states(), passing_stream(estimator.random_state)
     names = estimator._letters.items()
     letters = "".join(k for k, name in names if estimator._needs_init(k, name.lstrip("_")))
     concentration, attributes = np.full(n_states, 1 / n_states), {}
@@ -28,20 +28,20 @@ def drawn(estimator: "Estimator", corpus: Corpus) -> tuple[dict[str, Any], str]:
     return attributes | estimator._drawn_emissions(corpus, letters), letters
 
 
-def continued_stream(estimator: "Estimator") -> tuple[np.random.RandomState, dict[str, Any]]:
-    """A stream to draw on, and the attribute by which `sample` goes on with it, as in hmmlearn."""
-    seed = estimator.random_state
-    stream = legacy_stream(seed)
-    return stream, {"_stream": (seed, stream)} if isinstance(seed, int | np.integer) else {}
+def continued(seed: Any, stream: np.random.RandomState) -> dict[str, Any]:
+    """The attribute by which `sample` goes on with the start's `stream`, as in hmmlearn."""
+    reseeded = isinstance(seed, int | np.integer)
+    return {"_stream": (seed, stream.get_state(legacy=False))} if reseeded else {}
 
 
 def random_table(estimator: "Estimator", letters: str) -> dict[str, Any]:
     """Random rows for `emissionprob_`, if `letters` names it."""
-    stream, attributes = continued_stream(estimator)
-    if "e" in letters:
-        table = stream.random_sample((estimator.n_components, estimator.n_features))
-        attributes["emissionprob_"] = normalised(table, table)
-    return attributes
+    stream, shape = (
+        passing_stream(estimator.random_state),
+        (estimator.n_components, estimator.n_features),
+    )
+    table = {"emissionprob_": normalised(stream.random_sample(shape))} if "e" in letters else {}
+    return table | continued(estimator.random_state, stream)
 
 
 def following_labels(estimator: "Estimator", corpus: Corpus, letters: str) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """An estimator's `fit`: a start, the EM loop, and a usable model whatever happens."""
 
 import copy
-import functools
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,7 +15,8 @@ from fasthmm.model.sampling import legacy_stream
 from fasthmm.training import diagnostics
 from fasthmm.training.corpus import Corpus
 from fasthmm.training.em import iterate
-from fasthmm.training.steps import Step, em_step, training_score
+from fasthmm.training.stepper import Stepper
+from fasthmm.training.steps import Allowance, Step, training_score
 
 if TYPE_CHECKING:
     from fasthmm.estimator.estimator import Estimator
@@ -28,7 +28,7 @@ class Start(NamedTuple):
     estimator: "Estimator"
     letters: str
     model: HMM
-    step: Callable[[HMM], Step]
+    step: Callable[[HMM, Allowance], Step]
 
 
 class Run(NamedTuple):
@@ -66,10 +66,8 @@ class Trainer:
         drawn = measured._with(**attributes)
         ready = drawn._with(**starts.following_labels(drawn, corpus, letters), **self.names())
         model = ready._model()
-        starts.note_scarcity(ready, corpus, ready._free_by_letter())
-        priors = ready._priors(corpus)
-        step = functools.partial(em_step, corpus=corpus, priors=priors, n_jobs=ready.n_jobs)
-        return Start(ready, letters, model, step)
+        starts.note_scarcity(ready, corpus, ready._free_by_letter(model.emissions))
+        return Start(ready, letters, model, Stepper(corpus, ready._priors(corpus), ready.n_jobs))
 
     def names(self) -> dict[str, Any]:
         """scikit-learn's attributes for the columns; None stands for one that is not set."""
@@ -136,11 +134,11 @@ class Trainer:
         if not run.last:
             return None
         estimator, size, finding = self.estimator, self.corpus.size(), run.note
-        model, statistics = run.last.model, run.last.statistics
+        model, (firsts, moves) = run.last.model, run.last.counts
         if not finding and size.n_labelled < size.n_steps:
             learned = bool(set(estimator.params) - {"s", "t"})
             finding = diagnostics.identical_states(model, self.corpus, learned)
-        occupancy = statistics.start + statistics.moves.sum(axis=0)
+        occupancy = firsts + moves.sum(axis=0)
         finding = finding or diagnostics.unused_state(occupancy, size.lightest)
         finding = finding or diagnostics.still_gaining(estimator.monitor_, size.unit)
         if not finding and "s" in estimator.params and size.n_counted == 1:

@@ -108,7 +108,7 @@ class CategoricalHMM(BaseHMM):
             return {}
         seen, counts = ~np.isnan(rows[:, 0]), self.emissionprob_.copy()
         np.add.at(counts, (labels[seen], rows[seen, 0].astype(np.int64)), 1.0)
-        return {"emissionprob_": normalised(counts, counts)}
+        return {"emissionprob_": normalised(counts)}
 
     def _emission_prior(self, corpus: Corpus | None, fixed: frozenset[str]) -> Floats:
         return checks.prior("emissionprob_prior", self.emissionprob_prior, self.emissionprob_.shape)

@@ -92,4 +92,4 @@ class MultinomialHMM(BaseHMM):
             return {}
         counts = self.emissionprob_.copy()
         np.add.at(counts, labels, np.nan_to_num(rows))
-        return {"emissionprob_": normalised(counts, counts)}
+        return {"emissionprob_": normalised(counts)}

@@ -7,8 +7,9 @@ import numpy as np
 from fasthmm.arrays import Floats, Ints
 from fasthmm.base import BaseHMM
 from fasthmm.emissions import Poisson
-from fasthmm.estimator.starts import continued_stream
+from fasthmm.estimator.starts import continued
 from fasthmm.inference import checks
+from fasthmm.model.sampling import passing_stream
 from fasthmm.training.corpus import Corpus
 
 
@@ -62,19 +63,21 @@ class PoissonHMM(BaseHMM):
         return Poisson.borrowing(rates)
 
     def _drawn_emissions(self, corpus: Corpus, letters: str) -> dict[str, Any]:
-        stream, attributes = continued_stream(self)
-        if "l" not in letters:
-            return attributes
-        # A gamma distribution with the mean and the variance of all the counts together.
+        stream = passing_stream(self.random_state)
+        rates = {"lambdas_": self._drawn_rates(corpus, stream)} if "l" in letters else {}
+        return rates | continued(self.random_state, stream)
+
+    def _drawn_rates(self, corpus: Corpus, stream: np.random.RandomState) -> Floats:
+        """From a gamma distribution with the mean and the variance of all the counts together."""
         moments, shape = corpus.moments("diagonal"), (self.n_components, self.n_features)
         n_counts = max(moments.weight.sum(), 1.0)
         mean = (moments.weight * moments.means).sum() / n_counts
         variance = moments.scatter(mean - moments.centres).sum() / n_counts
         if not variance:
-            return attributes | {"lambdas_": np.full(shape, mean)}
+            return np.full(shape, mean)
         drawn = stream.gamma(mean**2 / variance, variance / mean, shape)
         # For very sparse counts a draw can underflow to 0, which would rule out every event.
-        return attributes | {"lambdas_": np.maximum(drawn, np.finfo(np.float64).tiny)}
+        return np.maximum(drawn, np.finfo(np.float64).tiny)
 
     def _following_labels(self, rows: Floats, labels: Ints, letters: str) -> dict[str, Any]:
         if "l" not in letters:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fasthmm.emissions.family import Sums
 from fasthmm.estimator import starts
 from fasthmm.estimator.auto import AutoNumber, numbers_for_auto
 from fasthmm.estimator.estimator import MODEL_NAMES
@@ -16,7 +15,7 @@ from fasthmm.hooks.expectation import hooked_e_step
 from fasthmm.hooks.overrides import E_STEP_HOOKS, START_HOOKS, overrides
 from fasthmm.model.hmm import HMM
 from fasthmm.training.corpus import LocalCorpus
-from fasthmm.training.steps import Statistics, Step, e_step
+from fasthmm.training.steps import Step, e_step
 
 
 def _copied(attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,7 +69,7 @@ class HookedTrainer(Trainer):
         drawn, names = vars(estimator).pop("_drawn", {}), estimator._letters
         return "".join(k for k in drawn if np.array_equal(getattr(estimator, names[k]), drawn[k]))
 
-    def _step(self, _: HMM) -> Step:
+    def _step(self, *_: Any) -> Step:
         """One iteration from the attributes, which the monitor too may have changed."""
         estimator, corpus = self.estimator, self.corpus
         model, family = estimator._unhooked_model(), estimator._built_in()
@@ -80,14 +79,12 @@ class HookedTrainer(Trainer):
             found = corpus.total(e_step, model, estimator.n_jobs)
             stats = {"log_prob": found.log_likelihood, "start": found.start, "trans": found.moves}
             stats |= {"nobs": corpus.size().n_counted, **statistics.shown(family, found.emissions)}
-        summary = Statistics(
-            stats.pop("log_prob"), stats["start"].copy(), stats["trans"].copy(), Sums()
-        )
+        scores, counts = [stats.pop("log_prob")], (stats["start"].copy(), stats["trans"].copy())
         with self._all_or_nothing(), np.errstate(under="ignore"):
             old = family and family.unchecked(**_copied(family.parameters))
             estimator._do_mstep(stats)
             note = self._mended(old, stats) if old else None
-            return Step(estimator._hooked(estimator._unhooked_model()), summary, note)
+            return Step(estimator._hooked(estimator._unhooked_model()), scores, counts, note)
 
     def _mended(self, old: Any, stats: dict[str, Any]) -> str | None:
         """Repair a collapse, once the subclass has had its turn to."""

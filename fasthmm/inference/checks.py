@@ -250,6 +250,8 @@ def finite_parameter(name: str, values: Any, shape: tuple[int | None, ...]) -> F
 
 def prior(name: str, values: Any, shape: tuple[int, ...], signed: bool = False) -> Floats:
     """Check that a prior is finite, not negative unless `signed`, and broadcasts to `shape`."""
+    if type(values) in (int, float) and 0 <= values < np.inf:
+        return np.array(values, np.float64)
     array = np.asarray(real_array(name, values), np.float64)
     good = np.isfinite(array) & (signed | (array >= 0))
     refuse_where(name, array, ~good, f"it must be finite{'' if signed else ' and not negative'}")

@@ -1,6 +1,7 @@
 """Drawing a sequence from a model."""
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,8 @@ from fasthmm.emissions.probabilities import thresholds
 
 if TYPE_CHECKING:
     from fasthmm.model.hmm import HMM
+
+_kept = threading.local()
 
 
 def legacy_seed(random_state: Any) -> Any:
@@ -28,6 +31,17 @@ def legacy_stream(random_state: Any) -> np.random.RandomState:
     if not isinstance(seed, int | np.integer | np.random.RandomState):
         raise ValueError(f"random_state must be an integer, a RandomState or a Generator: {seed!r}")
     return seed if isinstance(seed, np.random.RandomState) else np.random.RandomState(seed)
+
+
+def passing_stream(random_state: Any) -> np.random.RandomState:
+    """As `legacy_stream`, but far quicker, and valid only until this thread's next call."""
+    seed = legacy_seed(random_state)
+    if not isinstance(seed, int | np.integer):
+        return legacy_stream(seed)
+    if not hasattr(_kept, "stream"):
+        _kept.stream = np.random.RandomState()
+    _kept.stream.seed(seed)
+    return _kept.stream  # type: ignore[no-any-return]
 
 
 def _stepper(start: Floats, moves: Any, stream: np.random.RandomState) -> Callable[[int], int]:

@@ -1,7 +1,7 @@
 """The one EM loop, and `improve`, which runs it on a model."""
 
 import contextlib
-import functools
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,7 +11,8 @@ from fasthmm.inference import checks
 from fasthmm.model.hmm import HMM
 from fasthmm.training.corpus import Corpus, LocalCorpus
 from fasthmm.training.monitor import ConvergenceMonitor
-from fasthmm.training.steps import Priors, Step, em_step
+from fasthmm.training.stepper import Stepper
+from fasthmm.training.steps import Allowance, Priors, Step
 
 
 @contextlib.contextmanager
@@ -29,22 +30,28 @@ def _progress(n_iter: int, shown: bool) -> Iterator[Callable[[], None]]:
 
 
 def iterate(
-    model: HMM, step: Callable[[HMM], Step], monitor: ConvergenceMonitor, n_iter: int, unit: float
+    model: HMM,
+    step: Callable[[HMM, Allowance], Step],
+    monitor: ConvergenceMonitor,
+    n_iter: int,
+    unit: float,
 ) -> Iterator[Step]:
-    """Yield each iteration from `model` until `monitor` says to stop, and leave the reason in it.
+    """Yield each step from `model` until `monitor` says to stop, and leave the reason in it.
 
     The monitor's `tol` counts in the weight `unit`.
     """
     monitor._reset()
-    tol = monitor.tol
+    tol, n_done, score = monitor.tol, 0, math.nan
     monitor.tol = tol * unit
     try:
         with _progress(n_iter, monitor.verbose) as advance:
-            for _ in range(n_iter):
-                yield (done := step(model))
-                model = done.model
-                monitor.report(done.statistics.log_likelihood)
-                advance()
+            while n_done < n_iter:
+                end = min(n_iter, monitor.n_iter) if n_done < monitor.n_iter else n_iter
+                yield (done := step(model, Allowance(int(end - n_done), float(monitor.tol), score)))
+                model, n_done = done.model, n_done + len(done.scores)
+                for score in done.scores:
+                    monitor.report(score)
+                    advance()
                 if monitor.converged:
                     break
     except BaseException as error:
@@ -64,7 +71,7 @@ def run_em(
     """Run EM with no prior. Return the last iteration, if there was one, and the record of all."""
     n_iter, last = checks.count_argument("n_iter", n_iter, 0), None
     monitor = ConvergenceMonitor(checks.real_argument("tol", tol), n_iter, verbose=False)
-    step = functools.partial(em_step, corpus=corpus, priors=Priors(), n_jobs=n_jobs)
+    step = Stepper(corpus, Priors(), n_jobs)
     for last in iterate(model, step, monitor, n_iter, corpus.size().unit):  # noqa: B007
         pass
     return last, monitor

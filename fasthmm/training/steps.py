@@ -9,10 +9,11 @@ import numpy as np
 from fasthmm.arrays import Floats, is_sparse
 from fasthmm.data.sequences import Sequences
 from fasthmm.emissions.family import Sums
-from fasthmm.emissions.probabilities import UNVISITED, normalised, with_prior
+from fasthmm.emissions.probabilities import updated_rows
 from fasthmm.inference.algorithms import log_likelihoods, refuse_impossible
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.expectation import expectation
+from fasthmm.kernels.updates.rows import UNVISITED
 from fasthmm.model.hmm import HMM
 from fasthmm.training.corpus import Corpus
 
@@ -41,11 +42,23 @@ class Priors(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A new model, the statistics of the one before, and what to say if it had to be repaired."""
+    """One iteration or more: the new model, and what the models before it gave."""
 
     model: HMM
-    statistics: Statistics
-    note: str | None
+    #: The log-likelihood that each iteration began with.
+    scores: list[float]
+    #: The last expected starts (K,) and moves (K, K).
+    counts: tuple[Floats, Any]
+    #: What to say if the model had to be repaired.
+    note: str | None = None
+
+
+class Allowance(NamedTuple):
+    """A step may take up to `n_iter` iterations, and none after one that gains less than `tol`."""
+
+    n_iter: int
+    tol: float
+    last_score: float
 
 
 def weighted_score(batch: Batch, scores: Floats, weights: Floats) -> float:
@@ -86,22 +99,23 @@ def m_step(model: HMM, statistics: Statistics, priors: Priors) -> HMM:
 def em_step(model: HMM, corpus: Corpus, priors: Priors, n_jobs: int | None) -> Step:
     """One whole iteration."""
     statistics = corpus.total(e_step, model, n_jobs)
+    scores, counts = [statistics.log_likelihood], (statistics.start, statistics.moves)
     with np.errstate(under="ignore"):
         new = m_step(model, statistics, priors)
         if "emissions" in priors.fixed:
-            return Step(new, statistics, None)
+            return Step(new, scores, counts)
         family, note = new.emissions.mended(model.emissions, statistics.emissions, priors.emissions)
-    return Step(new.unchecked(emissions=family) if note else new, statistics, note)
+    return Step(new.unchecked(emissions=family) if note else new, scores, counts, note)
 
 
 def _updated_distributions(old: Any, counts: Any, prior: Floats | None) -> Any:
     """The M-step for the start distribution or the transitions. Zeros stay zeros."""
     if not is_sparse(old):
-        return normalised(np.where(old == 0, 0.0, with_prior(counts, prior)), old)
+        return updated_rows(old, counts, prior, keep_zeros=True)
     entries = old.tocoo()
     rows, columns = entries.row, entries.col
-    prior = None if prior is None else np.broadcast_to(prior, old.shape)[rows, columns]
-    values = with_prior(np.asarray(counts[rows, columns]), prior)
+    extra = 0.0 if prior is None else np.broadcast_to(prior, old.shape)[rows, columns] - 1
+    values = np.maximum(extra + np.asarray(counts[rows, columns]), 0.0)
     sums = np.bincount(rows, values, old.shape[0])[rows]
     values = np.where(sums > UNVISITED, values / np.maximum(sums, UNVISITED), entries.data)
     matrix = sys.modules["scipy.sparse"].csr_array((values, (rows, columns)), old.shape)

@@ -5,9 +5,13 @@ import math
 import numpy as np
 
 from fasthmm.arrays import Floats
-from fasthmm.jit import kernel
+from fasthmm.jit import inline, kernel
 from fasthmm.jit.vector import at, fma, load, select, splat, store
 from fasthmm.kernels.densities.strips import LANES, read_strip, write_column, write_padding
+
+_HALF_LOG_TAU = 0.5 * math.log(math.tau)
+# The factor one half of the exponent goes into the scales.
+_ROOT_HALF = math.sqrt(0.5)
 
 
 @kernel
@@ -45,9 +49,9 @@ def diagonal_logs(
 
 @kernel
 def full_logs(
-    X: Floats, means: Floats, whiteners: Floats, constants: Floats, table: Floats
+    X: Floats, means: Floats, whiteners: Floats, constants: Floats, gaps: bool, table: Floats
 ) -> None:
-    """Compute ``constants[k] - |whiteners[k] @ (x - means[k])|**2``, or 0 for a missing step.
+    """Compute ``constants[k] - |whiteners[k] @ (x - means[k])|**2``, or 0 for a step with `gaps`.
 
     `means` is (K, D), and `whiteners` is (K, D, D) and lower triangular.
     """
@@ -76,22 +80,56 @@ def full_logs(
                 squares = fma(y, y, fma(z, z, squares))
             # An overflow can give NaN, as inf - inf; the density is then 0.
             logs = select(squares < math.inf, constants[k] - squares, -math.inf)
-            write_column(table, first, n_steps, k, select(leading == leading, logs, 0.0))
+            write_column(
+                table, first, n_steps, k, select(leading == leading, logs, 0.0) if gaps else logs
+            )
         write_padding(table, first, n_steps, n_states)
 
 
+@inline
+def _is_sound(deviation: float, variance: float, mean: float) -> bool:
+    """Whether what is left of a feature's `deviation` is far more than rounding error."""
+    noise = max(1e-7 * math.sqrt(variance), 1e-14 * abs(mean), 1e-150)
+    return noise < deviation < math.inf
+
+
 @kernel
-def invert_triangles(roots: Floats, factor: float, inverses: Floats) -> None:
-    """Set `inverses` to `factor` times the inverses of the lower triangular `roots` (K, D, D)."""
-    n_states, n_features, _ = roots.shape
+def diagonal_factors(means: Floats, variances: Floats, scales: Floats, constants: Floats) -> bool:
+    """Fill the parameters of `diagonal_logs` from `variances` (K, D, 1); say if all are sound."""
+    sound = True
+    for k in range(len(means)):
+        for d in range(means.shape[1]):
+            deviation = math.sqrt(variances[k, d, 0])
+            scales[k, d] = _ROOT_HALF / deviation
+            constants[k, d] = -_HALF_LOG_TAU - math.log(deviation)
+            sound &= _is_sound(deviation, 0.0, means[k, d])
+    return sound
+
+
+@kernel
+def full_factors(means: Floats, covars: Floats, whiteners: Floats, constants: Floats) -> bool:
+    """The same for `full_logs` and `covars` (K, D, D), by inverting their Cholesky factors."""
+    n_states, n_features = means.shape
+    root, sound = np.empty((n_features, n_features)), True
     for k in range(n_states):
+        constants[k] = 0.0
         for row in range(n_features):
+            for column in range(row + 1):
+                rest = covars[k, row, column]
+                for earlier in range(column):
+                    rest -= root[row, earlier] * root[column, earlier]
+                if column < row:
+                    root[row, column] = rest / root[column, column]
+                else:  # a matrix that only just passed its check may round to 0 here
+                    root[row, row] = math.sqrt(max(rest, 1e-17 * covars[k, row, row]))
+            sound &= _is_sound(root[row, row], covars[k, row, row], means[k, row])
+            constants[k] -= math.log(root[row, row]) + _HALF_LOG_TAU
+            inverse = at(whiteners, (k * n_features + row) * n_features)
             for column in range(n_features):
-                inverses[k, row, column] = factor if column == row else 0.0
+                inverse[column] = _ROOT_HALF if column == row else 0.0
             for earlier in range(row):
                 for column in range(earlier + 1):
-                    inverses[k, row, column] -= (
-                        roots[k, row, earlier] * inverses[k, earlier, column]
-                    )
+                    inverse[column] -= root[row, earlier] * whiteners[k, earlier, column]
             for column in range(row + 1):
-                inverses[k, row, column] /= roots[k, row, row]
+                inverse[column] /= root[row, row]
+    return sound
