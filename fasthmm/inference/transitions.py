@@ -18,6 +18,7 @@ from fasthmm.kernels.recursions.layout import (
     unpack_columns,
 )
 from fasthmm.kernels.recursions.products import Matrix
+from fasthmm.kernels.recursions.pruning import fill_ceilings, n_ceilings
 from fasthmm.kernels.recursions.records import Chain, GuardedChain
 from fasthmm.kernels.recursions.scans import smallest
 from fasthmm.kernels.recursions.underflow import FAINT, MIXING
@@ -133,8 +134,11 @@ class Transitions:
             if self.layout == SPARSE:
                 matrix = self.columns(transpose, logs)
             else:
-                matrix = aligned(self.width, self.width)
+                n_extra = n_ceilings(self.width) if logs else 0
+                matrix = aligned(self.width + n_extra, self.width)
                 pack(self._dense, transpose, logs, matrix)
+                if n_extra:
+                    fill_ceilings(matrix)
             self._forms[key] = Chain(matrix, self.n_states, self.fade_level)
         chain: Chain = self._forms[key]
         return chain

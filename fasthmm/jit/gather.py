@@ -30,6 +30,20 @@ def _interleaved(builder: Any, even: Any, odd: Any) -> list[ir.Value]:
 
 
 @instruction
+def load_apart(_: Any, memory: Any, offset: Any, stride: Any, count: Any) -> Any:
+    """``load_apart(memory, offset, stride, count)``: join `count` runs of `LANES` values."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, (first, step) = data_of(context, builder, memory, arguments[0]), arguments[1:3]
+        places = (
+            builder.add(first, builder.mul(step, BITS(k))) for k in range(count.literal_value)
+        )
+        return _joined(builder, [loaded(builder, data, place, LANES) for place in places])
+
+    return VectorType(count.literal_value * LANES)(memory, types.int64, types.int64, count), lower
+
+
+@instruction
 def load_states(_: Any, memory: Any, offsets: Any, state: Any) -> Any:
     """``load_states(memory, offsets, j)``: states j and j + 1 of the row at each lane's offset."""
     result = types.UniTuple(VectorType(LANES), 2)

@@ -15,6 +15,7 @@ import numpy as np
 
 from fasthmm.arrays import Ints
 from fasthmm.jit import inline, kernel, variant
+from fasthmm.jit.instructions import prefetch
 from fasthmm.jit.vector import (
     Pointer,
     at,
@@ -68,6 +69,7 @@ def _dense_predecessor(layout: Layout) -> Callable[[Pointer, Matrix, int, int], 
         # Each lane keeps its own best block, so that no branch depends on the scores.
         blocks = splat(0.0, lanes)
         for i in range(lanes, width, lanes):
+            prefetch(delta, i - 2 * width)
             candidates = load(delta, i, lanes) + load(column, i, lanes)
             blocks = select(candidates >= scores, i, blocks)
             scores = maximum(candidates, scores)

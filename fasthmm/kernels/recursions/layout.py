@@ -66,7 +66,7 @@ def pack(matrix: Floats, transpose: bool, logs: bool, packed: Floats) -> None:
     A narrow matrix is stored by its diagonals, in the order in which `row_product` meets them when
     it swaps neighbouring lanes. A wide one holds its panels one after another.
     """
-    n_states, width = len(matrix), len(packed)
+    n_states, width = len(matrix), packed.shape[1]
     source, out = at(matrix, 0), at(packed, 0)
     for k in range(width * width if n_states < width else 0):
         out[k] = -math.inf if logs else 0.0
@@ -81,7 +81,7 @@ def pack(matrix: Floats, transpose: bool, logs: bool, packed: Floats) -> None:
 @kernel
 def unpack_columns(packed: Floats, columns: Floats) -> None:
     """Set `columns` to the plain transpose of the matrix in `packed`; both are (width, width)."""
-    width, source, out = len(packed), at(packed, 0), at(columns, 0)
+    width, source, out = len(columns), at(packed, 0), at(columns, 0)
     for j in range(width):
         for i in range(width):
             out[j * width + i] = source[_place(i, j, width)]

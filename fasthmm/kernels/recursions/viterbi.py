@@ -18,6 +18,7 @@ from fasthmm.jit.tiles import row_product
 from fasthmm.jit.vector import at, load, local, store
 from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
 from fasthmm.kernels.recursions.products import product
+from fasthmm.kernels.recursions.pruning import pruned_product
 from fasthmm.kernels.recursions.rebase import rebase
 from fasthmm.kernels.recursions.records import Chain, Forward, Steps
 
@@ -51,7 +52,7 @@ def viterbi_in_registers(layout: Layout) -> Callable[..., None]:
 def viterbi_in_groups(layout: Layout) -> Callable[..., None]:
     """Make the kernel that advances a group of sequences together, a max-plus product a step."""
     lanes = layout.lanes
-    multiply = product(layout, True)
+    multiply = pruned_product(layout)
 
     @kernel
     @variant(*layout)
@@ -63,6 +64,7 @@ def viterbi_in_groups(layout: Layout) -> Callable[..., None]:
         width = table.shape[1]
         bests, deltas = at(work, 0), at(work, (GROUP + SLACK) * width)
         firsts, lengths = local(GROUP, np.int64), local(GROUP, np.int64)
+        debt = 0.0
         for head in range(0, len(order), GROUP):
             active = min(GROUP, len(order) - head)
             for g in range(active):
@@ -80,7 +82,7 @@ def viterbi_in_groups(layout: Layout) -> Callable[..., None]:
                         store(lattice, t * lattice.shape[1] + j, delta)
                 while active and lengths[active - 1] == step + 1 and not len(carry):
                     active -= 1
-                multiply(matrix, deltas, bests, active, n_states, width, step)
+                debt = multiply(matrix, deltas, bests, active, n_states, width, step, debt)
         for j in range(len(carry)):
             carry[j] = bests[j]
 
