@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import unpack_tuple
 
 from fasthmm.jit.vector import BITS, VectorType, data_of, instruction, loaded, shuffled, stored
 
@@ -75,3 +76,32 @@ def store_states(_: Any, memory: Any, offsets: Any, state: Any, first: Any, seco
         return context.get_dummy_value()
 
     return types.none(memory, offsets, types.int64, first, second), lower
+
+
+@instruction
+def transpose(_: Any, n_rows: Any, n_columns: Any, source: Any, target: Any) -> Any:
+    """``transpose(n_rows, n_columns, source, target)``: copy a block, rows to columns.
+
+    The sizes are constant powers of two, and one is `LANES`. Each place is (pointer, row stride).
+    """
+    height, width = n_rows.literal_value, n_columns.literal_value
+    zips = [[first + j // 2 + LANES * (j & 1) for j in range(LANES)] for first in (0, LANES // 2)]
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (old, old_stride), (new, new_stride) = (unpack_tuple(builder, a) for a in arguments[2:])
+        rows = [
+            loaded(builder, old, builder.mul(BITS(i), old_stride), width) for i in range(height)
+        ]
+        size = LANES // width
+        parts = [_joined(builder, rows[i : i + size]) for i in range(0, height, size)]
+        # Each round interleaves the two halves, which moves one bit of the row to the low end.
+        for _ in range(height.bit_length() - 1 if len(parts) > 1 else 0):
+            pairs = zip(parts[: len(parts) // 2], parts[len(parts) // 2 :], strict=True)
+            parts = [shuffled(builder, low, lanes, high) for low, high in pairs for lanes in zips]
+        for j in range(width):
+            part, first = divmod(j * height, LANES)
+            column = shuffled(builder, parts[part], [*range(first, first + height)])
+            stored(builder, new, builder.mul(BITS(j), new_stride), column)
+        return context.get_dummy_value()
+
+    return types.none(n_rows, n_columns, source, target), lower

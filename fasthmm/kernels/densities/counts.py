@@ -6,9 +6,9 @@ import numpy as np
 
 from fasthmm.arrays import Floats
 from fasthmm.jit import inline, kernel
-from fasthmm.jit.vector import any_of, at, fma, load, local, maximum, select, splat, store
+from fasthmm.jit.vector import any_of, fma, load, local, maximum, select, splat, store
 from fasthmm.kernels.densities.large_counts import LARGE_COUNT, redo_large_counts
-from fasthmm.kernels.densities.strips import LANES, read_strip, write_column, write_padding
+from fasthmm.kernels.densities.strips import LANES, new_strip, read_strip, write_strip
 
 #: Stands for the logarithm of a rate of 0, so that a count of 0 times it is 0 and not NaN.
 LOG_ZERO = -1e300
@@ -38,8 +38,9 @@ def count_logs(
     for k in range(0 if multinomial else n_states):
         for d in range(n_features):
             totals[k] += rates[k, d]
+    out = new_strip(table, n_states)
     for first in range(0, len(X), LANES):
-        n_steps = read_strip(X, first, at(strip, 0))
+        read_strip(X, first, strip)
         for d in range(n_features if gaps else 0):
             x = load(strip, d * LANES, LANES)
             store(seen, d * LANES, select(x == x, 1.0, 0.0))
@@ -57,8 +58,8 @@ def count_logs(
             for d in range(n_features if gaps and not multinomial else 0):
                 expected = fma(load(seen, d * LANES, LANES), rates[k, d], expected)
             logs = select(logs > LOG_ZERO / 2, logs + load(shared, 0, LANES) - expected, -math.inf)
-            write_column(table, first, n_steps, k, logs)
-        write_padding(table, first, n_steps, n_states)
+            store(out, k * LANES, logs)
+        write_strip(out, first, table)
         largest = splat(0.0, LANES)
         for d in range(n_features):
             largest = maximum(largest, load(strip, d * LANES, LANES))

@@ -7,7 +7,7 @@ import numpy as np
 from fasthmm.arrays import Floats
 from fasthmm.jit import inline, kernel
 from fasthmm.jit.vector import at, fma, load, select, splat, store
-from fasthmm.kernels.densities.strips import LANES, read_strip, write_column, write_padding
+from fasthmm.kernels.densities.strips import LANES, new_strip, read_strip, write_strip
 
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 # The factor one half of the exponent goes into the scales.
@@ -27,8 +27,9 @@ def diagonal_logs(
     for k in range(n_states):
         for d in range(n_features):
             totals[k] += constants[k, d]
+    out = new_strip(table, n_states)
     for first in range(0, len(X), LANES):
-        n_steps = read_strip(X, first, at(strip, 0))
+        read_strip(X, first, strip)
         for k in range(n_states):
             squares = splat(0.0, LANES)
             if gaps:
@@ -43,8 +44,8 @@ def diagonal_logs(
                 for d in range(n_features):
                     z = (load(strip, d * LANES, LANES) - means[k, d]) * scales[k, d]
                     squares = fma(z, z, squares)
-            write_column(table, first, n_steps, k, constant - squares)
-        write_padding(table, first, n_steps, n_states)
+            store(out, k * LANES, constant - squares)
+        write_strip(out, first, table)
 
 
 @kernel
@@ -57,8 +58,9 @@ def full_logs(
     """
     n_states, n_features = means.shape
     strip, centred = np.empty((n_features, LANES)), np.empty((n_features, LANES))
+    out = new_strip(table, n_states)
     for first in range(0, len(X), LANES):
-        n_steps = read_strip(X, first, at(strip, 0))
+        read_strip(X, first, strip)
         leading = load(strip, 0, LANES)
         for k in range(n_states):
             for d in range(n_features):
@@ -80,10 +82,8 @@ def full_logs(
                 squares = fma(y, y, fma(z, z, squares))
             # An overflow can give NaN, as inf - inf; the density is then 0.
             logs = select(squares < math.inf, constants[k] - squares, -math.inf)
-            write_column(
-                table, first, n_steps, k, select(leading == leading, logs, 0.0) if gaps else logs
-            )
-        write_padding(table, first, n_steps, n_states)
+            store(out, k * LANES, select(leading == leading, logs, 0.0) if gaps else logs)
+        write_strip(out, first, table)
 
 
 @inline
