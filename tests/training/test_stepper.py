@@ -50,7 +50,7 @@ def test_a_long_run_is_cut_into_calls_that_stop_at_the_same_place(monkeypatch):
 
 
 def test_a_collapse_is_left_to_the_general_iteration(general_steps):
-    X = np.r_[np.random.default_rng(0).normal(size=50), [3.0] * 10]
+    X = np.r_[np.random.default_rng(0).normal(size=50), [9.0] * 10]
     with pytest.raises(ValueError, match="collapsed"):
         hmm.GaussianHMM(2, covars_prior=0, n_iter=99, tol=0, random_state=0).fit(X)
     assert len(general_steps) == 1
