@@ -123,3 +123,16 @@ def exponent_of(_: Any, value: Any) -> Any:
         return builder.sub(builder.lshr(builder.bitcast(arguments[0], BITS), BITS(52)), BITS(1023))
 
     return types.int64(types.float64), lower
+
+
+@instruction
+def rough_inverse_root(_: Any, vector: Any) -> Any:
+    """``rough_inverse_root(vector)``: ``1 / sqrt(x)`` within 4%, for a positive, normal x."""
+
+    def emit(builder: Any, values: Any) -> Any:
+        # The bits of a float are nearly linear in its logarithm.
+        bits = as_bits(builder, values)
+        half = builder.lshr(bits, _like(bits, 1))
+        return _as_floats(builder, builder.sub(_like(bits, 0x5FE6E8 << 40), half))
+
+    return lanewise(emit, vector)

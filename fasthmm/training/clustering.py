@@ -46,8 +46,10 @@ class Cloud:
         self.mean = np.add.reduce(rows) / self.n_rows
         self._strips = aligned(n_strips, self.n_features * LANES)
         self._block_squares = np.empty(-(-n_strips // BLOCK))
+        self._rows = np.empty(rows.size + lloyd.PART if self.n_features > 1 else 0)
+        self._rows[rows.size :] = 0.0
         #: The sum of the centred rows' squares.
-        self.squares = lay_out(rows, self.mean, self._strips, self._block_squares)
+        self.squares = lay_out(rows, self.mean, self._strips, self._rows, self._block_squares)
         if self.n_features == 1:
             self._sorted = np.sort(self._strips.ravel()[: self.n_rows])
             self._sums = np.empty(self.n_rows + 1)
@@ -94,11 +96,14 @@ class Cloud:
             line.iterate(self._sorted, self._sums, self.squares, runs, centres, n_iter, exact)
             return
         tallies = np.empty((n_clusters, lloyd.TALLY), np.int64)
-        carried = by_row, np.empty(len(strips)), np.empty(centres.shape[1:]), tallies
+        sums = aligned(n_clusters, self.n_features + -self.n_features % lloyd.PART)
+        carried = by_row, aligned(len(strips), LANES), sums, tallies
         for first in range(0, n_iter + 1, stride):
             stop_if_abandoned()
             steps = first, first + stride
-            lloyd.iterate(strips, self.squares, n_rows, runs, centres, *carried, *steps, n_iter)
+            lloyd.iterate(
+                strips, self._rows, self.squares, n_rows, runs, centres, *carried, *steps, n_iter
+            )
             if runs["done"][0]:
                 return
 

@@ -3,7 +3,7 @@ import pytest
 from numba import njit
 
 from fasthmm.jit.vector import load, peak, store, total
-from fasthmm.jit.vector_math import EXP_FLOOR, exp, log, unit_scale
+from fasthmm.jit.vector_math import EXP_FLOOR, exp, log, rough_inverse_root, unit_scale
 
 
 def applied(operation, values, width=4):
@@ -32,6 +32,11 @@ def test_log_is_within_two_ulps():
     rng = np.random.default_rng(1)
     x = np.concatenate([np.exp(rng.uniform(-700, 700, 50_000)), rng.uniform(0.5, 2, 49_999), [1]])
     np.testing.assert_array_max_ulp(applied(log, x), np.log(x), 2)
+
+
+def test_rough_inverse_root_is_within_four_percent():
+    x = np.exp(np.random.default_rng(3).uniform(-700, 700, 10_000))
+    np.testing.assert_allclose(applied(rough_inverse_root, x), x**-0.5, rtol=0.04)
 
 
 def test_unit_scale_is_a_power_of_two():

@@ -1,4 +1,4 @@
-"""Lloyd's iterations. They skip a strip whose rows cannot change sides, and sum only what moves."""
+"""Lloyd's iterations. They skip the rows that cannot change sides, and sum only what moves."""
 
 import math
 
@@ -6,21 +6,23 @@ import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.jit import inline, kernel, subroutine
+from fasthmm.jit.gather import LANES as PART
+from fasthmm.jit.gather import load_states
 from fasthmm.jit.instructions import pop_bit
 from fasthmm.jit.vector import (
     Pointer,
     Vector,
     at,
     bits_of,
-    lane,
+    fma,
     load,
     local,
     maximum,
-    peak,
     select,
     splat,
     store,
 )
+from fasthmm.jit.vector_math import rough_inverse_root
 from fasthmm.kernels.clustering.runs import (
     HOPELESS,
     Run,
@@ -30,10 +32,14 @@ from fasthmm.kernels.clustering.runs import (
     scrambled,
     settle,
 )
-from fasthmm.kernels.clustering.strips import GROUP, LANES, fill, least, norms, scores, set_point
+from fasthmm.kernels.clustering.strips import GROUP, LANES, fill, least, scores, set_point
 
 #: The columns of a cluster's tally: its rows, all that ever came or left, and their hashes' sum.
 _COUNT, _TRAFFIC, _HASH, TALLY = range(4)
+
+# For each byte, the places of its set bits, which come first, and how many they are.
+_BITS = np.arange(2**PART)[:, None] >> np.arange(PART) & 1
+_SET_BITS, _N_SET_BITS = np.argsort(-_BITS, stable=True).astype(np.float64), _BITS.sum(axis=1)
 
 
 @inline
@@ -44,14 +50,16 @@ def _ranked(ranks: tuple[Vector, ...], score: Vector, k: int) -> tuple[Vector, .
 
 @inline
 def _ranks(strip: Pointer, points: Floats, n_features: int) -> tuple[Vector, ...]:
-    """Each row's lowest and second lowest score, and the centre that has the lowest."""
-    ranks: tuple[Vector, ...] = splat(math.inf, LANES), splat(math.inf, LANES), splat(0.0, LANES)
-    for g in range(len(points)):
-        a, b, c, d, e = scores(strip, at(points, g * points.shape[1]), n_features)
+    """Each row's lowest and second lowest score, the centre with the lowest, and ``|x|**2``."""
+    a, b, c, d, e, norm = scores(strip, at(points, 0), n_features)
+    ranks = _ranked((a, splat(math.inf, LANES), splat(0.0, LANES)), b, 1)
+    ranks = _ranked(_ranked(_ranked(ranks, c, 2), d, 3), e, 4)
+    for g in range(1, len(points)):
+        a, b, c, d, e, _ = scores(strip, at(points, g * points.shape[1]), n_features)
         k = g * GROUP
         ranks = _ranked(_ranked(_ranked(ranks, a, k), b, k + 1), c, k + 2)
         ranks = _ranked(_ranked(ranks, d, k + 3), e, k + 4)
-    return ranks
+    return ranks[0], ranks[1], ranks[2], norm
 
 
 @inline
@@ -65,14 +73,15 @@ def _points(centres: Floats, points: Floats) -> None:
 
 
 @subroutine
-def _scripted_label(run: Run, row: Pointer, label: int, norm: float, centres: Floats) -> int:
+def _scripted_label(run: Run, row: Pointer, label: int, centres: Floats) -> int:
     """The row's cluster, where another centre may be as near as that of `label`."""
     n_clusters, n_features = centres.shape
     limit = 0.0
     for turn in range(-1, n_clusters):
-        k, square = label if turn < 0 else turn, 0.0
+        k, square, norm = label if turn < 0 else turn, 0.0, 0.0
         for d in range(n_features):
-            square += (row[d * LANES] - centres[k, d]) * (row[d * LANES] - centres[k, d])
+            square += (row[d] - centres[k, d]) * (row[d] - centres[k, d])
+            norm += row[d] * row[d]
         if turn < 0:
             limit = square + distance_rounding(n_features) * (norm + square)
             limit += 4 * run.error * (np.sqrt(square) + run.error)
@@ -86,14 +95,40 @@ def _move(row: Pointer, key: int, k: int, sign: int, sums: Floats, tallies: Ints
     tallies[k, _COUNT] += sign
     tallies[k, _TRAFFIC] += 1
     tallies[k, _HASH] += sign * key
-    for d in range(sums.shape[1]):
-        sums[k, d] += sign * row[d * LANES]
+    place = at(sums, k * sums.shape[1])
+    for d in range(0, sums.shape[1], PART):
+        store(place, d, fma(load(row, d, PART), sign, load(place, d, PART)))
+
+
+@inline
+def _enqueue(leeway: Floats, spent: float, queue: Array) -> int:
+    """List the rows that have no leeway left, fill the last strip of them, and count them."""
+    size = 0
+    for first in range(0, leeway.size, PART):
+        bits = bits_of(spent >= load(leeway, first, PART))
+        store(queue, size, load(_SET_BITS, bits * PART, PART) + first)
+        size += _N_SET_BITS[bits]
+    store(queue, size, splat(float(queue[max(size - 1, 0)]), LANES))
+    return size
+
+
+@inline
+def _gather(rows: Floats, chosen: Pointer, n_features: int, strip: Pointer) -> None:
+    offsets = local(LANES, np.int64)
+    for t in range(LANES):
+        offsets[t] = chosen[t] * n_features
+    for t in range(0, LANES, PART):
+        for d in range(0, n_features, 2):
+            even, odd = load_states(rows, at(offsets, t), d)
+            store(strip, d * LANES + t, even)
+            store(strip, (d + 1) * LANES + t, odd)
 
 
 @inline
 def _assign(
     run: Run,
     strips: Floats,
+    rows: Floats,
     n_rows: int,
     centres: Floats,
     points: Floats,
@@ -101,53 +136,71 @@ def _assign(
     leeway: Floats,
     sums: Floats,
     tallies: Ints,
+    queue: Array,
+    gathered: Floats,
 ) -> bool:
     """Move each row to its nearest centre, and say whether any moved."""
     n_features, moved = centres.shape[1], False
-    rounding, found = distance_rounding(n_features), local(LANES, np.float64)
-    spent, error = 2 * run.drift, 2 * run.error
-    for s in range(len(strips)):
-        if leeway[s] > spent + error:
-            continue
-        strip = at(strips, s * strips.shape[1])
-        best, second, label = _ranks(strip, points, n_features)
-        norm = norms(strip, n_features)
+    rounding, spent, error = distance_rounding(n_features), run.drift, 2 * run.error
+    found, held = local(LANES, np.float64), local(LANES, np.float64)
+    label_of, leeway_of = at(labels, 0), at(leeway, 0)
+    size = _enqueue(leeway, spent + error, queue)
+    # Gathering a row costs about as much as scoring it.
+    few = 2 * size < n_rows
+    size = size if few else n_rows
+    for first in range(0, size, LANES):
+        strip, olds = at(strips, first * n_features), at(labels, first)
+        chosen = at(queue, first)
+        if few:
+            strip, olds = at(gathered, 0), held
+            for t in range(LANES):
+                held[t] = label_of[chosen[t]]
+            _gather(rows, chosen, n_features, strip)
+        best, second, label, norm = _ranks(strip, points, n_features)
         # The two distances differ by the difference of their squares, over their sum.
-        margins = second - best - rounding * (norm + norm + best)
-        span = 2 * np.sqrt(lane(peak(second + norm), 0))
-        gap = -lane(peak(0.0 - margins), 0) / span if len(centres) > 1 else math.inf
-        leeway[s] = gap + spent
-        real = (1 << min(LANES, n_rows - s * LANES)) - 1
-        close = 0 if gap > error else real & ~bits_of(margins > error * span)
-        pending = np.uint64(close | real & ~bits_of(label == load(labels, s * LANES, LANES)))
+        gap = second - best - rounding * (norm + norm + best)
+        gap = gap * (0.48 * rough_inverse_root(maximum(second + norm, 1e-300)))
+        if few:
+            store(found, 0, gap + spent)
+            for t in range(LANES):
+                leeway_of[chosen[t]] = found[t]
+        else:
+            store(leeway, first, gap + spent)
+        close = ~bits_of(gap > error)
+        pending = close | ~bits_of(label == load(olds, 0, LANES))
+        pending = np.uint64(pending & (1 << min(LANES, size - first)) - 1)
         store(found, 0, label)
         while pending:
             t, pending = pop_bit(pending)
-            row, old, new = at(strip, t), int(labels[s, t]), int(found[t])
+            i, old, new = chosen[t] if few else first + t, int(olds[t]), int(found[t])
+            row = at(rows, i * n_features)
             if close >> t & 1:
-                new = _scripted_label(run, row, new, lane(norm, t), centres)
+                new = _scripted_label(run, row, new, centres)
             if new != old:
-                key, labels[s, t], moved = scrambled(s * LANES + t), new, True
+                key, label_of[i], moved = scrambled(i), new, True
                 _move(row, key, new, 1, sums, tallies)
                 if old >= 0:
                     _move(row, key, old, -1, sums, tallies)
+    for i in range(n_rows, leeway.size):
+        leeway_of[i] = math.nan
     return moved
 
 
 @inline
 def _recentre(run: Run, centres: Floats, sums: Floats, tallies: Ints, rounding: float) -> float:
     """Move the centres to their means, and return the sum of the squared moves."""
-    moves = longest = turnover = 0.0
+    moves = longest = runner_up = turnover = 0.0
     for k in range(len(centres)):
         count, move = tallies[k, _COUNT], 0.0
         for d in range(centres.shape[1] if count else 0):
             mean = sums[k, d] / count
             move += (mean - centres[k, d]) * (mean - centres[k, d])
             centres[k, d] = mean
-        moves, longest = moves + move, max(longest, move)
+        moves += move
+        longest, runner_up = max(longest, move), max(runner_up, min(longest, move))
         turnover = max(turnover, tallies[k, _TRAFFIC] / max(count, 1))
-    # A little more than the move, so that a bound which holds at all holds beyond rounding.
-    run.drift += 1.001 * np.sqrt(longest)
+    # A little more than the moves, so that a bound which holds at all holds beyond rounding.
+    run.drift += 1.001 * (np.sqrt(longest) + np.sqrt(runner_up))
     run.error = rounding * (1 + turnover)
     return moves
 
@@ -155,6 +208,7 @@ def _recentre(run: Run, centres: Floats, sums: Floats, tallies: Ints, rounding: 
 @kernel
 def iterate(
     strips: Floats,
+    rows: Floats,
     squares: float,
     n_rows: int,
     runs: Array,
@@ -169,21 +223,37 @@ def iterate(
 ) -> None:
     """Make the assignments `first` to `last` of each run; number `n_iter` is the final one.
 
-    `all_centres` is (runs, K, D). `labels` (S, LANES), `leeway` (S,), `sums` (K, D) and `tallies`
-    (K, TALLY) carry a single run from one call to the next. A strip keeps its labels until twice
-    the centres' drift has used up its leeway.
+    `rows` has the centred rows end to end, and PART values to spare. `all_centres` is (runs, K, D).
+    `labels` and `leeway` (S, LANES), `sums` (K, D rounded up to whole PARTs) and `tallies`
+    (K, TALLY) carry a single run from one call to the next. A row keeps its label until the
+    centres' drift reaches its leeway.
     """
     _, n_clusters, n_features = all_centres.shape
     points = np.empty((-(-n_clusters // GROUP), (n_features + 1) * GROUP))
+    queue, gathered = np.empty(leeway.size + LANES, np.int32), np.empty((n_features + 1, LANES))
     for r in range(len(runs)):
         run, centres = runs[r], all_centres[r]
         if first == 0:
             fill(labels, n_rows, -1.0, -1.0)
-            leeway[:] = sums[:] = 0.0
+            fill(leeway, n_rows, 0.0, math.nan)
+            sums[:] = 0.0
             tallies[:] = 0
         for iteration in range(first, last):
             _points(centres, points)
-            moved = _assign(run, strips, n_rows, centres, points, labels, leeway, sums, tallies)
+            moved = _assign(
+                run,
+                strips,
+                rows,
+                n_rows,
+                centres,
+                points,
+                labels,
+                leeway,
+                sums,
+                tallies,
+                queue,
+                gathered,
+            )
             run.inertia, run.partition = squares, 0
             for k in range(n_clusters):
                 count = tallies[k, _COUNT]

@@ -24,7 +24,7 @@ class Record(NamedTuple):
     partition: int  # a hash of who is with whom, whatever the clusters' order
     inertia: float
     error: float  # the most by which rounding can have displaced a centre
-    drift: float  # the sum of each iteration's longest move of a centre
+    drift: float  # the sum of each iteration's two longest moves of a centre
 
 
 RUN = np.dtype(list(Record.__annotations__.items()))

@@ -14,7 +14,6 @@ from fasthmm.kernels.clustering.strips import (
     LANES,
     fill,
     least,
-    norms,
     row_at,
     scores,
     set_point,
@@ -35,7 +34,7 @@ def _try_candidates(
             group = at(points, g * points.shape[1])
             first = second = third = fourth = splat(0.0, LANES)
             for s in range(block * BLOCK, min((block + 1) * BLOCK, len(strips))):
-                latest, a, b, c, d = scores(at(strips, s * strips.shape[1]), group, n_features)
+                latest, a, b, c, d, _ = scores(at(strips, s * strips.shape[1]), group, n_features)
                 near = least(load(nearest, s * LANES, LANES), latest)
                 store(nearest, s * LANES, near)
                 first, second = first + least(near, a), second + least(near, b)
@@ -57,9 +56,8 @@ def _reaching(
         block += 1
     weights = local(LANES, np.float64)
     for s in range(block * BLOCK, len(strips)):
-        strip = at(strips, s * strips.shape[1])
-        near = least(load(nearest, s * LANES, LANES), scores(strip, group, n_features)[0])
-        near += norms(strip, n_features)
+        latest, _, _, _, _, norm = scores(at(strips, s * strips.shape[1]), group, n_features)
+        near = least(load(nearest, s * LANES, LANES), latest) + norm
         if reached + lane(total(near), 0) < target:
             reached += lane(total(near), 0)
             continue
