@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.jit import inline, kernel, subroutine
+from fasthmm.jit import inline, kernel, subroutine, uncounted
 from fasthmm.jit.gather import LANES as PART
 from fasthmm.jit.gather import load_states
-from fasthmm.jit.instructions import pop_bit
 from fasthmm.jit.vector import (
     Pointer,
     Vector,
@@ -40,6 +39,7 @@ _COUNT, _TRAFFIC, _HASH, TALLY = range(4)
 # For each byte, the places of its set bits, which come first, and how many they are.
 _BITS = np.arange(2**PART)[:, None] >> np.arange(PART) & 1
 _SET_BITS, _N_SET_BITS = np.argsort(-_BITS, stable=True).astype(np.float64), _BITS.sum(axis=1)
+_COUNTING = np.arange(float(LANES))
 
 
 @inline
@@ -72,6 +72,7 @@ def _points(centres: Floats, points: Floats) -> None:
             points[k // GROUP, k % GROUP] = math.inf
 
 
+@uncounted
 @subroutine
 def _scripted_label(run: Run, row: Pointer, label: int, centres: Floats) -> int:
     """The row's cluster, where another centre may be as near as that of `label`."""
@@ -91,23 +92,21 @@ def _scripted_label(run: Run, row: Pointer, label: int, centres: Floats) -> int:
 
 
 @inline
-def _move(row: Pointer, key: int, k: int, sign: int, sums: Floats, tallies: Ints) -> None:
-    tallies[k, _COUNT] += sign
-    tallies[k, _TRAFFIC] += 1
-    tallies[k, _HASH] += sign * key
-    place = at(sums, k * sums.shape[1])
-    for d in range(0, sums.shape[1], PART):
-        store(place, d, fma(load(row, d, PART), sign, load(place, d, PART)))
+def _append(bits: int, first: int, listed: Pointer, size: int) -> int:
+    """Add ``first + t`` to a list for each bit t that is set, and return the list's size."""
+    for t in range(0, LANES, PART):
+        byte = bits >> t & 2**PART - 1
+        store(listed, size, load(_SET_BITS, byte * PART, PART) + (first + t))
+        size += at(_N_SET_BITS, 0)[byte]
+    return size
 
 
 @inline
-def _enqueue(leeway: Floats, spent: float, queue: Array) -> int:
+def _enqueue(leeway: Floats, spent: float, queue: Pointer) -> int:
     """List the rows that have no leeway left, fill the last strip of them, and count them."""
     size = 0
-    for first in range(0, leeway.size, PART):
-        bits = bits_of(spent >= load(leeway, first, PART))
-        store(queue, size, load(_SET_BITS, bits * PART, PART) + first)
-        size += _N_SET_BITS[bits]
+    for first in range(0, leeway.size, LANES):
+        size = _append(bits_of(spent >= load(leeway, first, LANES)), first, queue, size)
     store(queue, size, splat(float(queue[max(size - 1, 0)]), LANES))
     return size
 
@@ -125,7 +124,7 @@ def _gather(rows: Floats, chosen: Pointer, n_features: int, strip: Pointer) -> N
 
 
 @inline
-def _assign(
+def _find_movers(
     run: Run,
     strips: Floats,
     rows: Floats,
@@ -134,23 +133,21 @@ def _assign(
     points: Floats,
     labels: Floats,
     leeway: Floats,
-    sums: Floats,
-    tallies: Ints,
-    queue: Array,
+    lists: Array,
     gathered: Floats,
-) -> bool:
-    """Move each row to its nearest centre, and say whether any moved."""
-    n_features, moved = centres.shape[1], False
+) -> int:
+    """List the rows that have another nearest centre than their label says, and count them."""
+    n_features, n_movers = centres.shape[1], 0
     rounding, spent, error = distance_rounding(n_features), run.drift, 2 * run.error
-    found, held = local(LANES, np.float64), local(LANES, np.float64)
+    queue, found, movers = _lists(lists)
+    renewed, held = local(LANES, np.float64), local(LANES, np.float64)
     label_of, leeway_of = at(labels, 0), at(leeway, 0)
     size = _enqueue(leeway, spent + error, queue)
     # Gathering a row costs about as much as scoring it.
     few = 2 * size < n_rows
     size = size if few else n_rows
     for first in range(0, size, LANES):
-        strip, olds = at(strips, first * n_features), at(labels, first)
-        chosen = at(queue, first)
+        strip, olds, chosen = at(strips, first * n_features), at(labels, first), at(queue, first)
         if few:
             strip, olds = at(gathered, 0), held
             for t in range(LANES):
@@ -161,29 +158,65 @@ def _assign(
         gap = second - best - rounding * (norm + norm + best)
         gap = gap * (0.48 * rough_inverse_root(maximum(second + norm, 1e-300)))
         if few:
-            store(found, 0, gap + spent)
+            store(renewed, 0, gap + spent)
             for t in range(LANES):
-                leeway_of[chosen[t]] = found[t]
+                leeway_of[chosen[t]] = renewed[t]
         else:
             store(leeway, first, gap + spent)
-        close = ~bits_of(gap > error)
-        pending = close | ~bits_of(label == load(olds, 0, LANES))
-        pending = np.uint64(pending & (1 << min(LANES, size - first)) - 1)
-        store(found, 0, label)
-        while pending:
-            t, pending = pop_bit(pending)
-            i, old, new = chosen[t] if few else first + t, int(olds[t]), int(found[t])
-            row = at(rows, i * n_features)
-            if close >> t & 1:
-                new = _scripted_label(run, row, new, centres)
-            if new != old:
-                key, label_of[i], moved = scrambled(i), new, True
-                _move(row, key, new, 1, sums, tallies)
-                if old >= 0:
-                    _move(row, key, old, -1, sums, tallies)
+            store(chosen, 0, load(_COUNTING, 0, LANES) + first)
+        store(found, first, label)
+        real = (1 << min(LANES, size - first)) - 1
+        moving = real & ~bits_of(label == load(olds, 0, LANES))
+        if real & ~bits_of(gap > error):
+            moving = 0
+            for t in range(min(LANES, size - first)):
+                row = at(rows, chosen[t] * n_features)
+                found[first + t] = _scripted_label(run, row, found[first + t], centres)
+                moving |= (found[first + t] != olds[t]) << t
+        n_movers = _append(moving, first, movers, n_movers)
     for i in range(n_rows, leeway.size):
         leeway_of[i] = math.nan
-    return moved
+    return n_movers
+
+
+@inline
+def _lists(lists: Array) -> tuple[Pointer, Pointer, Pointer]:
+    """The rows that were scored, their nearest centres, and the movers' places in those two."""
+    return at(lists, 0), at(lists, lists.shape[1]), at(lists, 2 * lists.shape[1])
+
+
+@inline
+def _add(row: Pointer, key: int, sign: int, sums: Pointer, width: int, tally: Pointer) -> None:
+    tally[_COUNT] += sign
+    tally[_TRAFFIC] += 1
+    tally[_HASH] += sign * key
+    d = 0
+    while d < width:
+        store(sums, d, fma(load(row, d, PART), sign, load(sums, d, PART)))
+        d += PART
+
+
+@uncounted
+@subroutine
+def _move(
+    rows: Floats,
+    n_features: int,
+    lists: Array,
+    n_movers: int,
+    labels: Floats,
+    sums: Floats,
+    tallies: Ints,
+) -> None:
+    """Take the movers out of their clusters' sums and tallies, and into their new ones."""
+    queue, found, movers = _lists(lists)
+    label_of, width = at(labels, 0), sums.shape[1]
+    for m in range(n_movers):
+        i, new = queue[movers[m]], found[movers[m]]
+        row, key, old = at(rows, i * n_features), scrambled(i), int(label_of[i])
+        label_of[i] = new
+        _add(row, key, 1, at(sums, new * width), width, at(tallies, new * TALLY))
+        if old >= 0:
+            _add(row, key, -1, at(sums, old * width), width, at(tallies, old * TALLY))
 
 
 @inline
@@ -230,7 +263,8 @@ def iterate(
     """
     _, n_clusters, n_features = all_centres.shape
     points = np.empty((-(-n_clusters // GROUP), (n_features + 1) * GROUP))
-    queue, gathered = np.empty(leeway.size + LANES, np.int32), np.empty((n_features + 1, LANES))
+    lists = np.empty((3, leeway.size + LANES), np.int32)
+    gathered = np.empty((n_features + 1, LANES))
     for r in range(len(runs)):
         run, centres = runs[r], all_centres[r]
         if first == 0:
@@ -240,20 +274,10 @@ def iterate(
             tallies[:] = 0
         for iteration in range(first, last):
             _points(centres, points)
-            moved = _assign(
-                run,
-                strips,
-                rows,
-                n_rows,
-                centres,
-                points,
-                labels,
-                leeway,
-                sums,
-                tallies,
-                queue,
-                gathered,
+            moved = _find_movers(
+                run, strips, rows, n_rows, centres, points, labels, leeway, lists, gathered
             )
+            _move(rows, n_features, lists, moved, labels, sums, tallies)
             run.inertia, run.partition = squares, 0
             for k in range(n_clusters):
                 count = tallies[k, _COUNT]
