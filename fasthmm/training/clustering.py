@@ -17,6 +17,8 @@ from fasthmm.kernels.clustering.strips import BLOCK, GROUP, LANES, lay_out
 CALL_WORK = 2**30
 #: Runs with less work than this in an iteration share one call, and one thread.
 SHARED_WORK = 2**17
+# A run needs up to 28 bytes a row, so this keeps all the threads within 250 MB.
+_ROWS_AT_ONCE = 2**23
 
 
 def n_draws(n_clusters: int) -> int:
@@ -69,7 +71,7 @@ class Cloud:
                 lambda one: self._finish(runs[one], draws, centres[one], n_iter, stride),
                 (slice(r, r + 1) for r in range(len(runs))),
                 lambda _: None,
-                thread_count(n_jobs),
+                min(thread_count(n_jobs), max(1, _ROWS_AT_ONCE // self.n_rows)),
             )
         return centres
 

@@ -9,14 +9,15 @@ import numpy as np
 
 from fasthmm.arrays import Floats, Ints, frozen
 from fasthmm.emissions.probabilities import steps_by_state
-from fasthmm.kernels.clustering.runs import EPSILON, RUN, Record
+from fasthmm.kernels.clustering.runs import EPSILON, HOPELESS, RUN, Record
 from fasthmm.model.sampling import legacy_stream
 from fasthmm.training.clustering import Cloud, n_draws
 
 # hmmlearn's number of starts, and scikit-learn's limit on the iterations of each.
 _N_STARTS, _N_ITER = 10, 300
-# Beyond so many ties in a run, or runs in all, it is quicker to ask scikit-learn.
-_MOST_TIES, _MOST_RUNS = 5, 80
+# Beyond so many runs to follow every way of the ties, it is quicker to ask scikit-learn. A run on
+# few rows or one column is the cheaper beside scikit-learn's.
+_MOST_RUNS, _MOST_CHEAP_RUNS, _FEW_ROWS = 40, 150, 300
 
 _kept = threading.local()
 
@@ -89,6 +90,8 @@ def _certain_centres(
     """The centred centres of the best start, if they are the same whichever way each tie goes."""
     if not 1e-200 < cloud.squares < 1e200:
         return None
+    cheap = cloud.n_rows <= _FEW_ROWS or cloud.n_features == 1
+    most_runs = _MOST_CHEAP_RUNS if cheap else _MOST_RUNS
     records: list[Record] = []
     centres: list[Floats] = []
     ways: list[list[int]] = [[] for _ in draws]
@@ -97,16 +100,15 @@ def _certain_centres(
         runs = np.zeros(len(pending), RUN)
         runs["start"], runs["script"] = zip(*pending, strict=True)
         centres += [*cloud.run(runs, draws, n_clusters, _N_ITER, n_jobs)]
-        pending = []
+        pending, n_foreseen = [], len(records)
         for run in map(Record._make, runs.tolist()):
             ways[run.start].append(len(records))
             records.append(run)
-            if run.ties > _MOST_TIES:
+            n_foreseen += 2 ** (min(run.ties, HOPELESS) - run.script.bit_length())
+            if n_foreseen > most_runs:
                 return None
             for tie in range(run.script.bit_length(), run.ties):
                 pending.append((run.start, run.script | 1 << tie))
-        if len(records) + len(pending) > _MOST_RUNS:
-            return None
     slack = 8 * max(run.error for run in records) * math.sqrt(cloud.n_rows * cloud.squares)
     slack += 8 * EPSILON * centres[0].size * cloud.squares
     first, *others = _possible_winners(records, ways, slack)

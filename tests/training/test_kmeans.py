@@ -142,9 +142,9 @@ def test_rough_clusters_find_separate_groups(n_features):
 
 
 @pytest.mark.parametrize("n_features", [1, 2])
-@pytest.mark.parametrize("n_distinct", [1, 2])
+@pytest.mark.parametrize("n_distinct", [1, 2, 3])
 def test_rough_clusters_bear_too_few_distinct_rows(n_distinct, n_features):
-    X = np.repeat(np.arange(41.0)[:, None] % n_distinct, n_features, axis=1)
+    X = np.repeat(np.arange(1.0, 42)[:, None] % n_distinct, n_features, axis=1)
     for seed in range(10):
         centres, members = clustering.rough_clusters(X, 4, np.random.default_rng(seed))
         assert np.isfinite(centres).all()

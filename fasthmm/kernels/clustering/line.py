@@ -45,6 +45,9 @@ def _cut(
     With `exact`, a tie goes by the rounded scores, and by `left_wins` if they are equal.
     """
     middle, size = (left + right) / 2, max(left * left, right * right)
+    if right <= left:
+        run.ties = HOPELESS
+        return _n_below(values, middle), 0.0
     doubt = 2 * run.error + distance_rounding(1) * size / (right - left)
     low = _n_below(values, middle - doubt)
     if low == len(values) or values[low] > middle + doubt:
