@@ -8,7 +8,7 @@ import numpy as np
 from fasthmm.arrays import Array, Floats, Ints, frozen
 from fasthmm.inference.scratch import aligned
 from fasthmm.inference.threads import run_in_order, stop_if_abandoned, thread_count
-from fasthmm.kernels.clustering import line, lloyd, seeding
+from fasthmm.kernels.clustering import assignment, line, lloyd, seeding
 from fasthmm.kernels.clustering.runs import RUN
 from fasthmm.kernels.clustering.strips import BLOCK, GROUP, LANES, lay_out
 
@@ -48,7 +48,7 @@ class Cloud:
         self.mean = np.add.reduce(rows) / self.n_rows
         self._strips = aligned(n_strips, self.n_features * LANES)
         self._block_squares = np.empty(-(-n_strips // BLOCK))
-        self._rows = np.empty(rows.size + lloyd.PART if self.n_features > 1 else 0)
+        self._rows = np.empty(rows.size + assignment.PART if self.n_features > 1 else 0)
         self._rows[rows.size :] = 0.0
         #: The sum of the centred rows' squares.
         self.squares = lay_out(rows, self.mean, self._strips, self._rows, self._block_squares)
@@ -78,7 +78,7 @@ class Cloud:
     def memberships(self, centres: Floats) -> Ints:
         """Each row's nearest of the centred `centres` (K, D)."""
         members = np.empty(len(self._strips) * LANES, np.int64)
-        lloyd.memberships(self._strips, centres, members)
+        assignment.memberships(self._strips, centres, members)
         return members[: self.n_rows]
 
     def _finish(
@@ -98,7 +98,7 @@ class Cloud:
             line.iterate(self._sorted, self._sums, self.squares, runs, centres, n_iter, exact)
             return
         tallies = np.empty((n_clusters, lloyd.TALLY), np.int64)
-        sums = aligned(n_clusters, self.n_features + -self.n_features % lloyd.PART)
+        sums = aligned(n_clusters, self.n_features + -self.n_features % assignment.PART)
         carried = by_row, aligned(len(strips), LANES), sums, tallies
         for first in range(0, n_iter + 1, stride):
             stop_if_abandoned()

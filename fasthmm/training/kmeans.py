@@ -2,7 +2,6 @@
 
 import functools
 import math
-import threading
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from fasthmm.arrays import Floats, Ints, frozen
 from fasthmm.emissions.probabilities import steps_by_state
 from fasthmm.kernels.clustering.runs import EPSILON, HOPELESS, RUN, Record
-from fasthmm.model.sampling import legacy_stream
+from fasthmm.model.sampling import passing_stream
 from fasthmm.training.clustering import Cloud, n_draws
 
 # hmmlearn's number of starts, and scikit-learn's limit on the iterations of each.
@@ -18,8 +17,6 @@ _N_STARTS, _N_ITER = 10, 300
 # Beyond so many runs to follow every way of the ties, it is quicker to ask scikit-learn. A run on
 # few rows or one column is the cheaper beside scikit-learn's.
 _MOST_RUNS, _MOST_CHEAP_RUNS, _FEW_ROWS = 40, 150, 300
-
-_kept = threading.local()
 
 
 @functools.cache
@@ -51,11 +48,8 @@ def clusters(
             f"{n_clusters} means cannot be initialised from {len(rows)} observed step(s); "
             "give more data, or set means_ and take 'm' out of init_params"
         )
-    if isinstance(seed, int | np.integer):
-        stream, state = _reseeded(int(seed)), None
-    else:
-        stream = legacy_stream(seed)
-        state = stream.get_state(legacy=False)
+    stream = passing_stream(seed)
+    state = None if isinstance(seed, int | np.integer) else stream.get_state(legacy=False)
     draws = stream.random_sample((_N_STARTS, n_draws(n_clusters)))
     cloud = Cloud(frozen(rows, np.float64))
     centres = _certain_centres(cloud, draws, n_clusters, n_jobs)
@@ -65,14 +59,6 @@ def clusters(
     if state is not None:
         stream.set_state(state)
     return _ask_scikit_learn(rows, n_clusters, seed)
-
-
-def _reseeded(seed: int) -> np.random.RandomState:
-    """The thread's own stream, which is far quicker to seed again than another is to make."""
-    stream: np.random.RandomState = getattr(_kept, "stream", None) or np.random.RandomState(0)
-    _kept.stream = stream
-    stream.seed(seed)
-    return stream
 
 
 def _ask_scikit_learn(rows: Floats, n_clusters: int, seed: Any) -> tuple[Floats, Ints]:
