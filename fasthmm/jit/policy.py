@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from fasthmm.jit.subnormals import FlushingCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -28,7 +30,7 @@ def _jit_enabled() -> Iterator[None]:
             numba.config.DISABLE_JIT = disabled
 
 
-def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     """Return what compiles `function` at its first call."""
     decorate = numba.njit(**_OPTIONS, **options)
     if not numba.config.DISABLE_JIT:
@@ -40,15 +42,20 @@ def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
     return compiled
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, and cache it on disk where that is possible."""
-    compiled = _dispatcher(function)
+    compiled = _dispatcher(function, **options)
     # With nowhere to write, no source to key on, or Numba's internals changed, do without.
     with contextlib.suppress(Exception):
         from fasthmm.jit.cache import KernelCache
 
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)
+
+
+def flushing_kernel(function: Function) -> Function:
+    """Compile a `kernel` in which subnormal numbers may count as 0; see `subnormals`."""
+    return kernel(function, pipeline_class=FlushingCompiler)
 
 
 def subroutine(function: Function) -> Function:

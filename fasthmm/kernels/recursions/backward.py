@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fasthmm.arrays import Floats
-from fasthmm.jit import kernel, variant
+from fasthmm.jit import flushing_kernel, variant
 from fasthmm.jit.instructions import prefetch
 from fasthmm.jit.tiles import row_product
 from fasthmm.jit.vector import at, fma, load, local, select, splat, store, total
@@ -28,7 +28,7 @@ def backward_in_registers(layout: Layout) -> Callable[..., None]:
     """Make the kernel that takes one sequence at a time, for a narrow layout."""
     width = layout.lanes
 
-    @kernel
+    @flushing_kernel
     @variant(width)
     def backward(chain: Chain, steps: Steps, done: Forward, out: Backward, work: Floats) -> None:
         (matrix, _, _), (table, _, rows, order, bounds) = chain, steps
@@ -61,7 +61,7 @@ def backward_in_groups(layout: Layout) -> Callable[..., None]:
     lanes = layout.lanes
     multiply = product(layout, False)
 
-    @kernel
+    @flushing_kernel
     @variant(*layout)
     def backward_group(
         chain: Chain, steps: Steps, done: Forward, out: Backward, work: Floats

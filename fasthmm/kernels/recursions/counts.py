@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.jit import kernel, variant
+from fasthmm.jit import flushing_kernel, kernel, variant
 from fasthmm.jit.target import HAS_AVX512
 from fasthmm.jit.tiles import tile
 from fasthmm.jit.vector import at, load, store
@@ -24,7 +24,7 @@ def outer_sum(layout: Layout) -> Callable[[Floats, Floats, Floats], None]:
     tall_block = tile(_TALL, 1, lanes, tropical=False, add=True)
     broad_block = tile(PANEL, 2, lanes, tropical=False, add=True)
 
-    @kernel
+    @flushing_kernel
     @variant(lanes)
     def add_outer_products(lattice: Floats, onward: Floats, sums: Floats) -> None:
         n_steps, stride = lattice.shape
@@ -51,7 +51,7 @@ def outer_sum(layout: Layout) -> Callable[[Floats, Floats, Floats], None]:
     return add_outer_products
 
 
-@kernel
+@flushing_kernel
 def sparse_outer_sum(
     lattice: Floats, onward: Floats, sources: Ints, targets: Ints, sums: Floats
 ) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fasthmm.arrays import Floats
-from fasthmm.jit import inline, kernel, variant
+from fasthmm.jit import flushing_kernel, inline, variant
 from fasthmm.jit.instructions import prefetch
 from fasthmm.jit.tiles import row_product
 from fasthmm.jit.vector import any_of, at, lane, load, local, splat, store, total
@@ -38,7 +38,7 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
     """Make the kernel that takes one sequence at a time, for a narrow layout."""
     width = layout.lanes
 
-    @kernel
+    @flushing_kernel
     @variant(width)
     def forward(chain: Chain, start: Floats, steps: Steps, out: Forward, work: Floats) -> int:
         (matrix, n_states, fade_level), (lattice, scales, scores, carry) = chain, out
@@ -84,7 +84,7 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
     lanes = layout.lanes
     multiply = product(layout, False)
 
-    @kernel
+    @flushing_kernel
     @variant(*layout)
     def forward_group(chain: Chain, start: Floats, steps: Steps, out: Forward, work: Floats) -> int:
         (matrix, n_states, fade_level), (lattice, scales, scores, carry) = chain, out

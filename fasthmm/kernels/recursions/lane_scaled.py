@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fasthmm.arrays import Floats
-from fasthmm.jit import inline, kernel, variant
+from fasthmm.jit import flushing_kernel, inline, variant
 from fasthmm.jit.gather import LANES, load_states, store_states
 from fasthmm.jit.vector import (
     Pointer,
@@ -103,7 +103,7 @@ def score_in_lanes(width: int) -> Callable[..., int]:
     """Make the kernel that fills `scores`, and returns how many are NaN."""
     forward = _group_forward(width, keep=False)
 
-    @kernel
+    @flushing_kernel
     @variant(width)
     def score_lanes(chain: Chain, start: Floats, steps: Steps, scores: Floats) -> int:
         order, bounds = steps.order, steps.bounds
@@ -150,7 +150,7 @@ def smooth_in_lanes(width: int) -> Callable[..., int]:
     multiply = lane_product(width, tropical=False, backward=True)
     size, n_sums = width * LANES, width * width * LANES
 
-    @kernel
+    @flushing_kernel
     @variant(width)
     def smooth_lanes(
         chain: Chain, start: Floats, steps: Steps, scores: Floats, out: Backward, work: Floats

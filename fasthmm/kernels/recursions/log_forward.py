@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable
 
 from fasthmm.arrays import Floats
-from fasthmm.jit import kernel, variant
+from fasthmm.jit import flushing_kernel, variant
 from fasthmm.jit.vector import at, load, store
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.log_step import log_step
@@ -26,7 +26,7 @@ def log_forward(layout: Layout, reverse: bool) -> Callable[..., None]:
     lanes, narrow = layout.lanes, layout.narrow
     absorb, exponentiate, predict, _ = log_step(layout)
 
-    @kernel
+    @flushing_kernel
     @variant(*layout, reverse)
     def forward_in_logs(
         chain: Chain, columns: Matrix, start: Floats, steps: Steps, out: Forward, work: Floats

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable
 
 from fasthmm.arrays import Floats
-from fasthmm.jit import kernel, variant
+from fasthmm.jit import flushing_kernel, variant
 from fasthmm.jit.vector import at, fma, lane, load, splat, store, total
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.log_step import log_step
@@ -25,7 +25,7 @@ def log_smooth(layout: Layout) -> Callable[..., None]:
     lanes, narrow = layout.lanes, layout.narrow
     _, exponentiate, _, smooth = log_step(layout)
 
-    @kernel
+    @flushing_kernel
     @variant(*layout)
     def smooth_from_logs(
         chain: GuardedChain,

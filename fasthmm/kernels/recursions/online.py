@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.jit import kernel, variant
+from fasthmm.jit import flushing_kernel, variant
 from fasthmm.jit.vector import at
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.log_step import log_step
@@ -33,7 +33,7 @@ def online_kernels(layout: Layout) -> OnlineKernels:
     """Make the kernels for `layout`."""
     absorb, exponentiate, predict, smooth = log_step(layout)
 
-    @kernel
+    @flushing_kernel
     @variant(*layout)
     def smooth_window(
         chain: GuardedChain, state: Floats, now: int, depth: int, out: Floats
@@ -56,7 +56,7 @@ def online_kernels(layout: Layout) -> OnlineKernels:
                 for k in range(n_states):
                     out[depth - 1 - age, k] = abs(posterior[k]) / mass
 
-    @kernel
+    @flushing_kernel
     @variant(*layout)
     def take_steps(
         chain: GuardedChain, table: Floats, rows: Ints, n_seen: int, state: Floats, out: Floats

@@ -21,7 +21,7 @@ def fading_lanes(
     predicted: Vector, emission: Vector, weighted: Vector, fade_level: float
 ) -> Vector:
     """Where a possible state is so low that one of its transitions gives a faint term."""
-    return (weighted < fade_level) & (predicted > 0.0) & has_bits(emission)
+    return (weighted < fade_level) & has_bits(predicted) & has_bits(emission)
 
 
 @inline
