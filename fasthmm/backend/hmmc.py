@@ -53,7 +53,7 @@ def _transitions(startprob: Any, transmat: Any) -> Transitions:
     if known is None or known[0] != content or start not in (None, known[1]):
         size = len(matrix)
         first = np.zeros(size) if startprob is None else _array("startprob", startprob, (size,))
-        prepared = Transitions(first, sealed(_array("transmat", matrix, (size, size))))
+        prepared = Transitions(first, sealed(_array("transmat", matrix, (size, size))), lift=False)
         known = _recent.entry = content, start, prepared
     transitions: Transitions = known[2]
     return transitions

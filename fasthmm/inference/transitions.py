@@ -1,6 +1,7 @@
 """The start and transition probabilities, in the forms that the kernels read."""
 
 import functools
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from fasthmm.kernels.recursions.products import Matrix
 from fasthmm.kernels.recursions.pruning import fill_ceilings, n_ceilings
 from fasthmm.kernels.recursions.records import Chain, GuardedChain
 from fasthmm.kernels.recursions.scans import smallest
-from fasthmm.kernels.recursions.underflow import FAINT, MIXING
+from fasthmm.kernels.recursions.underflow import FAINT, LIFTABLE, LIFTED, MIXING
 
 # What the sparse product spends on a nonzero and on a state, in entries of the dense one.
 _NONZERO_COST = 12
@@ -55,6 +56,10 @@ def _logs(values: Floats) -> Floats:
     return logs
 
 
+def _has_subnormals(values: Floats) -> bool:
+    return bool(((values > 0.0) & (values < sys.float_info.min)).any())
+
+
 @functools.cache
 def dense_layout(width: int) -> Layout:
     """The layout of a dense matrix whose rows are padded to `width`."""
@@ -64,7 +69,8 @@ def dense_layout(width: int) -> Layout:
 class Transitions:
     """A checked start distribution (K,) and transition matrix (K, K), dense or CSR.
 
-    The number of zeros, not the way they are stored, decides the layout.
+    The number of zeros, not the way they are stored, decides the layout. Without `lift`, the kernels
+    keep every row at its usual size; see `underflow`.
 
     Attributes
     ----------
@@ -77,7 +83,7 @@ class Transitions:
         The underflow guard's level; 0 if every transition is large enough to need no guard.
     """
 
-    def __init__(self, startprob: Floats, transmat: Any) -> None:
+    def __init__(self, startprob: Floats, transmat: Any, lift: bool = True) -> None:
         self.transmat = transmat
         self.n_states = n_states = len(startprob)
         self.width = width = padded_width(n_states)
@@ -88,7 +94,10 @@ class Transitions:
         self.fade_level = 0.0
         self._forms: dict[object, Any] = {}
         self._dense = transmat
-        if is_sparse(transmat) or smallest(transmat) < MIXING:
+        lowest = 0.0 if is_sparse(transmat) else smallest(transmat)
+        if lift and LIFTABLE <= lowest < MIXING and not _has_subnormals(self.start):
+            self.fade_level = LIFTED
+        elif lowest < MIXING:
             self._allow_for_zeros()
         # Rows a multiple of 128 bytes apart would crowd into a few sets of the cache.
         self.stride = width + 8 if self.layout == WIDE and width % 16 == 0 else width

@@ -3,7 +3,8 @@
     beta[t] = A @ message[t + 1],    message[t] = emission[t] * scale[t] * beta[t]
 
 A message is the posterior over the prediction, so the forward guard bounds it. It is set to 0 for
-states that cannot be reached, whose beta could overflow.
+states that cannot be reached, whose beta could overflow. A lifted lattice leaves no room for
+the forward scales, so each message is normalised anew, and the lattice is brought down to match.
 
 The chain's matrix is the transposed transitions, and `later` is a message.
 """
@@ -17,10 +18,12 @@ from fasthmm.arrays import Floats
 from fasthmm.jit import flushing_kernel, variant
 from fasthmm.jit.instructions import prefetch
 from fasthmm.jit.tiles import row_product
-from fasthmm.jit.vector import at, fma, load, local, select, splat, store, total
+from fasthmm.jit.vector import at, fma, load, local, maximum, peak, select, splat, store, total
+from fasthmm.jit.vector_math import unit_scale
 from fasthmm.kernels.recursions.layout import GROUP, SLACK, Layout
 from fasthmm.kernels.recursions.products import product
 from fasthmm.kernels.recursions.records import Backward, Chain, Forward, Steps
+from fasthmm.kernels.recursions.underflow import LIFT, LIFTED, boost_for
 
 
 @functools.cache
@@ -31,7 +34,7 @@ def backward_in_registers(layout: Layout) -> Callable[..., None]:
     @flushing_kernel
     @variant(width)
     def backward(chain: Chain, steps: Steps, done: Forward, out: Backward, work: Floats) -> None:
-        (matrix, _, _), (table, _, rows, order, bounds) = chain, steps
+        (matrix, _, fade_level), (table, _, rows, order, bounds) = chain, steps
         (lattice, scales, _, _), (weights, message, posteriors, onward) = done, out
         stride = lattice.shape[1]
         for s in order:
@@ -43,12 +46,18 @@ def backward_in_registers(layout: Layout) -> Callable[..., None]:
             for t in range(bounds[s + 1] - 1, bounds[s] - 1, -1):
                 alpha = load(lattice, t * stride, width)
                 joint = alpha * beta
-                factor = weight / total(joint)
+                mass = total(joint)
+                factor, scale = weight / mass, splat(at(scales, t)[0], width)
                 # Adding 0 turns the -0.0 of an emission that underflowed into 0.0.
                 store(posteriors, t * width, fma(joint, factor, 0.0))
+                if fade_level == LIFTED:
+                    scale, boost = unit_scale(mass) * LIFT, boost_for(peak(later))
+                    factor = weight / boost
+                    if len(onward):
+                        store(lattice, t * stride, alpha * (boost / mass))
                 if len(onward):
                     store(onward, t * stride, later * factor)
-                emission = load(table, at(rows, t)[0] * width, width) * at(scales, t)[0]
+                emission = load(table, at(rows, t)[0] * width, width) * scale
                 later = select(alpha > 0.0, emission, 0.0) * beta
                 beta = row_product(later, matrix, False)
 
@@ -66,7 +75,7 @@ def backward_in_groups(layout: Layout) -> Callable[..., None]:
     def backward_group(
         chain: Chain, steps: Steps, done: Forward, out: Backward, work: Floats
     ) -> None:
-        (matrix, n_states, _), (table, _, rows, order, bounds) = chain, steps
+        (matrix, n_states, fade_level), (table, _, rows, order, bounds) = chain, steps
         (lattice, scales, _, _), (weights, message, posteriors, onward) = done, out
         width = table.shape[1]
         stride = lattice.shape[1]
@@ -92,8 +101,8 @@ def backward_in_groups(layout: Layout) -> Callable[..., None]:
                     t = lasts[g] - step
                     alphas = at(lattice, t * stride)
                     emissions = at(table, at(rows, t)[0] * width)
-                    scale = at(scales, t)[0]
-                    mass = splat(0.0, lanes)
+                    scale = splat(at(scales, t)[0], lanes)
+                    mass = largest = splat(0.0, lanes)
                     upcoming = at(rows, max(t - 1, 0))[0] * width
                     for j in range(0, width, lanes):
                         # The group's rows lie apart, so the CPU cannot foresee the next ones.
@@ -102,13 +111,19 @@ def backward_in_groups(layout: Layout) -> Callable[..., None]:
                         prefetch(posteriors, (t - 1) * width + j)
                         prefetch(onward, (t - 1) * onward.shape[1] + j)
                         mass += load(alphas, j, lanes) * load(betas, g * width + j, lanes)
-                    factor = factors[g] / total(mass)
+                        largest = maximum(largest, load(messages, g * width + j, lanes))
+                    mass, boost = total(mass), boost_for(peak(largest))
+                    factor = onward_factor = factors[g] / mass
+                    if fade_level == LIFTED:
+                        scale, onward_factor = unit_scale(mass) * LIFT, factors[g] / boost
                     for j in range(0, width, lanes):
                         alpha, beta = load(alphas, j, lanes), load(betas, g * width + j, lanes)
                         store(posteriors, t * width + j, fma(alpha * beta, factor, 0.0))
                         if len(onward):
                             later = load(messages, g * width + j, lanes)
-                            store(onward, t * stride + j, later * factor)
+                            store(onward, t * stride + j, later * onward_factor)
+                            if fade_level == LIFTED:
+                                store(alphas, j, alpha * (boost / mass))
                         emission = select(alpha > 0.0, load(emissions, j, lanes) * scale, 0.0)
                         store(messages, g * width + j, emission * beta)
 

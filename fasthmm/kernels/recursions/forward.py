@@ -5,6 +5,8 @@
 `scale[t]` is a power of two that would normalise a recent alpha. Scaling thus rounds nothing,
 runs beside the product instead of before it, and leaves one logarithm for each sequence.
 
+The lattice may be lifted, as `underflow` describes; a start and a carry never are.
+
 A sequence's score is NaN where underflow may have changed it. The kernels return how many are.
 """
 
@@ -23,7 +25,7 @@ from fasthmm.jit.vector_math import exponent_of, unit_scale
 from fasthmm.kernels.recursions.layout import GROUP, LANE_NUMBERS, SLACK, Layout
 from fasthmm.kernels.recursions.products import product
 from fasthmm.kernels.recursions.records import Chain, Forward, Steps
-from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, any_faint, fading_lanes
+from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, any_faint, lift_of, losing_lanes
 
 _LN2 = math.log(2)
 
@@ -44,8 +46,9 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
         (matrix, n_states, fade_level), (lattice, scales, scores, carry) = chain, out
         table, shifts, rows, order, bounds = steps
         n_untrusted, guarded = 0, fade_level > 0.0
+        lift, drop = lift_of(fade_level), 1.0 / lift_of(fade_level)
         for s in order:
-            predicted = load(start, 0, width)
+            predicted = load(start, 0, width) * lift
             scale = mass = splat(1.0, width)
             shift, exponent, lowest, at_risk = 0.0, 0, 0, False
             for t in range(bounds[s], bounds[s + 1]):
@@ -56,13 +59,16 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
                     store(lattice, t * width, alpha)
                     at(scales, t)[0] = lane(scale, 0)
                 following = row_product(alpha, matrix, False)
-                if guarded and any_of(fading_lanes(predicted, emission, alpha, fade_level)):
-                    at_risk |= any_faint(following, load(LANE_NUMBERS, 0, width), n_states)
+                if guarded and any_of(losing_lanes(predicted, emission, alpha, fade_level)):
+                    at_risk |= any_faint(following * drop, load(LANE_NUMBERS, 0, width), n_states)
                 predicted = following
                 exponent -= exponent_of(lane(scale, 0))
                 # A step behind, the scale never holds up the next product.
                 scale = unit_scale(mass * scale)
                 mass = total(alpha)
+                if lift > 1.0:
+                    mass = mass * drop
+                    scale = unit_scale(mass)
                 lowest = min(lowest, exponent_of(abs(lane(mass, 0))))
                 if len(shifts):
                     shift += at(shifts, row)[0]
@@ -70,7 +76,7 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
             n_untrusted += not trusted
             scale = unit_scale(mass)
             if len(carry):
-                store(carry, 0, predicted * scale)
+                store(carry, 0, predicted * scale * drop)
             rest = 1.0 if len(carry) else lane(mass * scale, 0)
             scores[s] = _score(shift, exponent - exponent_of(lane(scale, 0)), rest, trusted)
         return n_untrusted
@@ -95,7 +101,7 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
         exponents, lowest = local(GROUP, np.int64), local(GROUP, np.int64)
         masses, shifted = local(GROUP, np.float64), local(GROUP, np.float64)
         fading = local(GROUP, np.int64)
-        n_untrusted = 0
+        n_untrusted, lift, drop = 0, lift_of(fade_level), 1.0 / lift_of(fade_level)
         for head in range(0, len(order), GROUP):
             n_members = active = min(GROUP, len(order) - head)
             for g in range(active):
@@ -103,7 +109,7 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
                 lengths[g] = bounds[order[head + g] + 1] - firsts[g]
                 exponents[g], lowest[g], masses[g], shifted[g] = 0, 0, 1.0, 0.0
                 for j in range(0, width, lanes):
-                    store(predicted, g * width + j, load(start, j, lanes))
+                    store(predicted, g * width + j, load(start, j, lanes) * lift)
             for step in range(lengths[0]):
                 for g in range(active):
                     t = firsts[g] + step
@@ -123,10 +129,10 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
                             store(lattice, t * lattice.shape[1] + j, alpha)
                             prefetch(lattice, (t + 1) * lattice.shape[1] + j)
                         if fade_level:
-                            fading[g] |= any_of(fading_lanes(before, emission, alpha, fade_level))
+                            fading[g] |= any_of(losing_lanes(before, emission, alpha, fade_level))
                     if len(lattice):
                         at(scales, t)[0] = lane(scale, 0)
-                    masses[g] = abs(lane(total(mass), 0))
+                    masses[g] = abs(lane(total(mass), 0)) * drop
                     exponents[g] += exponent_of(masses[g])
                     lowest[g] = min(lowest[g], exponent_of(masses[g]))
                     shifted[g] += at(shifts, row)[0] if len(shifts) else 0.0
@@ -136,12 +142,13 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
                 for g in range(active if fade_level else 0):
                     for j in range(0, width if fading[g] else 0, lanes):
                         states = load(LANE_NUMBERS, 0, lanes) + j
-                        if any_faint(load(predicted, g * width + j, lanes), states, n_states):
+                        following = load(predicted, g * width + j, lanes) * drop
+                        if any_faint(following, states, n_states):
                             lowest[g] = COLLAPSE_EXPONENT - 1
             for g in range(n_members):
                 scale = unit_scale(splat(masses[g], lanes))
                 for j in range(0, len(carry), lanes):
-                    store(carry, j, load(predicted, j, lanes) * scale)
+                    store(carry, j, load(predicted, j, lanes) * scale * drop)
                 trusted = lowest[g] >= COLLAPSE_EXPONENT
                 n_untrusted += not trusted
                 rest = 1.0 if len(carry) else masses[g] * lane(scale, 0)

@@ -15,7 +15,7 @@ class Chain(NamedTuple):
 
     matrix: Matrix
     n_states: int
-    #: The underflow guard's level, or 0 to turn it off.
+    #: The underflow guard's level, 0 to turn it off, or `LIFTED`.
     fade_level: float
 
 
