@@ -112,4 +112,7 @@ def expectation(
     (total,) = totals
     with np.errstate(under="ignore"):
         moves = total.moves.counts()
+    if total.moves.overflowed():
+        unlifted = Batch(batch.transitions.unlifted(), batch.evidence, batch.bounds, batch.n_jobs)
+        return expectation(unlifted, weights, posteriors_out)
     return Expectation(scores, total.start[: batch.transitions.n_states], moves, total.statistics)

@@ -10,6 +10,7 @@ from fasthmm.inference.scratch import zeros
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.counts import outer_sum, sparse_outer_sum
 from fasthmm.kernels.recursions.layout import SPARSE
+from fasthmm.kernels.recursions.underflow import LIFTED
 
 
 class MoveSums:
@@ -55,9 +56,14 @@ class MoveSums:
 
     def merge(self, other: "MoveSums") -> None:
         """Add the sums of `other`."""
-        self.products += other.products
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.products += other.products
         if other._direct is not None:
             self.direct()[:] += other._direct
+
+    def overflowed(self) -> bool:
+        """Whether a lifted chain took a tiny transition so often that its product is lost."""
+        return self._transitions.fade_level == LIFTED and not np.isfinite(self.products).all()
 
     def counts(self) -> Any:
         """The expected moves (K, K), sparse if the transition matrix was given so."""

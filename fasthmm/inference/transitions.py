@@ -112,6 +112,10 @@ class Transitions:
         elif sparse:
             self._dense = frozen(self.transmat.toarray(), np.float64)
 
+    def unlifted(self) -> "Transitions":
+        """The same transitions, without `lift`."""
+        return Transitions(self.start[: self.n_states], self.transmat, lift=False)
+
     def nonzeros(self) -> Nonzeros:
         """The possible moves."""
         if "nonzeros" not in self._forms:
