@@ -69,7 +69,7 @@ def dense_layout(width: int) -> Layout:
 class Transitions:
     """A checked start distribution (K,) and transition matrix (K, K), dense or CSR.
 
-    The number of zeros, not the way they are stored, decides the layout. Without `lift`, the kernels
+    The number of zeros, not the way they are stored, decides the layout. Without `lift`, kernels
     keep every row at its usual size; see `underflow`.
 
     Attributes

@@ -48,9 +48,9 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
         n_untrusted, guarded = 0, fade_level > 0.0
         lift, drop = lift_of(fade_level), 1.0 / lift_of(fade_level)
         for s in order:
-            predicted = load(start, 0, width) * lift
-            scale = mass = splat(1.0, width)
-            shift, exponent, lowest, at_risk = 0.0, 0, 0, False
+            predicted = load(start, 0, width)
+            scale, mass = splat(lift, width), splat(1.0, width)
+            shift, exponent, lowest, at_risk = 0.0, exponent_of(lift), 0, False
             for t in range(bounds[s], bounds[s + 1]):
                 row = at(rows, t)[0]
                 emission = load(table, row * width, width)
@@ -101,15 +101,15 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
         exponents, lowest = local(GROUP, np.int64), local(GROUP, np.int64)
         masses, shifted = local(GROUP, np.float64), local(GROUP, np.float64)
         fading = local(GROUP, np.int64)
-        n_untrusted, lift, drop = 0, lift_of(fade_level), 1.0 / lift_of(fade_level)
+        n_untrusted, drop = 0, 1.0 / lift_of(fade_level)
         for head in range(0, len(order), GROUP):
             n_members = active = min(GROUP, len(order) - head)
             for g in range(active):
                 firsts[g] = bounds[order[head + g]]
                 lengths[g] = bounds[order[head + g] + 1] - firsts[g]
-                exponents[g], lowest[g], masses[g], shifted[g] = 0, 0, 1.0, 0.0
+                exponents[g], lowest[g], masses[g], shifted[g] = 0, 0, drop, 0.0
                 for j in range(0, width, lanes):
-                    store(predicted, g * width + j, load(start, j, lanes) * lift)
+                    store(predicted, g * width + j, load(start, j, lanes))
             for step in range(lengths[0]):
                 for g in range(active):
                     t = firsts[g] + step

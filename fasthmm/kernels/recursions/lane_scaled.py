@@ -18,6 +18,7 @@ from fasthmm.jit.vector import (
     lane,
     load,
     local,
+    maximum,
     select,
     splat,
     store,
@@ -26,7 +27,15 @@ from fasthmm.jit.vector import (
 from fasthmm.jit.vector_math import exponents, log, unit_scale
 from fasthmm.kernels.recursions.lanes import enter_group, lane_product
 from fasthmm.kernels.recursions.records import Backward, Chain, Steps
-from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, FAINT, fading_lanes
+from fasthmm.kernels.recursions.underflow import (
+    COLLAPSE_EXPONENT,
+    FAINT,
+    LIFT,
+    LIFTED,
+    boost_for,
+    lift_of,
+    losing_lanes,
+)
 
 _LN2 = math.log(2)
 #: `smooth_lanes` needs this many (longest * width, LANES) arrays as `work`.
@@ -36,7 +45,7 @@ LATTICES = 2
 def _group_forward(width: int, keep: bool) -> Callable[..., int]:
     """Make the forward pass of one group, which returns how many of its scores are NaN.
 
-    With `keep`, each step leaves alpha and then the scaled emissions in `work`.
+    With `keep`, each step leaves alpha and then the emissions in `work`, scaled unless lifted.
     """
     multiply = lane_product(width, tropical=False, backward=False)
     size = width * LANES
@@ -54,7 +63,8 @@ def _group_forward(width: int, keep: bool) -> Callable[..., int]:
         for j in range(used):
             store(predicted, j * LANES, splat(start[j], LANES))
         store(shifted, 0, splat(0.0, LANES))
-        scale, rest, exponent = splat(1.0, LANES), splat(1.0, LANES), splat(0.0, LANES)
+        lift, drop = lift_of(fade_level), 1.0 / lift_of(fade_level)
+        scale, rest, exponent = splat(lift, LANES), splat(1.0, LANES), splat(0.0, LANES)
         at_risk = rest < 0.0
         for step in range(longest):
             alpha = at(work, LATTICES * step * size) if keep else current
@@ -73,9 +83,11 @@ def _group_forward(width: int, keep: bool) -> Callable[..., int]:
                     store(alpha, (j + k) * LANES, weighted)
                     mass += weighted
                     if keep:
-                        store(alpha, size + (j + k) * LANES, emission * scale)
+                        kept = emission if lift > 1.0 else emission * scale
+                        store(alpha, size + (j + k) * LANES, kept)
                     if fade_level > 0.0:
-                        fading = fading | fading_lanes(before, emission, weighted, fade_level)
+                        fading = fading | losing_lanes(before, emission, weighted, fade_level)
+            mass = mass * drop
             scale = unit_scale(mass)
             size_of_mass = exponents(mass)
             exponent += select(live, size_of_mass, 0.0)
@@ -85,7 +97,7 @@ def _group_forward(width: int, keep: bool) -> Callable[..., int]:
                 multiply(at(columns, 0), alpha, predicted, n_states)
                 for j in range(n_states if fade_level > 0.0 else 0):
                     at_risk = at_risk | (
-                        live & fading & (load(predicted, j * LANES, LANES) < FAINT)
+                        live & fading & (load(predicted, j * LANES, LANES) < FAINT * lift)
                     )
         results = load(shifted, 0, LANES) + (exponent * _LN2 + log(rest))
         store(shifted, 0, select(at_risk, math.nan, results))
@@ -139,6 +151,23 @@ def _add_lane_products(work: Pointer, n_steps: int, used: int, size: int, sums: 
             store(lower, LANES, d)
 
 
+@inline
+def _step_back_lifted(
+    alpha: Pointer, size: int, beta: Pointer, message: Pointer, used: int, mass: Any, weight: Any
+) -> None:
+    """Leave a step's factors of the moves in its lattices, and its message; see `backward`."""
+    largest = splat(0.0, LANES)
+    for j in range(0, used * LANES, LANES):
+        largest = maximum(largest, load(message, j, LANES))
+    share, boost = select(mass > 0.0, 1.0 / mass, 0.0), boost_for(largest)
+    for j in range(0, used * LANES, LANES):
+        weighted = load(alpha, j, LANES)
+        emission = select(weighted > 0.0, load(alpha, size + j, LANES) * (share * LIFT), 0.0)
+        store(alpha, j, weighted * (share * boost))
+        store(alpha, size + j, load(message, j, LANES) * (weight / boost))
+        store(message, j, emission * load(beta, j, LANES))
+
+
 @functools.cache
 def smooth_in_lanes(width: int) -> Callable[..., int]:
     """Make the kernel that does as `score_in_lanes`, and also fills the posteriors.
@@ -155,7 +184,7 @@ def smooth_in_lanes(width: int) -> Callable[..., int]:
     def smooth_lanes(
         chain: Chain, start: Floats, steps: Steps, scores: Floats, out: Backward, work: Floats
     ) -> int:
-        (columns, n_states, _), (_, _, _, order, bounds) = chain, steps
+        (columns, n_states, fade_level), (_, _, _, order, bounds) = chain, steps
         weights, _, posteriors, products = out
         firsts, lasts = local(LANES, np.int64), local(LANES, np.int64)
         lengths, factors = local(LANES, np.float64), local(LANES, np.float64)
@@ -198,6 +227,9 @@ def smooth_in_lanes(width: int) -> Callable[..., int]:
                     store_states(posteriors, offsets, j // LANES, first, second)
                 for j in range(used, width, 2):
                     store_states(posteriors, offsets, j, nothing, nothing)
+                if fade_level == LIFTED:
+                    _step_back_lifted(alpha, size, beta, message, used, mass, weight)
+                    continue
                 # The scaled emissions are used up here, and make room for the onward weights.
                 for j in range(0, used * LANES, LANES):
                     emission = select(

@@ -26,7 +26,7 @@ LIFTED = math.inf
 #: The inverse of a transition bounds a backward message, which must not overflow.
 LIFTABLE = 2.0**-1015
 # A lifted row is at risk from an emission under the first, in a state predicted above the second.
-_LOST_EMISSION, _LIFTED_TRACE = 2.0**-960, LIFT * 2.0**-700
+_LOST_EMISSION, _LIFTED_TRACE = 2.0**-960, 1 / LIFT
 # A message above the first gives up the second as a factor, to stay under the first.
 _LARGE_MESSAGE, _BOOST = 1 / FAINT, 2.0**120
 
