@@ -38,7 +38,8 @@ def _score(shift: float, exponent: int, mass: float, trusted: bool) -> float:
 @functools.cache
 def forward_in_registers(layout: Layout) -> Callable[..., int]:
     """Make the kernel that takes one sequence at a time, for a narrow layout."""
-    width = layout.lanes
+    # Vectors that hold one number are kept short, to spare registers.
+    width, short = layout.lanes, min(layout.lanes, 4)
 
     @flushing_kernel
     @variant(width)
@@ -49,12 +50,12 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
         lift, drop = lift_of(fade_level), 1.0 / lift_of(fade_level)
         for s in order:
             predicted = load(start, 0, width)
-            scale, mass = splat(lift, width), splat(1.0, width)
+            scale, mass = splat(lift, short), splat(1.0, short)
             shift, exponent, lowest, at_risk = 0.0, exponent_of(lift), 0, False
             for t in range(bounds[s], bounds[s + 1]):
                 row = at(rows, t)[0]
                 emission = load(table, row * width, width)
-                alpha = predicted * (emission * scale)
+                alpha = predicted * (emission * lane(scale, 0))
                 if len(lattice):
                     store(lattice, t * width, alpha)
                     at(scales, t)[0] = lane(scale, 0)
@@ -65,7 +66,7 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
                 exponent -= exponent_of(lane(scale, 0))
                 # A step behind, the scale never holds up the next product.
                 scale = unit_scale(mass * scale)
-                mass = total(alpha)
+                mass = splat(lane(total(alpha), 0), short)
                 if lift > 1.0:
                     mass = mass * drop
                     scale = unit_scale(mass)
@@ -76,7 +77,7 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
             n_untrusted += not trusted
             scale = unit_scale(mass)
             if len(carry):
-                store(carry, 0, predicted * scale * drop)
+                store(carry, 0, predicted * lane(scale, 0) * drop)
             rest = 1.0 if len(carry) else lane(mass * scale, 0)
             scores[s] = _score(shift, exponent - exponent_of(lane(scale, 0)), rest, trusted)
         return n_untrusted
