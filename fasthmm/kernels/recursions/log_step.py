@@ -16,6 +16,7 @@ from fasthmm.arrays import Floats
 from fasthmm.jit import inline, subroutine, variant
 from fasthmm.jit.vector import (
     Pointer,
+    any_of,
     at,
     lane,
     load,
@@ -26,8 +27,8 @@ from fasthmm.jit.vector import (
     store,
     total,
 )
-from fasthmm.jit.vector_math import ceil, exp, log
-from fasthmm.kernels.recursions.layout import Layout
+from fasthmm.jit.vector_math import EXP_FLOOR, ceil, exp, log
+from fasthmm.kernels.recursions.layout import LANE_NUMBERS, PANEL, Layout
 from fasthmm.kernels.recursions.products import Matrix, product
 from fasthmm.kernels.recursions.rebase import rebase
 from fasthmm.kernels.recursions.records import GuardedChain
@@ -39,10 +40,29 @@ _NEGLIGIBLE = -50.0
 _LARGE_SHIFT = 512.0
 
 
+@subroutine
+def _run_log_sum(logs: Pointer, values: Pointer, count: int) -> float:
+    """The logarithm of the sum of ``exp(logs + values)`` over at least `PANEL` neighbours."""
+    last, tops, masses = count - PANEL, splat(-math.inf, PANEL), splat(0.0, PANEL)
+    for k in range(0, count, PANEL):
+        tops = maximum(tops, load(logs, min(k, last), PANEL) + load(values, min(k, last), PANEL))
+    tops = peak(tops)
+    for k in range(0, count, PANEL):
+        first = min(k, last)
+        gaps = load(logs, first, PANEL) + load(values, first, PANEL) - tops
+        counted = (gaps > _NEGLIGIBLE) & (load(LANE_NUMBERS, 0, PANEL) >= k - first)
+        if any_of(counted):
+            masses += select(counted, exp(gaps), 0.0)
+    return float(lane(tops, 0) + math.log(lane(total(masses), 0)))
+
+
 @inline
 def column_log_sum(logs: Pointer, columns: Matrix, state: int) -> float:
     """The logarithm of the sum over i of ``exp(logs[i]) * A[i, state]``."""
     starts, sources, values = at(columns[0], 0), at(columns[1], 0), at(columns[2], 0)
+    first, count = starts[state], starts[state + 1] - starts[state]
+    if count >= 2 * PANEL and sources[first + count - 1] - sources[first] == count - 1:
+        return _run_log_sum(at(logs, sources[first]), at(values, first), count)
     top = -math.inf
     for k in range(starts[state], starts[state + 1]):
         top = max(top, logs[sources[k]] + values[k])
@@ -152,7 +172,10 @@ def log_step(layout: Layout) -> LogStep:
             if later[j] != 0.0 and ratios[j] == 0.0 and math.copysign(1.0, ratios[j]) < 0.0:
                 log_predicted = column_log_sum(logs, columns, j)
                 for k in range(starts[j], starts[j + 1]):
-                    move = math.exp(logs[sources[k]] + entries[k] - log_predicted) * later[j]
+                    share = logs[sources[k]] + entries[k] - log_predicted
+                    if share < EXP_FLOOR:
+                        continue
+                    move = math.exp(share) * later[j]
                     posterior[sources[k]] += move
                     if len(faint_counts):
                         faint_counts[k] += move
