@@ -92,3 +92,14 @@ def test_weights_may_be_negative(name, way, monkeypatch, request):
     assert_allclose(found.start, sum(w * counts.start for w, counts in each), 0, 1e-12)
     assert_allclose(found.moves, sum(w * counts.transitions for w, counts in each), 0, 1e-12)
     assert_allclose(posteriors, np.vstack([w * counts.emissions for w, counts in each]), 0, 1e-12)
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_a_faded_state_costs_logs_only_if_it_could_matter(returns, monkeypatch):
+    names, moves = watched(monkeypatch, "smooth"), [[0.5, 0.5], [0, 1]]
+    logs = np.repeat([[0, -40.0], [-40, 0], [0, -40.0 * returns]], [5, 30, 60], axis=0)
+    found = fasthmm.expected_counts([1, 0], moves, logs)
+    assert names == ["Short", "Logs"][: 1 + returns]
+    monkeypatch.setattr(engines, "ENGINES", ())
+    for ours, exact in zip(found, fasthmm.expected_counts([1, 0], moves, logs), strict=True):
+        assert_allclose(ours, exact, 1e-13, 1e-30)

@@ -20,12 +20,20 @@ from fasthmm.arrays import Floats
 from fasthmm.jit import flushing_kernel, inline, variant
 from fasthmm.jit.instructions import prefetch
 from fasthmm.jit.tiles import row_product
-from fasthmm.jit.vector import any_of, at, lane, load, local, splat, store, total
+from fasthmm.jit.vector import any_of, at, lane, load, local, select, splat, store, total
 from fasthmm.jit.vector_math import exponent_of, unit_scale
 from fasthmm.kernels.recursions.layout import GROUP, LANE_NUMBERS, SLACK, Layout
 from fasthmm.kernels.recursions.products import product
 from fasthmm.kernels.recursions.records import Chain, Forward, Steps
-from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, any_faint, lift_of, losing_lanes
+from fasthmm.kernels.recursions.underflow import (
+    COLLAPSE_EXPONENT,
+    FAINT,
+    any_faint,
+    is_doubtful,
+    lift_of,
+    losing_lanes,
+    most_emission,
+)
 
 _LN2 = math.log(2)
 
@@ -52,6 +60,7 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
             predicted = load(start, 0, width)
             scale, mass = splat(lift, short), splat(1.0, short)
             shift, exponent, lowest, at_risk = 0.0, exponent_of(lift), 0, False
+            doubt, doubting = splat(0.0, width), False
             for t in range(bounds[s], bounds[s + 1]):
                 row = at(rows, t)[0]
                 emission = load(table, row * width, width)
@@ -60,8 +69,16 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
                     store(lattice, t * width, alpha)
                     at(scales, t)[0] = lane(scale, 0)
                 following = row_product(alpha, matrix, False)
-                if guarded and any_of(losing_lanes(predicted, emission, alpha, fade_level)):
-                    at_risk |= any_faint(following * drop, load(LANE_NUMBERS, 0, width), n_states)
+                if (
+                    guarded
+                    and not doubting
+                    and any_of(losing_lanes(predicted, emission, alpha, fade_level))
+                ):
+                    doubting = any_faint(following * drop, load(LANE_NUMBERS, 0, width), n_states)
+                if doubting:
+                    doubt = doubt * most_emission(emission) * lane(scale, 0)
+                    at_risk |= len(carry) > 0 or lift > 1.0 or is_doubtful(doubt, alpha)
+                    doubt = row_product(doubt, matrix, False) + select(following < FAINT, 1.0, 0.0)
                 predicted = following
                 exponent -= exponent_of(lane(scale, 0))
                 # A step behind, the scale never holds up the next product.

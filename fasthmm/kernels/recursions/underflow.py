@@ -5,6 +5,9 @@ long as every prediction made from the row is at least `FAINT`. So a sequence is
 a possible state is fading and some state's next prediction is faint, or when a whole row collapses.
 Emissions that underflowed are stored as -0.0, to tell them from impossible ones.
 
+In a left-to-right chain the first states always fade. So a kernel may go on and bound the loss:
+its *doubt* is a second recursion, in units of `FAINT`, to which each faint prediction adds 1.
+
 Transitions near 1e-300 would make faint predictions the rule. If none is 0 or under `LIFTABLE`, the
 fade level is `LIFTED`, and a kernel may keep its rows times `LIFT`. Then no product's underflow
 matters, and only an emission's is watched. Other kernels take every state to be fading.
@@ -13,7 +16,7 @@ matters, and only an emission's is watched. Other kernels take every state to be
 import math
 
 from fasthmm.jit import inline
-from fasthmm.jit.vector import Vector, any_of, has_bits, select
+from fasthmm.jit.vector import Vector, any_of, has_bits, lane, maximum, select, total
 
 FAINT = 2.0**-900
 #: A row whose sum falls below two to this power has collapsed.
@@ -53,6 +56,18 @@ def losing_lanes(
     if fade_level == LIFTED:
         return (emission < _LOST_EMISSION) & (predicted > _LIFTED_TRACE) & has_bits(emission)
     return fading_lanes(predicted, emission, weighted, fade_level)
+
+
+@inline
+def most_emission(emission: Vector) -> Vector:
+    """An upper bound on emissions that may have underflowed."""
+    return select(has_bits(emission), maximum(emission, _LOST_EMISSION), 0.0)
+
+
+@inline
+def is_doubtful(doubt: Vector, alpha: Vector) -> bool:
+    """Whether what may have been lost has grown into a part of the row that could show."""
+    return not lane(total(doubt), 0) < lane(total(alpha), 0) * (2.0**-120 / FAINT)
 
 
 @inline
