@@ -7,7 +7,7 @@ import numpy as np
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.driver import decode_span, filter_span, smooth_span, summed
+from fasthmm.inference.driver import Sink, decode_span, filter_span, smooth_span, summed
 from fasthmm.inference.engines import LOGS
 from fasthmm.inference.evidence import Labelled
 from fasthmm.inference.threads import stop_if_abandoned
@@ -36,7 +36,7 @@ def fill_posteriors(batch: Batch, out: Floats) -> Floats:
         out[piece.lo : piece.hi] = posteriors[:, : out.shape[1]]
 
     return batch.scores(
-        smooth_span, copy if out.itemsize == 8 else np.errstate(under="ignore")(copy)
+        smooth_span, Sink(copy if out.itemsize == 8 else np.errstate(under="ignore")(copy))
     )
 
 
@@ -103,7 +103,7 @@ def posterior_paths(batch: Batch) -> tuple[Floats, Floats, Ints]:
     def choose(piece: Piece, posteriors: Floats) -> None:
         posteriors.argmax(axis=1, out=path[piece.lo : piece.hi])
 
-    return batch.scores(smooth_span, choose), batch.scores(score_along, path), path
+    return batch.scores(smooth_span, Sink(choose)), batch.scores(score_along, path), path
 
 
 def impossibility(batch: Batch, sequence: int) -> ValueError:

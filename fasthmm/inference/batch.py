@@ -6,6 +6,7 @@ out the same to the last bit.
 
 import copy
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -31,6 +32,8 @@ PIECE_STEPS = 2**17
 PIECE_WORK = 2**29
 # Steps that it takes to fill the tiles of a wide product with short sequences.
 _WIDE_STEPS = 1024
+# The pieces of one sequence are this much longer, to fill the tiles with stretches.
+_WIDE_GROWTH = 4
 #: The values of one lattice that a long sequence keeps; the rest is recomputed from checkpoints.
 SEGMENT_CELLS = 2**22
 
@@ -66,6 +69,11 @@ class Piece:
         self.partial = False
         self.scores = np.zeros(len(bounds) - 1)
         self.slot = Slot(0, hi - lo, hi - lo)
+
+    @classmethod
+    def of_one(cls, lo: int, hi: int, sequence: int, goes_on: bool) -> "Piece":
+        """Some steps of one sequence."""
+        return cls(lo, hi, sequence, np.array((0, hi - lo)), _ONLY, goes_on)
 
     def only(self, chosen: Bools) -> "Piece":
         """The same steps and scores, with only the `chosen` (n_sequences,) to visit."""
@@ -112,7 +120,9 @@ class Batch:
             transitions.step_cost + evidence.step_cost,
             transitions.layout == WIDE,
         )
-        self.piece_steps = min(most, PIECE_STEPS, evidence.most_steps)
+        self.piece_steps = self.long_steps = min(most, PIECE_STEPS, evidence.most_steps)
+        if transitions.layout == WIDE:
+            self.long_steps = min(_WIDE_GROWTH * most, PIECE_STEPS, evidence.most_steps)
 
     def n_spans(self) -> int:
         """About how many spans there are: one, or an even number to keep a pair of threads busy."""
@@ -138,13 +148,16 @@ class Batch:
             order = np.empty(len(span), np.int64)
             n_filled = order_longest_first(bounds, order)
             return [Piece(lo, hi, span.start, bounds, order[:n_filled], False)]
-        pieces = []
-        for first in range(lo, hi, self.piece_steps):
-            end = min(first + self.piece_steps, hi)
-            pieces.append(
-                Piece(first, end, span.start, np.array((0, end - first)), _ONLY, end < hi)
-            )
-        return pieces
+        count = -(-(hi - lo) // self.long_steps)
+        if count > 1:
+            # A round length would put the stretches of a piece in the same sets of the cache.
+            count = 2 * -(-(hi - lo) // (2 * (self.long_steps - self.long_steps // 50)))
+        cuts = sorted({lo + (hi - lo) * i // count for i in range(count + 1)}) if count else []
+        return [Piece.of_one(a, b, span.start, b < hi) for a, b in itertools.pairwise(cuts)]
+
+    def steps_in(self, span: range) -> int:
+        """How many steps a span has."""
+        return int(self.bounds.item(span.stop) - self.bounds.item(span.start))
 
     def scores(self, work: Callable[..., Floats], *arguments: Any) -> Floats:
         """Gather ``work(self, span, *arguments)`` of every span: (n_sequences,), 0 where empty."""
@@ -163,13 +176,22 @@ class Batch:
         work: Callable[[Item], Result],
         items: Sequence[Item] | None = None,
         consume: Callable[[Result], object] = id,
+        n_steps: int = 0,
     ) -> None:
-        """Do ``consume(work(item))`` on the batch's threads, in order; by default for each span."""
+        """Do ``consume(work(item))`` on the batch's threads, in order; by default for each span.
+
+        Items that are only `n_steps` of the batch get that share of the threads.
+        """
         todo: Sequence[Any] = self.spans() if items is None else items
         if len(todo) == 1:
             consume(work(todo[0]))
         elif todo:
-            run_in_order(work, todo, consume, min(len(todo), thread_count(self.n_jobs)))
+            run_in_order(work, todo, consume, min(len(todo), self.threads_for(n_steps)))
+
+    def threads_for(self, n_steps: int) -> int:
+        """The threads for that many of the batch's steps, or with 0 for all."""
+        share = n_steps / self.evidence.n_steps if n_steps else 1.0
+        return max(1, round(thread_count(self.n_jobs) * share))
 
     def there_and_back(
         self,
@@ -187,8 +209,8 @@ class Batch:
             return
         n_steps = pieces[-1].hi - pieces[0].lo
         segment_steps = max(SEGMENT_CELLS // self.transitions.stride, math.isqrt(n_steps))
-        size = max(1, segment_steps // self.piece_steps)
-        capacity = min(n_steps, size * self.piece_steps)
+        size = max(1, segment_steps // self.long_steps)
+        capacity = min(n_steps, size * self.long_steps)
         ends = range(len(pieces), 0, -size)
         segments = [pieces[max(0, end - size) : end] for end in reversed(ends)]
         checkpoints = [start]

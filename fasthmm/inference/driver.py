@@ -5,26 +5,49 @@ Each function returns the scores of the span's sequences.
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints
 from fasthmm.inference.batch import Batch, Piece
 from fasthmm.inference.engines import LOGS, plan
-from fasthmm.inference.engines.engine import Pass, Smoothing
+from fasthmm.inference.engines.engine import Pass, Prediction, Smoothing, is_faint
+from fasthmm.inference.legs import Leg, run_in_legs
 from fasthmm.inference.moves import MoveSums
 from fasthmm.inference.scratch import NO_VALUES
 from fasthmm.inference.threads import stop_if_abandoned
-from fasthmm.kernels.recursions.underflow import FAINT
 from fasthmm.kernels.recursions.viterbi import OUTSIZED
 
 #: Is shown a piece and a row of probabilities for each of its steps, (n, width).
 Visitor: TypeAlias = Callable[[Piece, Floats], None]
-#: Each state's weight before a step is seen, (width,), and whether it is a logarithm.
-Prediction: TypeAlias = tuple[Floats, bool]
 
-_LOG_FAINT = math.log(FAINT)
+# The pieces in a leg: enough to outweigh guessing its seam, and few enough to stay in the cache.
+_FILTER_PIECES, _SMOOTH_PIECES = 8, 2
+
+
+class Sink:
+    """Takes what smoothing finds. This one adds nothing up, and only shows `visit` each piece."""
+
+    moves: MoveSums | None = None
+
+    def __init__(self, visit: Visitor) -> None:
+        self._visit = visit
+
+    def add_posteriors(self, piece: Piece, posteriors: Floats) -> None:
+        """Take a piece's weighted posteriors (n, width)."""
+        self._visit(piece, posteriors)
+
+    def least_steps(self) -> int:
+        """The steps that it takes to outweigh a `blank` and its `merge`."""
+        return 0
+
+    def blank(self) -> Self:
+        """A sink for the same purpose, whose sums are 0."""
+        return self
+
+    def merge(self, other: Self) -> None:
+        """Add the sums of `other`."""
 
 
 def exactly(
@@ -32,8 +55,7 @@ def exactly(
 ) -> list[Pass]:
     """Run an engine's `operation`, and again in logs for each sequence that it cannot vouch for."""
     passes, (weights, in_logs), engine = [], start, plan(batch, piece)
-    faint = in_logs and ((weights < _LOG_FAINT) & (weights > -np.inf)).any()
-    if not faint and engine is not LOGS:
+    if engine is not LOGS and not (in_logs and is_faint(start)):
         run = getattr(engine, operation)
         passes.append(run(batch, piece, np.exp(weights) if in_logs else weights, place))
         if not passes[0].n_untrusted:
@@ -64,57 +86,89 @@ def exact_sum(scores: list[float]) -> float:
         return sum(scores)
 
 
-def filter_span(batch: Batch, span: range, visit: Visitor | None = None) -> Floats:
-    """Show `visit` the filter, in proportion, up to where a sequence becomes impossible."""
-    pieces, start = batch.pieces(span), (batch.transitions.start, False)
-    for piece in pieces:
+def _filter_leg(batch: Batch, leg: Leg, visit: Visitor | None) -> None:
+    start = leg.start
+    for piece in leg.pieces:
         if visit is None:
             done = exactly("forward", batch, piece, start, None)[-1]
         else:
             *others, done = exactly("forward", batch, piece, start, piece.slot)
-            rows = done.out.lattice
+            rows = done.engine.rows(batch, done)
             if done.engine.in_logs:
                 redone, states = done.piece.covered(), slice(batch.transitions.n_states)
                 rows = others[0].out.lattice if others else rows
                 with np.errstate(under="ignore"):
                     rows[redone, states] = np.exp(done.out.lattice[redone, states])
             visit(piece, rows)
-        if not piece.goes_on or piece.scores[0] == -np.inf:
-            break
+        if piece.scores[0] == -np.inf:
+            return
         stop_if_abandoned()
         start = done.out.carry, done.engine.in_logs
+    leg.carry = start
+
+
+def filter_span(batch: Batch, span: range, visit: Visitor | None = None) -> Floats:
+    """Show `visit` the filter, in proportion, up to where a sequence becomes impossible.
+
+    A piece may be shown twice, or on another thread. The last showing is the right one.
+    """
+    pieces, start = batch.pieces(span), (batch.transitions.start, False)
+    if len(pieces) == 1 and visit is None:
+        exactly("forward", batch, pieces[0], start, None)
+        return pieces[0].scores
+
+    def run(legs: list[Leg]) -> None:
+        batch.run(lambda leg: _filter_leg(batch, leg, visit), legs, id, batch.steps_in(span))
+
+    leg_steps = batch.long_steps * (_SMOOTH_PIECES if visit else _FILTER_PIECES)
+    if not run_in_legs(batch, pieces, leg_steps, run):
+        _filter_leg(batch, Leg(pieces, start, NO_VALUES), visit)
     return summed(pieces)
 
 
-def smooth_span(
-    batch: Batch,
-    span: range,
-    visit: Visitor,
-    weights: Floats = NO_VALUES,
-    moves: MoveSums | None = None,
-) -> Floats:
-    """Show `visit` each piece's weighted posteriors, last piece first, and add to `moves`.
+def _smooth_leg(batch: Batch, leg: Leg, sink: Sink, weights: Floats) -> Sink:
+    later = leg.later
+    for done in batch.there_and_back(leg.pieces, leg.start, _advance):
+        if done.piece.scores[0] == -np.inf:
+            break
+        leg.carry = leg.carry or (done.out.carry, done.engine.in_logs)
+        posteriors = done.piece.slot.take("posteriors", batch.transitions.width)
+        done.engine.backward(batch, done, later, Smoothing(posteriors, weights, sink.moves))
+        later = leg.first_posterior = posteriors[0].copy()
+        sink.add_posteriors(done.piece, posteriors)
+    return sink
 
-    `weights` is empty or has a factor for each sequence of the batch. The posteriors of a sequence
-    that is impossible or weighs nothing are 0, or are not shown at all.
+
+def smooth_span(batch: Batch, span: range, sink: Sink, weights: Floats = NO_VALUES) -> Floats:
+    """Give `sink` each piece's weighted posteriors and moves, as `filter_span` shows its rows.
+
+    `weights` is empty or has a factor for each sequence of the batch. A sequence that is impossible
+    or weighs nothing adds nothing to the sums, and what is shown of it means nothing.
     """
     pieces, start = batch.pieces(span), (batch.transitions.start, False)
     weights, width = weights[span.start : span.stop], batch.transitions.width
     if len(pieces) == 1:
-        goal = Smoothing(pieces[0].slot.take("posteriors", width), weights, moves)
+        goal = Smoothing(pieces[0].slot.take("posteriors", width), weights, sink.moves)
         exactly("smooth", batch, pieces[0], start, goal)
-        visit(pieces[0], goal.posteriors)
+        sink.add_posteriors(pieces[0], goal.posteriors)
         return pieces[0].scores
     if not weights.all():
         return filter_span(batch, span)
-    later = NO_VALUES
-    for done in batch.there_and_back(pieces, start, _advance):
-        if done.piece.scores[0] == -np.inf:
-            break
-        goal = Smoothing(done.piece.slot.take("posteriors", width), weights, moves)
-        done.engine.backward(batch, done, later, goal)
-        later = goal.posteriors[0].copy()
-        visit(done.piece, goal.posteriors)
+    on_trial: list[Sink] = []
+
+    def run(legs: list[Leg]) -> None:
+        batch.run(
+            lambda leg: _smooth_leg(batch, leg, sink.blank(), weights),
+            legs,
+            lambda part: on_trial[0].merge(part) if on_trial else on_trial.append(part),
+            batch.steps_in(span),
+        )
+
+    leg_steps = max(batch.long_steps * _SMOOTH_PIECES, sink.least_steps())
+    if run_in_legs(batch, pieces, leg_steps, run, weights):
+        sink.merge(on_trial[0])
+    else:
+        _smooth_leg(batch, Leg(pieces, start, NO_VALUES), sink, weights)
     return summed(pieces)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from fasthmm.arrays import Array, Floats
 from fasthmm.inference.algorithms import moves_along, score_along
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.driver import smooth_span
+from fasthmm.inference.driver import Sink, smooth_span
 from fasthmm.inference.evidence import Labelled
 from fasthmm.inference.moves import MoveSums
 from fasthmm.inference.scratch import NO_VALUES
@@ -29,8 +29,10 @@ class Expectation(NamedTuple):
     statistics: Any
 
 
-class _Tally:
+class _Tally(Sink):
     """The sums of one chunk."""
+
+    moves: MoveSums
 
     def __init__(self, batch: Batch, weights: Floats, posteriors_out: Floats | None) -> None:
         self._batch = batch
@@ -39,6 +41,12 @@ class _Tally:
         self.start = np.zeros(batch.transitions.width)
         self.moves = MoveSums(batch.transitions)
         self.statistics = batch.evidence.new_statistics()
+
+    def least_steps(self) -> int:
+        return _least_steps(self._batch)
+
+    def blank(self) -> "_Tally":
+        return _Tally(self._batch, self._weights, self._posteriors_out)
 
     def add_posteriors(self, piece: Piece, posteriors: Floats) -> None:
         if piece.lo == self._batch.bounds[piece.first]:
@@ -70,12 +78,19 @@ class _Tally:
         self.statistics += other.statistics
 
 
+def _least_steps(batch: Batch) -> int:
+    """The steps that far outweigh clearing and adding a tally."""
+    moves, evidence = batch.transitions, batch.evidence
+    tally_cells = evidence.statistics_rows * moves.width + moves.step_cost
+    return 1 + _WORK_PER_CELL * tally_cells // (
+        moves.step_cost + evidence.step_cost + _STEP_OVERHEAD
+    )
+
+
 def _chunks(batch: Batch) -> list[list[range]]:
-    """Join spans, in equal numbers, until they far outweigh clearing and adding a tally."""
-    moves, n_spans = batch.transitions, batch.n_spans()
-    tally_cells = batch.evidence.statistics_rows * moves.width + moves.step_cost
-    work = batch.evidence.n_steps * (moves.step_cost + batch.evidence.step_cost + _STEP_OVERHEAD)
-    n_chunks = min(n_spans, 2 * max(1, work // (2 * _WORK_PER_CELL * tally_cells)))
+    """Join spans, in equal numbers, until each chunk is worth a tally."""
+    n_spans = batch.n_spans()
+    n_chunks = min(n_spans, 2 * max(1, batch.evidence.n_steps // (2 * _least_steps(batch))))
     spans = batch.spans(n_spans + -n_spans % n_chunks)
     n_chunks = max(1, min(n_chunks, len(spans)))
     cuts = [len(spans) * i // n_chunks for i in range(n_chunks + 1)]
@@ -100,7 +115,9 @@ def expectation(
         tally = _Tally(batch, weights, posteriors_out)
         for span in chunk:
             if labels is None:
-                found = smooth_span(batch, span, tally.add_posteriors, weights, tally.moves)
+                found = smooth_span(batch, span, tally, weights)
+                if posteriors_out is not None and len(span) == 1 and found[0] == -np.inf:
+                    posteriors_out[batch.bounds[span.start] : batch.bounds[span.stop]] = 0.0
             else:
                 found = score_along(batch, span, labels)
                 for piece in batch.pieces(span):

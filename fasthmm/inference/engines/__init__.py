@@ -6,9 +6,10 @@ from fasthmm.inference.engines.lanes import Lanes
 from fasthmm.inference.engines.logs import Logs
 from fasthmm.inference.engines.rows import Registers, Sparse, Tiles
 from fasthmm.inference.engines.short import Short
+from fasthmm.inference.engines.stretches import LaneStretches, TileStretches
 
 #: The first that suits a piece takes it.
-ENGINES: tuple[Engine, ...] = Lanes(), Short(), Registers(), Tiles(), Sparse()
+ENGINES: tuple[Engine, ...] = Lanes(), Short(), LaneStretches(), Registers(), TileStretches(), Tiles(), Sparse()
 #: Takes whatever the others cannot vouch for.
 LOGS = Logs()
 

@@ -1,9 +1,10 @@
 """What every engine offers. `start` (width,) is the prediction for each sequence's first step."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,18 @@ from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.backtrace import backtrace_by_table, backtrace_in_groups
 from fasthmm.kernels.recursions.layout import WORK_ROWS, Layout
 from fasthmm.kernels.recursions.records import Backward, Forward, Steps
+from fasthmm.kernels.recursions.underflow import FAINT
+
+#: Each state's weight before a step is seen, (width,), and whether it is a logarithm.
+Prediction: TypeAlias = tuple[Floats, bool]
+
+_LOG_FAINT = math.log(FAINT)
+
+
+def is_faint(prediction: Prediction) -> bool:
+    """Whether only logarithms can hold it."""
+    weights, in_logs = prediction
+    return in_logs and bool(((weights < _LOG_FAINT) & (weights > -np.inf)).any())
 
 
 @dataclass(slots=True)
@@ -26,6 +39,8 @@ class Pass:
     steps: Steps
     out: Forward
     n_untrusted: int = 0
+    #: If it ran in stretches, the steps that they need to forget a guess.
+    margin: int = 0
 
 
 @dataclass(slots=True)
@@ -52,6 +67,21 @@ def log_steps(batch: Batch, piece: Piece) -> Steps:
     return Steps(table, NO_VALUES, rows, piece.order, piece.bounds)
 
 
+def scaled_steps(batch: Batch, piece: Piece, slot: Slot | None) -> Steps:
+    """The piece's steps, with likelihoods."""
+    table, shifts, rows = batch.evidence.likelihoods(piece.lo, piece.hi, slot)
+    return Steps(table, shifts, rows, piece.order, piece.bounds)
+
+
+def message(predicted: Floats, later: Floats) -> Floats:
+    """The posterior after a scaled pass, if it goes on, over its prediction; (..., width)."""
+    if not len(later):
+        return later
+    with np.errstate(under="ignore"):
+        shares: Floats = later / later.sum(axis=-1, keepdims=True)
+        return shares / np.where(predicted > 0, predicted, np.inf)
+
+
 def backtrace(layout: Layout) -> Callable[..., None]:
     """The kernel that traces a path back through a lattice of deltas."""
     return (backtrace_by_table if layout.lanes <= 4 else backtrace_in_groups)(layout)
@@ -72,6 +102,10 @@ class Engine(ABC):
     @abstractmethod
     def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
         """Run the forward recursion, and keep its lattice in `slot` if there is one."""
+
+    def rows(self, batch: Batch, done: Pass) -> Floats:
+        """The lattice that `forward` kept, with a row for each step."""
+        return done.out.lattice
 
     @abstractmethod
     def _backward(self, batch: Batch, done: Pass, out: Backward, moves: MoveSums | None) -> None:
@@ -94,7 +128,7 @@ class Engine(ABC):
             done.piece = piece.only(~np.isnan(piece.scores))
             done.steps = done.steps._replace(order=done.piece.order)
         if len(done.piece.order):
-            self.backward(batch, done, NO_VALUES, goal)
+            done.engine.backward(batch, done, NO_VALUES, goal)
         return done
 
     def deltas(self, batch: Batch, piece: Piece, start: Floats, slot: Any) -> tuple[Pass, Floats]:

@@ -2,23 +2,19 @@
 
 from fasthmm.arrays import Floats, Ints
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.engines.engine import Pass, Smoothing, log_steps, outputs
-from fasthmm.inference.engines.rows import Registers, Tiles
+from fasthmm.inference.engines.engine import Pass, Smoothing, log_steps, outputs, scaled_steps
+from fasthmm.inference.engines.rows import Registers, in_rows
 from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
 from fasthmm.jit.gather import LANES
 from fasthmm.kernels.recursions.lane_scaled import LATTICES, score_in_lanes, smooth_in_lanes
 from fasthmm.kernels.recursions.lane_viterbi import viterbi_in_lanes
 from fasthmm.kernels.recursions.layout import LANE_WIDTH
-from fasthmm.kernels.recursions.records import Backward, Steps
+from fasthmm.kernels.recursions.records import Backward
 
 
 def _longest(piece: Piece) -> int:
     first = piece.order.item(0)
     return int(piece.bounds.item(first + 1) - piece.bounds.item(first))
-
-
-def _steps(batch: Batch, piece: Piece) -> Steps:
-    return Steps(*batch.evidence.likelihoods(piece.lo, piece.hi, None), piece.order, piece.bounds)
 
 
 class Lanes(Registers):
@@ -33,15 +29,14 @@ class Lanes(Registers):
     def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
         """See `Engine.forward`."""
         if slot is not None:
-            rows = Registers() if batch.transitions.layout.narrow else Tiles()
-            return rows.forward(batch, piece, start, slot)
-        moves, steps = batch.transitions, _steps(batch, piece)
+            return in_rows(batch.transitions).forward(batch, piece, start, slot)
+        moves, steps = batch.transitions, scaled_steps(batch, piece, None)
         n_untrusted = score_in_lanes(moves.width)(moves.by_columns(), start, steps, piece.scores)
         return Pass(self, piece, steps, outputs(moves, piece, None), n_untrusted)
 
     def smooth(self, batch: Batch, piece: Piece, start: Floats, goal: Smoothing) -> Pass:
         """See `Engine.smooth`."""
-        moves, steps = batch.transitions, _steps(batch, piece)
+        moves, steps = batch.transitions, scaled_steps(batch, piece, None)
         products = NO_ROWS if goal.moves is None else goal.moves.products
         out = Backward(goal.weights, NO_VALUES, goal.posteriors, products)
         work = scratch("lanes", LATTICES * _longest(piece) * moves.width, LANES)

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from fasthmm.arrays import Floats
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.engines.engine import Engine, Pass, outputs
+from fasthmm.inference.engines.engine import Engine, Pass, message, outputs, scaled_steps
 from fasthmm.inference.moves import MoveSums
 from fasthmm.inference.scratch import NO_ROWS, Slot
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.backward import backward_in_groups, backward_in_registers
 from fasthmm.kernels.recursions.forward import forward_in_groups, forward_in_registers
 from fasthmm.kernels.recursions.layout import SPARSE, WIDE, Layout
-from fasthmm.kernels.recursions.records import Backward, Steps
+from fasthmm.kernels.recursions.records import Backward, Forward, Steps
 from fasthmm.kernels.recursions.viterbi import viterbi_in_groups, viterbi_in_registers
 
 
@@ -30,19 +28,22 @@ class Tiles(Engine):
 
     def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
         """See `Engine.forward`."""
+        steps, out = scaled_steps(batch, piece, slot), outputs(batch.transitions, piece, slot)
+        return self.forward_over(batch, piece, start, steps, out)
+
+    def forward_over(
+        self, batch: Batch, piece: Piece, start: Floats, steps: Steps, out: Forward
+    ) -> Pass:
+        """`forward`, once its arguments are prepared."""
         transitions = batch.transitions
-        table, shifts, rows = batch.evidence.likelihoods(piece.lo, piece.hi, slot)
-        steps = Steps(table, shifts, rows, piece.order, piece.bounds)
-        out, kernel = outputs(transitions, piece, slot), self.forward_kernel(transitions.layout)
+        kernel = self.forward_kernel(transitions.layout)
         n_untrusted = kernel(transitions.chain(), start, steps, out, self.work(transitions))
         return Pass(self, piece, steps, out, n_untrusted)
 
     def _backward(self, batch: Batch, done: Pass, out: Backward, moves: MoveSums | None) -> None:
-        transitions, predicted = batch.transitions, done.out.carry
-        if len(predicted):
-            with np.errstate(under="ignore"):
-                message = out.later / out.later.sum() / np.where(predicted > 0, predicted, np.inf)
-            out = out._replace(later=message)
+        transitions = batch.transitions
+        if len(out.later):
+            out = out._replace(later=message(done.out.carry, out.later))
         chain, kernel = transitions.chain(transpose=True), self.backward_kernel(transitions.layout)
         kernel(chain, done.steps, done.out, out, self.work(transitions))
 
@@ -69,3 +70,8 @@ class Registers(Tiles):
     def work(self, transitions: Transitions) -> Floats:
         """None is needed."""
         return NO_ROWS
+
+
+def in_rows(transitions: Transitions) -> Tiles:
+    """The plain engine for dense transitions, on which the others fall back."""
+    return Registers() if transitions.layout.narrow else Tiles()

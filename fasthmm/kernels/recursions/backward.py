@@ -89,7 +89,9 @@ def backward_in_groups(layout: Layout) -> Callable[..., None]:
                 lasts[g], lengths[g] = bounds[s + 1] - 1, bounds[s + 1] - bounds[s]
                 factors[g] = weights[s] if len(weights) else 1.0
                 for j in range(0, width, lanes):
-                    later = load(message, j, lanes) if len(message) else splat(0.0, lanes)
+                    later = (
+                        load(message, g * width + j, lanes) if len(message) else splat(0.0, lanes)
+                    )
                     store(messages, g * width + j, later)
                     store(betas, g * width + j, splat(1.0, lanes))
             for step in range(lengths[0]):

@@ -126,8 +126,9 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
                 firsts[g] = bounds[order[head + g]]
                 lengths[g] = bounds[order[head + g] + 1] - firsts[g]
                 exponents[g], lowest[g], masses[g], shifted[g] = 0, 0, drop, 0.0
+                own = g * width if len(start) > width else 0
                 for j in range(0, width, lanes):
-                    store(predicted, g * width + j, load(start, j, lanes))
+                    store(predicted, g * width + j, load(start, own + j, lanes))
             for step in range(lengths[0]):
                 for g in range(active):
                     t = firsts[g] + step
@@ -165,7 +166,7 @@ def forward_in_groups(layout: Layout) -> Callable[..., int]:
                             lowest[g] = COLLAPSE_EXPONENT - 1
             for g in range(n_members):
                 scale = unit_scale(splat(masses[g], lanes))
-                for j in range(0, len(carry), lanes):
+                for j in range(g * width, min((g + 1) * width, len(carry)), lanes):
                     store(carry, j, load(predicted, j, lanes) * scale * drop)
                 trusted = lowest[g] >= COLLAPSE_EXPONENT
                 n_untrusted += not trusted

@@ -25,7 +25,12 @@ from fasthmm.jit.vector import (
     total,
 )
 from fasthmm.jit.vector_math import exponents, log, unit_scale
-from fasthmm.kernels.recursions.lanes import enter_group, lane_product
+from fasthmm.kernels.recursions.lanes import (
+    add_lane_products,
+    enter_group,
+    lane_product,
+    states_used,
+)
 from fasthmm.kernels.recursions.records import Backward, Chain, Steps
 from fasthmm.kernels.recursions.underflow import (
     COLLAPSE_EXPONENT,
@@ -59,7 +64,7 @@ def _group_forward(width: int, keep: bool) -> Callable[..., int]:
         members, firsts, lasts, lengths, longest = group
         offsets, shifted = local(LANES, np.int64), local(LANES, np.float64)
         predicted, current = local(size, np.float64), local(size, np.float64)
-        used = width if width <= 4 else n_states + -n_states % 2
+        used = states_used(width, n_states)
         for j in range(used):
             store(predicted, j * LANES, splat(start[j], LANES))
         store(shifted, 0, splat(0.0, LANES))
@@ -131,27 +136,6 @@ def score_in_lanes(width: int) -> Callable[..., int]:
 
 
 @inline
-def _add_lane_products(work: Pointer, n_steps: int, used: int, size: int, sums: Pointer) -> None:
-    """Add the steps' alpha[i] * onward[j] to `sums` (used, used, LANES), in 2 × 2 blocks."""
-    for i in range(0, used, 2):
-        for j in range(0, used, 2):
-            upper, lower = at(sums, (i * used + j) * LANES), at(sums, ((i + 1) * used + j) * LANES)
-            a, b = load(upper, 0, LANES), load(upper, LANES, LANES)
-            c, d = load(lower, 0, LANES), load(lower, LANES, LANES)
-            for step in range(n_steps):
-                alpha = at(work, LATTICES * step * size + i * LANES)
-                onward = at(work, (LATTICES * step + 1) * size + j * LANES)
-                top, bottom = load(alpha, 0, LANES), load(alpha, LANES, LANES)
-                left, right = load(onward, 0, LANES), load(onward, LANES, LANES)
-                a, b = fma(top, left, a), fma(top, right, b)
-                c, d = fma(bottom, left, c), fma(bottom, right, d)
-            store(upper, 0, a)
-            store(upper, LANES, b)
-            store(lower, 0, c)
-            store(lower, LANES, d)
-
-
-@inline
 def _step_back_lifted(
     alpha: Pointer, size: int, beta: Pointer, message: Pointer, used: int, mass: Any, weight: Any
 ) -> None:
@@ -190,7 +174,7 @@ def smooth_in_lanes(width: int) -> Callable[..., int]:
         lengths, factors = local(LANES, np.float64), local(LANES, np.float64)
         beta, message = local(size, np.float64), local(size, np.float64)
         offsets, sums = local(LANES, np.int64), local(n_sums, np.float64)
-        used = width if width <= 4 else n_states + -n_states % 2
+        used = states_used(width, n_states)
         nothing, n_untrusted = splat(0.0, LANES), 0
         for k in range(used * used):
             store(sums, k * LANES, nothing)
@@ -238,7 +222,8 @@ def smooth_in_lanes(width: int) -> Callable[..., int]:
                     store(alpha, size + j, load(message, j, LANES) * factor)
                     store(message, j, emission * load(beta, j, LANES))
             if len(products):
-                _add_lane_products(at(work, 0), longest - 1, used, size, sums)
+                onward = at(work, size)
+                add_lane_products(at(work, 0), onward, longest - 1, LATTICES * size, used, sums)
         for i in range(used if len(products) else 0):
             for j in range(used):
                 products[i, j] += lane(total(load(sums, (i * used + j) * LANES, LANES)), 0)

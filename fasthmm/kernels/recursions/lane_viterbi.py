@@ -11,7 +11,7 @@ from fasthmm.jit import kernel, variant
 from fasthmm.jit.gather import LANES, load_states
 from fasthmm.jit.vector import at, load, local, maximum, select, splat, store
 from fasthmm.kernels.recursions.backtrace import first_best
-from fasthmm.kernels.recursions.lanes import enter_group, lane_product
+from fasthmm.kernels.recursions.lanes import enter_group, lane_product, states_used
 from fasthmm.kernels.recursions.records import Chain, Steps
 
 
@@ -30,7 +30,7 @@ def viterbi_in_lanes(width: int) -> Callable[..., None]:
         firsts, lasts = local(LANES, np.int64), local(LANES, np.int64)
         lengths, best = local(LANES, np.float64), local(size, np.float64)
         offsets, states = local(LANES, np.int64), local(LANES, np.int32)
-        used = width if width <= 4 else n_states + -n_states % 2
+        used = states_used(width, n_states)
         for head in range(0, len(order), LANES):
             longest = enter_group(order, head, bounds, firsts, lasts, lengths)
             for j in range(used):

@@ -16,7 +16,13 @@ from fasthmm.arrays import Ints
 from fasthmm.jit import inline, variant
 from fasthmm.jit.gather import LANES
 from fasthmm.jit.tiles import tile
-from fasthmm.jit.vector import Pointer, at
+from fasthmm.jit.vector import Pointer, at, fma, load, store
+
+
+@inline
+def states_used(width: int, n_states: int) -> int:
+    """The states to work on: they go in pairs, and a small number is fixed at compile time."""
+    return width if width <= 4 else n_states + -n_states % 2
 
 
 @inline
@@ -51,3 +57,26 @@ def lane_product(width: int, tropical: bool, backward: bool) -> Callable[..., No
             block(depth, left, (source, 0, LANES), (at(out, j * LANES), LANES))
 
     return multiply_lanes
+
+
+@inline
+def add_lane_products(
+    alphas: Pointer, onwards: Pointer, n_steps: int, pitch: int, used: int, sums: Pointer
+) -> None:
+    """Add alpha[i] * onward[j], of steps `pitch` apart, to `sums` (used, used, LANES)."""
+    for i in range(0, used, 2):
+        for j in range(0, used, 2):
+            upper, lower = at(sums, (i * used + j) * LANES), at(sums, ((i + 1) * used + j) * LANES)
+            a, b = load(upper, 0, LANES), load(upper, LANES, LANES)
+            c, d = load(lower, 0, LANES), load(lower, LANES, LANES)
+            for step in range(n_steps):
+                alpha = at(alphas, step * pitch + i * LANES)
+                onward = at(onwards, step * pitch + j * LANES)
+                top, bottom = load(alpha, 0, LANES), load(alpha, LANES, LANES)
+                left, right = load(onward, 0, LANES), load(onward, LANES, LANES)
+                a, b = fma(top, left, a), fma(top, right, b)
+                c, d = fma(bottom, left, c), fma(bottom, right, d)
+            store(upper, 0, a)
+            store(upper, LANES, b)
+            store(lower, 0, c)
+            store(lower, LANES, d)

@@ -2,6 +2,9 @@
 
 Beside these, a kernel may take `start` (width,), the prediction for each sequence's first step,
 and `work` (WORK_ROWS, width), which is scratch space. An array with no rows is not used.
+
+The scaled kernels for groups also take one group of equal stretches, with a row for each in
+`start`, `carry` and `later`.
 """
 
 from typing import NamedTuple

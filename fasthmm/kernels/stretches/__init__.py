@@ -1,0 +1,1 @@
+"""One long sequence, cut into stretches that begin from a guess; see `seams`."""
