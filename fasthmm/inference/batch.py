@@ -32,8 +32,8 @@ PIECE_STEPS = 2**17
 PIECE_WORK = 2**29
 # Steps that it takes to fill the tiles of a wide product with short sequences.
 _WIDE_STEPS = 1024
-# The pieces of one sequence are this much longer, to fill the tiles with stretches.
-_WIDE_GROWTH = 4
+# The pieces of one sequence grow this many times, up to these steps, to fill them with stretches.
+_WIDE_GROWTH, _STRETCHED_STEPS = 4, 4096
 #: The values of one lattice that a long sequence keeps; the rest is recomputed from checkpoints.
 SEGMENT_CELLS = 2**22
 
@@ -122,7 +122,11 @@ class Batch:
         )
         self.piece_steps = self.long_steps = min(most, PIECE_STEPS, evidence.most_steps)
         if transitions.layout == WIDE:
-            self.long_steps = min(_WIDE_GROWTH * most, PIECE_STEPS, evidence.most_steps)
+            self.long_steps = min(
+                max(most, min(_WIDE_GROWTH * most, _STRETCHED_STEPS)),
+                PIECE_STEPS,
+                evidence.most_steps,
+            )
 
     def n_spans(self) -> int:
         """About how many spans there are: one, or an even number to keep a pair of threads busy."""

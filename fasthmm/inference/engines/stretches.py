@@ -25,6 +25,8 @@ _TILES = Tiles()
 # The rows of a wide product: as many as have margins of this share at most, within these limits.
 _MARGIN_SHARE, _FEWEST_ROWS, _MOST_ROWS = 6, 4, 24
 _FIRST_TRIAL = 16
+# Up to this width the matrix stays in the first-level cache, and one row is as fast as many.
+_CACHED_WIDTH = 64
 
 
 def even_guess(transitions: Transitions) -> Floats:
@@ -99,7 +101,9 @@ class TileStretches(Tiles):
     def suits(self, batch: Batch, piece: Piece) -> bool:
         """See `Engine.suits`."""
         alone = len(piece.bounds) == 2 and piece.hi - piece.lo >= LONG // 2
-        return alone and batch.transitions.layout == WIDE
+        return (
+            alone and batch.transitions.layout == WIDE and batch.transitions.width > _CACHED_WIDTH
+        )
 
     def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
         """See `Engine.forward`."""

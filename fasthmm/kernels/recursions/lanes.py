@@ -15,8 +15,9 @@ import numpy as np
 from fasthmm.arrays import Ints
 from fasthmm.jit import inline, variant
 from fasthmm.jit.gather import LANES
+from fasthmm.jit.target import HAS_AVX512
 from fasthmm.jit.tiles import tile
-from fasthmm.jit.vector import Pointer, at, fma, load, store
+from fasthmm.jit.vector import Pointer, at, fma, load, local, store
 
 
 @inline
@@ -43,7 +44,7 @@ def lane_product(width: int, tropical: bool, backward: bool) -> Callable[..., No
 
     It multiplies by the transition matrix, or with `backward` by its transpose.
     """
-    height = min(width, 4)
+    height = min(width, 8 if HAS_AVX512 else 4)
     block = tile(height, 1, LANES, tropical)
     row_step, depth_step = (1, width) if backward else (width, 1)
 
@@ -51,7 +52,7 @@ def lane_product(width: int, tropical: bool, backward: bool) -> Callable[..., No
     @variant(width, tropical, backward)
     def multiply_lanes(columns: Pointer, source: Pointer, out: Pointer, n_states: int) -> None:
         # A depth that is known at compile time lets the smallest models stay in registers.
-        depth = width if width == height else n_states
+        depth = width if width <= 4 else n_states
         for j in range(0, depth, height):
             left = (at(columns, j * row_step), row_step, depth_step)
             block(depth, left, (source, 0, LANES), (at(out, j * LANES), LANES))
@@ -59,24 +60,42 @@ def lane_product(width: int, tropical: bool, backward: bool) -> Callable[..., No
     return multiply_lanes
 
 
+def _product_block(n_columns: int) -> Callable[..., None]:
+    n_values = 2 * n_columns * LANES
+
+    @inline
+    @variant(n_columns)
+    def add_block(
+        alphas: Pointer, onwards: Pointer, n_steps: int, pitch: int, used: int, sums: Pointer
+    ) -> None:
+        block = local(n_values, np.float64)
+        for k in range(2 * n_columns):
+            store(block, k * LANES, load(sums, (k % 2 * used + k // 2) * LANES, LANES))
+        for step in range(n_steps):
+            alpha, onward = at(alphas, step * pitch), at(onwards, step * pitch)
+            for k in range(2 * n_columns):
+                factors = load(alpha, k % 2 * LANES, LANES), load(onward, k // 2 * LANES, LANES)
+                store(block, k * LANES, fma(factors[0], factors[1], load(block, k * LANES, LANES)))
+        for k in range(2 * n_columns):
+            store(sums, (k % 2 * used + k // 2) * LANES, load(block, k * LANES, LANES))
+
+    return add_block
+
+
+_BLOCK_COLUMNS = 4 if HAS_AVX512 else 2
+_add_square = _product_block(2)
+_add_block = _product_block(_BLOCK_COLUMNS) if HAS_AVX512 else _add_square
+
+
 @inline
 def add_lane_products(
     alphas: Pointer, onwards: Pointer, n_steps: int, pitch: int, used: int, sums: Pointer
 ) -> None:
     """Add alpha[i] * onward[j], of steps `pitch` apart, to `sums` (used, used, LANES)."""
+    whole = used - used % _BLOCK_COLUMNS
     for i in range(0, used, 2):
-        for j in range(0, used, 2):
-            upper, lower = at(sums, (i * used + j) * LANES), at(sums, ((i + 1) * used + j) * LANES)
-            a, b = load(upper, 0, LANES), load(upper, LANES, LANES)
-            c, d = load(lower, 0, LANES), load(lower, LANES, LANES)
-            for step in range(n_steps):
-                alpha = at(alphas, step * pitch + i * LANES)
-                onward = at(onwards, step * pitch + j * LANES)
-                top, bottom = load(alpha, 0, LANES), load(alpha, LANES, LANES)
-                left, right = load(onward, 0, LANES), load(onward, LANES, LANES)
-                a, b = fma(top, left, a), fma(top, right, b)
-                c, d = fma(bottom, left, c), fma(bottom, right, d)
-            store(upper, 0, a)
-            store(upper, LANES, b)
-            store(lower, 0, c)
-            store(lower, LANES, d)
+        alpha, row = at(alphas, i * LANES), at(sums, i * used * LANES)
+        for j in range(0, whole * LANES, _BLOCK_COLUMNS * LANES):
+            _add_block(alpha, at(onwards, j), n_steps, pitch, used, at(row, j))
+        for j in range(whole * LANES, used * LANES, 2 * LANES):
+            _add_square(alpha, at(onwards, j), n_steps, pitch, used, at(row, j))

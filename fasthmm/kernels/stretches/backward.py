@@ -11,6 +11,7 @@ import numpy as np
 
 from fasthmm.jit import kernel, subroutine, variant
 from fasthmm.jit.gather import LANES, load_states, store_states
+from fasthmm.jit.instructions import prefetch
 from fasthmm.jit.vector import Pointer, at, fma, lane, load, local, select, splat, store, total
 from fasthmm.kernels.recursions.lanes import add_lane_products, lane_product, states_used
 from fasthmm.kernels.recursions.records import Backward, Chain, Forward, Steps
@@ -19,6 +20,8 @@ from fasthmm.kernels.stretches.seams import TOLERANCE, lanes_agree
 
 # The steps whose moves are summed together, while their rows are in the first-level cache.
 _STRIP = 16
+# The values in a line of the cache.
+_LINE = 8
 
 
 def _sweep(width: int) -> Callable[..., None]:
@@ -27,7 +30,8 @@ def _sweep(width: int) -> Callable[..., None]:
     It updates `state`, the messages (width, LANES), which it does not read if the sequence `ends`.
     """
     multiply, size = lane_product(width, tropical=False, backward=True), width * LANES
-    n_onward = _STRIP * size
+    n_onward, steps_in_line = _STRIP * size, max(1, _LINE // width)
+    ahead = 16 * _LINE // width
 
     @subroutine
     @variant(width)
@@ -59,8 +63,15 @@ def _sweep(width: int) -> Callable[..., None]:
                 for g in range(LANES):
                     places[g] = (g * apart + step) * width
                     offsets[g] = rows[g * apart + step] * width
+                # The CPU does not foresee so many streams that run backwards.
+                for g in range(LANES if step % steps_in_line == 0 and step >= ahead else 0):
+                    for j in range(0, width, _LINE):
+                        prefetch(posteriors, places[g] - ahead * width + j)
+                        prefetch(table, rows[g * apart + step - ahead] * width + j)
                 for j in range(0, used, 2):
                     here = j * LANES
+                    prefetch(alpha, here - ahead * pitch)
+                    prefetch(alpha, here + LANES - ahead * pitch)
                     first, second = load(alpha, here, LANES), load(alpha, here + LANES, LANES)
                     upper, lower = load(beta, here, LANES), load(beta, here + LANES, LANES)
                     joint = fma(first * upper, factor, 0.0), fma(second * lower, factor, 0.0)

@@ -16,6 +16,7 @@ import numpy as np
 from fasthmm.arrays import Floats, Ints
 from fasthmm.jit import inline, kernel, subroutine, variant
 from fasthmm.jit.gather import LANES, load_states, store_states
+from fasthmm.jit.instructions import prefetch
 from fasthmm.jit.vector import Pointer, any_of, at, lane, load, local, splat, store, total
 from fasthmm.jit.vector_math import exponents, log, unit_scale
 from fasthmm.kernels.recursions.lanes import lane_product, states_used
@@ -32,6 +33,8 @@ _TAIL_SCALES = LANES * LANES
 _NEARLY, _TRIAL_SHARE = 2.0**-8, 8
 # A stretch this short is cheap even if every lane has to wait for the one before.
 _SHORT = 64
+# How many values of the lattice are fetched before they are needed.
+_AHEAD = 512
 
 
 @inline
@@ -84,6 +87,7 @@ def _sweep(width: int) -> Callable[..., bool]:
                     store(alpha, (j + k) * LANES, weighted)
                     mass += weighted
                     if keep:
+                        prefetch(lattice, (step * used + j + k) * LANES + _AHEAD)
                         store(lattice, (step * used + j + k) * LANES, weighted)
                     if fade_level > 0.0:
                         fading = fading | fading_lanes(before, emission, weighted, fade_level)
