@@ -85,11 +85,13 @@ class _Run(Generic[Item, Result]):
         items: Iterable[Item],
         consume: Callable[[Result], object],
         window: int,
+        in_turn: bool,
     ) -> None:
         self._work = work
         self._items = iter(items)
         self._consume = consume
         self._window = window
+        self._in_turn = in_turn
         self._taking = threading.Lock()
         self._progress = threading.Condition(threading.Lock())
         self._waiting: dict[int, Result | Exception] = {}
@@ -136,6 +138,8 @@ class _Run(Generic[Item, Result]):
 
     def _deliver(self, index: int, outcome: Result | Exception) -> None:
         """Consume every outcome whose turn has come. The items' end arrives as a StopIteration."""
+        if self._in_turn:
+            self._wait_until(lambda: self._consumed == index)
         with self._progress:
             self._waiting[index] = outcome
             while not self.over and self._consumed in self._waiting:
@@ -158,18 +162,21 @@ def run_in_order(
     items: Iterable[Item],
     consume: Callable[[Result], object],
     n_threads: int,
+    in_turn: bool = False,
 ) -> None:
     """Do ``consume(work(item))`` for every item, with `work` running on several threads.
 
     Items are drawn, and results consumed, one at a time and in order, on any of the threads. At
     most two items a thread are in flight, so memory is bounded. The error raised is the first in
     the items' order. The caller's thread works too, so calls may be nested or concurrent.
+
+    With `in_turn`, each thread waits to consume its own result, which may so lie in its scratch space.
     """
     if n_threads == 1:
         for item in items:
             consume(work(item))
         return
-    run = _Run(work, items, consume, window=2 * n_threads)
+    run = _Run(work, items, consume, 2 * n_threads, in_turn)
     try:
         _pool.enlist(run.serve_from_pool, n_threads - 1)
         run.serve()

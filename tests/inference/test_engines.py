@@ -15,7 +15,9 @@ from tests.oracles import random_distributions
 PROBLEMS = {
     "Lanes": (5, 0.0, [20, 17, 0, 19, 20, 18, 1, 20, 20, 16]),
     "Short": (5, 0.3, [90, 3]),
+    "LaneStretches": (5, 0.0, [1700]),
     "Registers": (5, 0.3, [900, 200]),
+    "TileStretches": (70, 0.0, [1000]),
     "Tiles": (29, 0.0, [20, 17, 0, 19, 20, 18]),
     "Sparse": (150, 0.98, [20, 17]),
 }

@@ -9,7 +9,15 @@ from fasthmm.inference.engines.short import Short
 from fasthmm.inference.engines.stretches import LaneStretches, TileStretches
 
 #: The first that suits a piece takes it.
-ENGINES: tuple[Engine, ...] = Lanes(), Short(), LaneStretches(), Registers(), TileStretches(), Tiles(), Sparse()
+ENGINES: tuple[Engine, ...] = (
+    Lanes(),
+    Short(),
+    LaneStretches(),
+    Registers(),
+    TileStretches(),
+    Tiles(),
+    Sparse(),
+)
 #: Takes whatever the others cannot vouch for.
 LOGS = Logs()
 

@@ -140,9 +140,13 @@ class Engine(ABC):
 
     def decode(self, batch: Batch, pieces: list[Piece], path: Ints) -> None:
         """Fill the stretch of `path` (n,) that the pieces of a span cover."""
+        self.decode_from(batch, pieces, path, batch.transitions.log_start())
+
+    def decode_from(self, batch: Batch, pieces: list[Piece], path: Ints, start: Floats) -> None:
+        """`decode`, given the best scores before the first step's emission."""
         transitions, following = batch.transitions, -1
         trace, chain = backtrace(transitions.layout), transitions.by_columns(logs=True)
-        for done in batch.there_and_back(pieces, transitions.log_start(), self.deltas):
+        for done in batch.there_and_back(pieces, start, self.deltas):
             trace(chain, done.steps, done.out, following, path[done.piece.lo : done.piece.hi])
             following = path.item(done.piece.lo)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fasthmm.arrays import Floats, Ints
 from fasthmm.inference.batch import Batch, Piece
+from fasthmm.inference.engines.drafts import decode_long
 from fasthmm.inference.engines.engine import Pass, Smoothing, message, outputs, scaled_steps
 from fasthmm.inference.engines.rows import Registers, Tiles, in_rows
 from fasthmm.inference.moves import MoveSums
@@ -48,6 +49,11 @@ def posteriors_agree(first: Floats, second: Floats) -> bool:
     return rows_agree(*np.where(sizes == 0, 0.0, np.maximum(sizes, FAINT)))
 
 
+def _backward_margin(forward_margin: int) -> int:
+    """A chain forgets about as fast in both directions, but a margin that fails costs a turn."""
+    return 2 * forward_margin + 8
+
+
 class LaneStretches(Registers):
     """Few states: a stretch in each lane. `Registers` takes a piece that does not forget."""
 
@@ -63,7 +69,11 @@ class LaneStretches(Registers):
         slowest = forward_in_stretches(moves.width)(moves.by_columns(), start, steps, out)
         if slowest < 0:
             return in_rows(moves).forward_over(batch, piece, start, steps, out)
-        return Pass(self, piece, steps, out, margin=slowest + slowest // 2 + 8)
+        return Pass(self, piece, steps, out, margin=_backward_margin(slowest))
+
+    def decode(self, batch: Batch, pieces: list[Piece], path: Ints) -> None:
+        """See `Engine.decode`."""
+        decode_long(batch, pieces, path)
 
     def rows(self, batch: Batch, done: Pass) -> Floats:
         """See `Engine.rows`."""
@@ -101,15 +111,17 @@ class TileStretches(Tiles):
     def suits(self, batch: Batch, piece: Piece) -> bool:
         """See `Engine.suits`."""
         alone = len(piece.bounds) == 2 and piece.hi - piece.lo >= LONG // 2
-        return (
-            alone and batch.transitions.layout == WIDE and batch.transitions.width > _CACHED_WIDTH
-        )
+        return alone and batch.transitions.layout == WIDE
 
     def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
         """See `Engine.forward`."""
         steps, out = scaled_steps(batch, piece, slot), outputs(batch.transitions, piece, slot)
         done = self._in_stretches(batch.transitions, piece, start, steps, out)
         return done or _TILES.forward_over(batch, piece, start, steps, out)
+
+    def decode(self, batch: Batch, pieces: list[Piece], path: Ints) -> None:
+        """See `Engine.decode`."""
+        decode_long(batch, pieces, path)
 
     def _margin(self, moves: Transitions, steps: Steps) -> int:
         """Twice the steps that a guess seems to last, or 0 if those are too many."""
@@ -125,7 +137,7 @@ class TileStretches(Tiles):
     def _in_stretches(
         self, moves: Transitions, piece: Piece, start: Floats, steps: Steps, out: Forward
     ) -> Pass | None:
-        if not (margin := self._margin(moves, steps)):
+        if moves.width <= _CACHED_WIDTH or not (margin := self._margin(moves, steps)):
             return None
         n_steps, kernel = len(steps.rows), self.forward_kernel(moves.layout)
         n_rows = min(max(n_steps // (_MARGIN_SHARE * margin), _FEWEST_ROWS), _MOST_ROWS) // 4 * 4

@@ -56,7 +56,9 @@ def sparse_predecessor(delta: Pointer, columns: Matrix, state: int, _: int) -> i
     return found
 
 
-def _dense_predecessor(layout: Layout) -> Callable[[Pointer, Matrix, int, int], int]:
+@functools.cache
+def dense_predecessor(layout: Layout) -> Callable[[Pointer, Matrix, int, int], int]:
+    """Make the search that does as `sparse_predecessor`, in a dense matrix."""
     lanes, narrow = layout.lanes, layout.narrow
 
     @inline
@@ -83,7 +85,7 @@ def _dense_predecessor(layout: Layout) -> Callable[[Pointer, Matrix, int, int], 
 def backtrace_in_groups(layout: Layout) -> Callable[..., None]:
     """Make the kernel that traces a group of sequences together, so that their searches overlap."""
     lanes, narrow = layout.lanes, layout.narrow
-    predecessor = sparse_predecessor if layout == SPARSE else _dense_predecessor(layout)
+    predecessor = sparse_predecessor if layout == SPARSE else dense_predecessor(layout)
 
     @kernel
     @variant(*layout)
