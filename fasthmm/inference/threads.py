@@ -170,7 +170,7 @@ def run_in_order(
     most two items a thread are in flight, so memory is bounded. The error raised is the first in
     the items' order. The caller's thread works too, so calls may be nested or concurrent.
 
-    With `in_turn`, each thread waits to consume its own result, which may so lie in its scratch space.
+    With `in_turn`, each thread waits to consume its own result, which may lie in its scratch.
     """
     if n_threads == 1:
         for item in items:

@@ -157,7 +157,7 @@ def test_an_impossible_sequence_adds_nothing(step, n_states):
     logs[step] = -np.inf
     found = answers(start, moves, logs)
     assert_array_equal([*found.scores, found.best], -np.inf)
-    assert not (found.start.any() or found.moves.any() or found.rows[1].any())
+    assert not any(sums.any() for sums in (found.start, found.moves, found.rows[1]))
     with pytest.raises(fasthmm.ImpossibleSequenceError, match=f"step {step}"):
         fasthmm.viterbi(start, moves, logs)
 

@@ -172,10 +172,9 @@ class TileStretches(Tiles):
         assert isinstance(done, _WidePass)
         transitions, cuts, posteriors = batch.transitions, done.cuts, out.posteriors
         chain, kernel = transitions.chain(transpose=True), self.backward_kernel(transitions.layout)
-        weights = np.repeat(out.weights, 2 * len(cuts))
 
         def run(firsts: Ints, length: int, messages: Floats) -> None:
-            goal = Backward(weights, messages.ravel(), posteriors, out.onward)
+            goal = Backward(NO_VALUES, messages.ravel(), posteriors, out.onward)
             kernel(
                 chain, _parts(done.steps, firsts, length), done.out, goal, self.work(transitions)
             )
@@ -188,3 +187,7 @@ class TileStretches(Tiles):
             run(cuts[:-1], cuts.item(1), message(done.carries, guesses))
             if posteriors_agree(posteriors[cuts[1:]], guesses):
                 break
+        for weight in out.weights:
+            with np.errstate(under="ignore"):
+                posteriors *= weight
+                out.onward[:, : transitions.width] *= weight
