@@ -19,7 +19,7 @@ from tests.oracles import log, random_distributions
 pytestmark = pytest.mark.usefixtures("many_cores")
 N_STEPS = 20_011
 KINDS = (
-    *("mixing", "sticky", "zeros", "far apart", "ties", "gap", "outlier", "late news"),
+    *("mixing", "sticky", "zeros", "far apart", "ties", "gap", "outlier", "late news", "tiny"),
     *("identity", "cycle", "left to right", "nearly reducible", "uninformative"),
 )
 
@@ -44,6 +44,8 @@ def problem(kind, n_states, n_steps=N_STEPS):
         moves = 0.5 * random_distributions(rng, eye.shape, 0.4) + 0.25 * (eye + np.roll(eye, 1, 1))
     elif kind == "far apart":
         logs = 150 * (logs - logs.max(axis=1, keepdims=True))
+    elif kind == "tiny":
+        moves, logs = eye + 1e-300 * mixing, noise + 50 * eye[states] - 52
     elif kind == "ties":
         moves = 0.6 * eye + 0.4 / n_states
         logs = log(np.where(eye, 0.7, 0.3 / 7))[np.where(noise[:, 0] > 0.5, states[::-1], states)]
@@ -129,9 +131,11 @@ def test_margins_that_are_too_short_are_caught(n_states, monkeypatch):
     assert_as_uncut(monkeypatch, *problem("sticky", n_states, 9001))
 
 
-@pytest.mark.parametrize("n_states", [2, 5, 70])
-def test_a_chain_that_forgets_is_really_cut(n_states, monkeypatch):
-    model, plain, kept = problem("sticky", n_states), [], []
+@pytest.mark.parametrize(
+    ("kind", "n_states"), [("sticky", 2), ("sticky", 5), ("sticky", 70), ("tiny", 5)]
+)
+def test_a_chain_that_forgets_is_really_cut(kind, n_states, monkeypatch):
+    model, plain, kept = problem(kind, n_states), [], []
 
     def watch(owner, name, note):
         original = getattr(owner, name)

@@ -68,7 +68,7 @@ def _decode_by_drafts(batch: Batch, pieces: list[Piece], path: Ints) -> None:
 
     n_trial = 1 + min(n_steps // _TRIAL_SHARE, longest // 4)
     trial = Piece.of_one(first.lo, first.lo + n_trial, first.first, goes_on=False)
-    going = np.count_nonzero(_draft(batch, trial, path)[1].doubts) * 2 <= n_trial
+    going = int(np.count_nonzero(_draft(batch, trial, path)[1].doubts)) * 2 <= n_trial
 
     def sew(drafted: tuple[Piece, tuple[Floats, Ints], Draft]) -> None:
         nonlocal going

@@ -15,7 +15,7 @@ from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.layout import LANE_WIDTH, WIDE
 from fasthmm.kernels.recursions.records import Backward, Forward, Steps
-from fasthmm.kernels.recursions.underflow import FAINT
+from fasthmm.kernels.recursions.underflow import FAINT, LIFTED
 from fasthmm.kernels.stretches.backward import backward_in_stretches
 from fasthmm.kernels.stretches.forward import forward_in_stretches, lattice_as_rows
 from fasthmm.kernels.stretches.seams import rows_agree, time_to_forget
@@ -101,7 +101,7 @@ class _WidePass(Pass):
 
 def _parts(steps: Steps, firsts: Ints, length: int) -> Steps:
     """The `length` steps from each of `firsts` (m,), as the even sequences of 2m - 1."""
-    bounds = (firsts[:, np.newaxis] + [0, length]).ravel()
+    bounds = np.add.outer(firsts, (0, length)).ravel()
     return steps._replace(order=np.arange(0, len(bounds), 2), bounds=bounds)
 
 
@@ -137,7 +137,10 @@ class TileStretches(Tiles):
     def _in_stretches(
         self, moves: Transitions, piece: Piece, start: Floats, steps: Steps, out: Forward
     ) -> Pass | None:
-        if moves.width <= _CACHED_WIDTH or not (margin := self._margin(moves, steps)):
+        # The backward kernel uses up a lifted lattice, and so could not run twice.
+        if moves.width <= _CACHED_WIDTH or (moves.fade_level == LIFTED and len(out.lattice)):
+            return None
+        if not (margin := self._margin(moves, steps)):
             return None
         n_steps, kernel = len(steps.rows), self.forward_kernel(moves.layout)
         n_rows = min(max(n_steps // (_MARGIN_SHARE * margin), _FEWEST_ROWS), _MOST_ROWS) // 4 * 4

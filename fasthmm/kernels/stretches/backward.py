@@ -9,12 +9,26 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fasthmm.jit import kernel, subroutine, variant
+from fasthmm.jit import flushing_kernel, inline, subroutine, variant
 from fasthmm.jit.gather import LANES, load_states, store_states
 from fasthmm.jit.instructions import prefetch
-from fasthmm.jit.vector import Pointer, at, fma, lane, load, local, select, splat, store, total
+from fasthmm.jit.vector import (
+    Pointer,
+    Vector,
+    at,
+    fma,
+    lane,
+    load,
+    local,
+    maximum,
+    select,
+    splat,
+    store,
+    total,
+)
 from fasthmm.kernels.recursions.lanes import add_lane_products, lane_product, states_used
 from fasthmm.kernels.recursions.records import Backward, Chain, Forward, Steps
+from fasthmm.kernels.recursions.underflow import LIFT, LIFTED, boost_for
 from fasthmm.kernels.stretches.forward import stretch_length
 from fasthmm.kernels.stretches.seams import TOLERANCE, lanes_agree
 
@@ -22,6 +36,18 @@ from fasthmm.kernels.stretches.seams import TOLERANCE, lanes_agree
 _STRIP = 16
 # The values in a line of the cache.
 _LINE = 8
+
+
+@inline
+def _lower(alpha: Pointer, message: Pointer, mass: Vector, pitch: int, out: Pointer) -> Vector:
+    """Set `out` to a lifted row's factor of the moves, and return the boost that it took."""
+    largest = splat(0.0, LANES)
+    for j in range(0, pitch, LANES):
+        largest = maximum(largest, load(message, j, LANES))
+    boost = boost_for(largest)
+    for j in range(0, pitch, LANES):
+        store(out, j, load(alpha, j, LANES) * (boost / mass))
+    return boost
 
 
 def _sweep(width: int) -> Callable[..., None]:
@@ -36,17 +62,18 @@ def _sweep(width: int) -> Callable[..., None]:
     @subroutine
     @variant(width)
     def sweep_backward(
-        model: tuple[Pointer, int, Pointer],
+        model: tuple[Pointer, int, bool, Pointer],
         place: tuple[Pointer, int, int, Pointer, Pointer],
         state: Pointer,
         goal: tuple[float, Pointer, bool, Pointer],
         ends: bool,
     ) -> None:
-        (columns, n_states, table), (rows, apart, n_steps, lattice, scales) = model, place
+        (columns, n_states, lifted, table), (rows, apart, n_steps, lattice, scales) = model, place
         (weight, posteriors, counts, sums), used = goal, states_used(width, n_states)
         offsets, places = local(LANES, np.int64), local(LANES, np.int64)
         beta, message = local(size, np.float64), local(size, np.float64)
         onward, nothing, pitch = local(n_onward, np.float64), splat(0.0, LANES), used * LANES
+        lowered = local(n_onward, np.float64)
         for j in range(0, pitch, LANES):
             store(message, j, nothing if ends else load(state, j, LANES))
         for end in range(n_steps, 0, -_STRIP):
@@ -60,6 +87,13 @@ def _sweep(width: int) -> Callable[..., None]:
                 for j in range(0, pitch, LANES):
                     mass = fma(load(alpha, j, LANES), load(beta, j, LANES), mass)
                 factor, scale = weight / mass, load(scales, step * LANES, LANES)
+                onward_factor = factor
+                if lifted:
+                    row = at(lowered, (step - begin) * pitch)
+                    scale, onward_factor = (
+                        LIFT / mass,
+                        weight / _lower(alpha, message, mass, pitch, row),
+                    )
                 for g in range(LANES):
                     places[g] = (g * apart + step) * width
                     offsets[g] = rows[g * apart + step] * width
@@ -77,16 +111,19 @@ def _sweep(width: int) -> Callable[..., None]:
                     joint = fma(first * upper, factor, 0.0), fma(second * lower, factor, 0.0)
                     store_states(posteriors, places, j, joint[0], joint[1])
                     for k in range(here, here + 2 * LANES, LANES):
-                        store(onward, (step - begin) * pitch + k, load(message, k, LANES) * factor)
+                        store(
+                            onward,
+                            (step - begin) * pitch + k,
+                            load(message, k, LANES) * onward_factor,
+                        )
                     pair = load_states(table, offsets, j)
                     store(message, here, select(first > 0.0, pair[0] * scale, 0.0) * upper)
                     store(message, here + LANES, select(second > 0.0, pair[1] * scale, 0.0) * lower)
                 for j in range(used, width, 2):
                     store_states(posteriors, places, j, nothing, nothing)
             if counts:
-                add_lane_products(
-                    at(lattice, begin * pitch), onward, end - begin, pitch, used, sums
-                )
+                alphas = lowered if lifted else at(lattice, begin * pitch)
+                add_lane_products(alphas, onward, end - begin, pitch, used, sums)
         for j in range(0, pitch, LANES):
             store(state, j, load(message, j, LANES))
 
@@ -99,16 +136,18 @@ def backward_in_stretches(width: int) -> Callable[..., None]:
     sweep, size = _sweep(width), width * LANES
     n_sums, n_tail = width * size, LANES * (size + LANES)
 
-    @kernel
+    @flushing_kernel
     @variant(width)
     def backward_stretches(
         chain: Chain, steps: Steps, done: Forward, out: Backward, margin: int
     ) -> None:
-        (columns, n_states, _), (table, _, all_rows, order, bounds) = chain, steps
+        (columns, n_states, fade_level), (table, _, all_rows, order, bounds) = chain, steps
         (lattice, scales, _, _), (weights, later, posteriors, products) = done, out
-        model, used = (at(columns, 0), n_states, at(table, 0)), states_used(width, n_states)
+        model = at(columns, 0), n_states, fade_level == LIFTED, at(table, 0)
+        used = states_used(width, n_states)
         state, guess = local(size, np.float64), local(size, np.float64)
         sums, tail = local(n_sums, np.float64), local(n_tail, np.float64)
+        # Numba would compile the sweep again for a literal.
         counts, no, tail_scales = len(products) > 0, len(products) < 0, at(tail, LANES * size)
         for s in order:
             first, weight = bounds[s], weights[s] if len(weights) else 1.0
@@ -122,7 +161,7 @@ def backward_in_stretches(width: int) -> Callable[..., None]:
                 store(guess, j * LANES, splat(later[j], LANES))
             for k in range(used * used):
                 store(sums, k * LANES, splat(0.0, LANES))
-            place = at(all_rows, rest), np.int64(0), bounds[s + 1] - rest, tail, tail_scales
+            place = at(all_rows, rest), 0 * length, bounds[s + 1] - rest, tail, tail_scales
             goal = weight, at(posteriors, rest * width), counts, sums
             sweep(model, place, guess, goal, not len(later))
             for k in range(used * used if counts else 0):

@@ -223,6 +223,11 @@ def draft_in_lanes(layout: Layout, width: int) -> Callable[..., None]:
         slack = _set_sizes(draft, squares, lane(total(top), 0) / LANES, n_so_far)
         for g in range(LANES):
             followed[g] = follow(chain, draft, g, length - 1, np.int64(-1), work)
+            if g == 1 and followed[0] == followed[1] == 0:
+                # The chain does not forget, and the other lanes would only show the same.
+                for t in range(LANES * length):
+                    draft.doubts[t] = 1
+                return
         store(chosen, 0, states)
         for step in range(length - 2, -1, -1):
             delta = at(lattice, step * used * LANES)

@@ -4,7 +4,8 @@ Every lane but the first begins from a guess. Each then runs again from where it
 until it agrees with what it found before. The last 1 to `LANES` steps, the tail, follow alone.
 
 A sequence's part of the lattice is (step, state, lane), and then has plain rows for the tail. Its
-scales are (step, lane) likewise. The chain's matrix is as `lanes` describes.
+scales are (step, lane) likewise. The chain's matrix is as `lanes` describes, and
+the rows may be lifted as `underflow` does.
 """
 
 import functools
@@ -14,14 +15,14 @@ from collections.abc import Callable
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.jit import inline, kernel, subroutine, variant
+from fasthmm.jit import flushing_kernel, inline, kernel, subroutine, variant
 from fasthmm.jit.gather import LANES, load_states, store_states
 from fasthmm.jit.instructions import prefetch
 from fasthmm.jit.vector import Pointer, any_of, at, lane, load, local, splat, store, total
 from fasthmm.jit.vector_math import exponents, log, unit_scale
 from fasthmm.kernels.recursions.lanes import lane_product, states_used
 from fasthmm.kernels.recursions.records import Chain, Forward, Steps
-from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, FAINT, fading_lanes
+from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, FAINT, lift_of, losing_lanes
 from fasthmm.kernels.stretches.seams import TOLERANCE, lane_sums, lanes_agree, other_guess
 
 _LN2 = math.log(2)
@@ -73,7 +74,7 @@ def _sweep(width: int) -> Callable[..., bool]:
         for j in range(0, used * LANES, LANES):
             store(predicted, j, load(state, j, LANES))
         scale, mass, exponent = load(state, size, LANES), splat(1.0, LANES), splat(0.0, LANES)
-        at_risk = mass < 0.0
+        at_risk, drop = mass < 0.0, 1.0 / lift_of(fade_level)
         for step in range(begin, end):
             for g in range(LANES):
                 offsets[g] = rows[g * apart + step] * width
@@ -90,18 +91,19 @@ def _sweep(width: int) -> Callable[..., bool]:
                         prefetch(lattice, (step * used + j + k) * LANES + _AHEAD)
                         store(lattice, (step * used + j + k) * LANES, weighted)
                     if fade_level > 0.0:
-                        fading = fading | fading_lanes(before, emission, weighted, fade_level)
+                        fading = fading | losing_lanes(before, emission, weighted, fade_level)
             if keep:
                 store(scales, step * LANES, scale)
+            mass = mass * drop
             scale = unit_scale(mass)
             exponent += exponents(mass)
             at_risk = at_risk | (mass < _COLLAPSED)
             multiply(columns, alpha, predicted, n_states)
             for j in range(n_states if fade_level > 0.0 else 0):
-                at_risk = at_risk | (fading & (load(predicted, j * LANES, LANES) < FAINT))
+                at_risk = at_risk | (fading & (load(predicted, j * LANES, LANES) < FAINT / drop))
         for j in range(0, used * LANES, LANES):
             store(state, j, load(predicted, j, LANES))
-        mass = mass if ends else lane_sums(state, used)
+        mass = mass if ends else lane_sums(state, used) * drop
         store(state, size, 1.0 / mass)
         store(state, size + LANES, exponent * _LN2 + log(mass * scale))
         return not any_of(at_risk | (mass < _COLLAPSED))
@@ -137,7 +139,7 @@ def forward_in_stretches(width: int) -> Callable[..., int]:
     n_values = size + 2 * LANES
     n_marks, n_tail = _MOST_BLOCKS * n_values, LANES * size
 
-    @kernel
+    @flushing_kernel
     @variant(width)
     def forward_stretches(chain: Chain, start: Floats, steps: Steps, out: Forward) -> int:
         (columns, n_states, fade_level), (lattice, scales, scores, carry) = chain, out
@@ -148,23 +150,25 @@ def forward_in_stretches(width: int) -> Callable[..., int]:
         )
         state, other = local(n_values, np.float64), local(n_values, np.float64)
         marks, tail = local(n_marks, np.float64), local(n_tail, np.float64)
+        keep, slowest, lift = len(lattice) > 0, 0, lift_of(fade_level)
         # Numba would compile the sweep again for a literal.
-        keep, slowest, no = len(lattice) > 0, 0, len(lattice) < 0
+        zero, no = 0 * n_states, n_states < 0
         for s in order:
             first, n_steps = bounds[s], bounds[s + 1] - bounds[s]
             rows, length = at(all_rows, first), stretch_length(n_steps)
             kept = keep, at(lattice, first * width), at(scales, first)
-            for j in range(width + 1):
+            for j in range(width):
                 store(state, j * LANES, splat(1.0 / n_states, LANES))
                 store(other, j * LANES, splat(other_guess(j), LANES))
-            store(state, size, splat(1.0, LANES))
+            store(state, size, splat(lift, LANES))
+            store(other, size, splat(lift, LANES))
             last, forgets, settled = state, length < _SHORT, length == 0
             for turn in range(LANES if length else 0):
                 for j in range(width + 1):
                     for g in range(LANES - 1 if turn else 0):
                         state[j * LANES + g + 1] = last[j * LANES + g]
-                    state[j * LANES] = start[j] if j < width else 1.0
-                begin, mark = np.int64(0), marks
+                    state[j * LANES] = start[j] if j < width else lift
+                begin, mark = zero, marks
                 while begin < length and not settled:
                     place = rows, length, begin, _block_end(begin, length)
                     if not sweep(model, place, state, kept, no):
@@ -183,16 +187,16 @@ def forward_in_stretches(width: int) -> Callable[..., int]:
                     break
                 if turn and length >= _SHORT:
                     return -1
-            sums, begin, mark = splat(0.0, LANES), np.int64(0), marks
+            sums, begin, mark = splat(0.0, LANES), zero, marks
             while begin < length:
                 sums += load(mark, size + LANES, LANES)
                 begin, mark = _block_end(begin, length), at(mark, n_values)
             for j in range(width + 1):
-                value = start[j] if j < width else 1.0
+                value = start[j] if j < width else lift
                 store(
                     state, j * LANES, splat(last[j * LANES + LANES - 1] if length else value, LANES)
                 )
-            done, zero = LANES * length, np.int64(0)
+            done = LANES * length
             place = at(rows, done), zero, zero, n_steps - done
             tail_scales = local(_TAIL_SCALES, np.float64)
             if not sweep(model, place, state, (keep, tail, tail_scales), not len(carry)):
@@ -202,7 +206,7 @@ def forward_in_stretches(width: int) -> Callable[..., int]:
                 for j in range(width):
                     lattice[first + done + t, j] = tail[(t * used + j) * LANES] if j < used else 0.0
             for j in range(len(carry)):
-                carry[j] = state[j * LANES] * state[size] if j < used else 0.0
+                carry[j] = state[j * LANES] * state[size] / lift if j < used else 0.0
             shift = _shift_sum(shifts, rows, n_steps) if len(shifts) else 0.0
             scores[s] = shift + (lane(total(sums), 0) + state[size + LANES])
         return slowest

@@ -9,12 +9,13 @@ import functools
 from collections.abc import Callable
 
 from fasthmm.arrays import Floats, Ints
-from fasthmm.jit import inline, kernel, subroutine, variant
+from fasthmm.jit import flushing_kernel, inline, kernel, subroutine, variant
 from fasthmm.jit.gather import LANES
 from fasthmm.jit.vector import Pointer, Vector, at, bits_of, load, maximum, splat, store
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.products import product
 from fasthmm.kernels.recursions.records import Chain
+from fasthmm.kernels.recursions.underflow import LIFT
 
 #: How far a ratio may be from that of the rows' sums. Their distance is at most twice this.
 TOLERANCE = 2.0**-47
@@ -66,7 +67,7 @@ def lanes_agree(first: Pointer, second: Pointer, n_states: int, tolerance: float
         gap = ours - theirs * ratio
         same &= bits_of(ours * tolerance >= maximum(gap, 0.0 - gap))
         same &= ~(bits_of(ours == 0.0) ^ bits_of(theirs == 0.0))
-    return same == ALL_LANES
+    return bool(same == ALL_LANES)
 
 
 @functools.cache
@@ -78,7 +79,7 @@ def time_to_forget(layout: Layout) -> Callable[..., int]:
     """
     multiply, lanes = product(layout, False), layout.lanes
 
-    @kernel
+    @flushing_kernel
     @variant(*layout)
     def forget(chain: Chain, table: Floats, rows: Ints, limit: int, work: Floats) -> int:
         (matrix, n_states, _), width = chain, table.shape[1]
@@ -88,9 +89,9 @@ def time_to_forget(layout: Layout) -> Callable[..., int]:
             for j in range(0 if taken else width):
                 predicted[j], predicted[width + j] = 1.0, other_guess(j)
             emission, mass = at(table, rows[t] * width), 0.0
-            for j in range(n_states if t % 4 == 0 else 0):
+            for j in range(n_states):
                 mass += predicted[j]
-            scale = 1.0 / mass if mass else 1.0
+            scale = LIFT / mass
             for j in range(0, width, lanes):
                 scaled = load(emission, j, lanes) * scale
                 store(alphas, j, load(predicted, j, lanes) * scaled)
