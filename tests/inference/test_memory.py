@@ -27,7 +27,7 @@ def test_memory_is_far_below_a_copy_of_the_input(
     model = build(family, 4, n_features=3 if family == "categorical" else 1, n_iter=1)
     np.save(tmp_path / "X.npy", np.random.default_rng(0).integers(3, size=N_STEPS, dtype=np.uint8))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
-    getattr(model, method)(X[:20_000])
+    getattr(model, method)(X[:200_000])  # Long enough to compile every kernel that the rest needs.
     tracemalloc.start()
     getattr(model, method)(X)
     peak = tracemalloc.get_traced_memory()[1]
