@@ -117,7 +117,7 @@ def test_cutting_changes_no_answer(kind, n_states, monkeypatch):
 def test_a_few_sequences_with_weights_and_labels(lengths, n_states, monkeypatch):
     labels = np.full(sum(lengths), -1)
     labels[::97] = 1
-    weights = [-2.0, 0.5, 1.0, 0.0][: len(lengths)]
+    weights = [-2.0, -0.5, -1.0, 0.0][: len(lengths)]  # Of one sign, so that no count cancels.
     model = problem("sticky", n_states, len(labels))
     assert_as_uncut(monkeypatch, *model, lengths, weights=weights, labels=labels)
 
