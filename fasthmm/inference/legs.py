@@ -54,6 +54,8 @@ def _guess(batch: Batch, piece: Piece, most: int, weights: Floats | None) -> Sea
         if margin == most:
             return None
         margin = min(4 * margin, most)
+    # A seam that fails voids all the legs, so the margin is generous.
+    margin *= 2
     before = Piece.of_one(cut - margin, cut, piece.first, goes_on=True)
     done = plan(batch, before).forward(batch, before, even_guess(batch.transitions), None)
     if done.n_untrusted or done.engine.in_logs:
@@ -87,8 +89,8 @@ def _cut(batch: Batch, pieces: list[Piece], leg_steps: int, weights: Floats | No
     most = min(n_steps // n_legs // _MARGIN_SHARE, batch.long_steps // 2)
     seams: dict[int, Seam | None] = {0: Seam((batch.transitions.start, False))}
     batch.run(
-        lambda cut: {cut: _guess(batch, pieces[cut], max(1, most), weights)},
-        [len(pieces) * i // n_legs for i in range(1, n_legs)],
+        lambda cut: {cut: _guess(batch, pieces[cut], most, weights)},
+        [len(pieces) * i // n_legs for i in range(1, n_legs if most else 0)],
         seams.update,
         n_steps,
     )

@@ -45,7 +45,7 @@ def problem(kind, n_states, n_steps=N_STEPS):
     elif kind == "far apart":
         logs = 150 * (logs - logs.max(axis=1, keepdims=True))
     elif kind == "tiny":
-        moves, logs = eye + 1e-300 * mixing, noise + 50 * eye[states] - 52
+        moves, logs = eye + 1e-300 * mixing, noise + 100 * eye[states] - 102
     elif kind == "ties":
         moves = 0.6 * eye + 0.4 / n_states
         logs = log(np.where(eye, 0.7, 0.3 / 7))[np.where(noise[:, 0] > 0.5, states[::-1], states)]

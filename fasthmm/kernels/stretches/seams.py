@@ -11,7 +11,8 @@ from collections.abc import Callable
 from fasthmm.arrays import Floats, Ints
 from fasthmm.jit import flushing_kernel, inline, kernel, subroutine, variant
 from fasthmm.jit.gather import LANES
-from fasthmm.jit.vector import Pointer, Vector, at, bits_of, load, maximum, splat, store
+from fasthmm.jit.vector import Pointer, Vector, at, bits_of, load, maximum, splat, store, total
+from fasthmm.jit.vector_math import unit_scale
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.products import product
 from fasthmm.kernels.recursions.records import Chain
@@ -72,7 +73,7 @@ def lanes_agree(first: Pointer, second: Pointer, n_states: int, tolerance: float
 
 @functools.cache
 def time_to_forget(layout: Layout) -> Callable[..., int]:
-    """Make the kernel that runs two guesses until they agree, again and again through the steps.
+    """Make the kernel that runs an even guess until it agrees with a filter, again and again.
 
     It returns the most steps that this took, and stops once that passes `limit`. The result only
     chooses a margin, and vouches for nothing.
@@ -85,17 +86,20 @@ def time_to_forget(layout: Layout) -> Callable[..., int]:
         (matrix, n_states, _), width = chain, table.shape[1]
         predicted, alphas = at(work, 0), at(work, 2 * width)
         taken = longest = 0
+        for j in range(width):
+            predicted[width + j] = other_guess(j) if j < n_states else 0.0
         for t in range(len(rows)):
             for j in range(0 if taken else width):
-                predicted[j], predicted[width + j] = 1.0, other_guess(j)
-            emission, mass = at(table, rows[t] * width), 0.0
-            for j in range(n_states):
-                mass += predicted[j]
-            scale = LIFT / mass
-            for j in range(0, width, lanes):
-                scaled = load(emission, j, lanes) * scale
-                store(alphas, j, load(predicted, j, lanes) * scaled)
-                store(alphas, width + j, load(predicted, width + j, lanes) * scaled)
+                predicted[j] = 1.0 if j < n_states else 0.0
+            emission = at(table, rows[t] * width)
+            for row in range(0, 2 * width, width):
+                mass = splat(0.0, lanes)
+                for j in range(0, width, lanes):
+                    mass += load(predicted, row + j, lanes)
+                scale = unit_scale(total(mass)) * LIFT
+                for j in range(0, width, lanes):
+                    scaled = load(emission, j, lanes) * scale
+                    store(alphas, row + j, load(predicted, row + j, lanes) * scaled)
             multiply(matrix, alphas, predicted, 2, n_states, width, t)
             taken += 1
             longest = max(longest, taken)
