@@ -182,6 +182,11 @@ def test_rounding_settles_ties_as_in_hmmlearn(stay, n_states):
     assert_array_equal(path, expected[1])
 
 
+def test_the_rounding_of_a_long_sum_does_not_break_a_seam():
+    row = np.r_[0.95, np.full(999, 0.05 / 999)][np.newaxis]
+    assert all(rows_agree(row, row * factor) for factor in np.linspace(1, 2, 50))
+
+
 @pytest.mark.parametrize(
     ("other", "agrees"),
     [

@@ -18,12 +18,12 @@ from fasthmm.arrays import Floats, Ints
 from fasthmm.jit import flushing_kernel, inline, kernel, subroutine, variant
 from fasthmm.jit.gather import LANES, load_states, store_states
 from fasthmm.jit.instructions import prefetch
-from fasthmm.jit.vector import Pointer, any_of, at, lane, load, local, splat, store, total
+from fasthmm.jit.vector import Pointer, Vector, any_of, at, lane, load, local, splat, store, total
 from fasthmm.jit.vector_math import exponents, log, unit_scale
 from fasthmm.kernels.recursions.lanes import lane_product, states_used
 from fasthmm.kernels.recursions.records import Chain, Forward, Steps
 from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, FAINT, lift_of, losing_lanes
-from fasthmm.kernels.stretches.seams import TOLERANCE, lane_sums, lanes_agree, other_guess
+from fasthmm.kernels.stretches.seams import TOLERANCE, lanes_agree, other_guess
 
 _LN2 = math.log(2)
 _COLLAPSED = 2.0**COLLAPSE_EXPONENT
@@ -47,6 +47,15 @@ def stretch_length(n_steps: int) -> int:
 @inline
 def _block_end(step: int, length: int) -> int:
     return min(step + 4 + step // 4, length)
+
+
+@inline
+def _lane_sums(states: Pointer, n_states: int) -> Vector:
+    """Each lane's sum of `states` (n_states, LANES)."""
+    sums = splat(0.0, LANES)
+    for j in range(n_states):
+        sums += load(states, j * LANES, LANES)
+    return sums
 
 
 def _sweep(width: int) -> Callable[..., bool]:
@@ -103,7 +112,7 @@ def _sweep(width: int) -> Callable[..., bool]:
                 at_risk = at_risk | (fading & (load(predicted, j * LANES, LANES) < FAINT / drop))
         for j in range(0, used * LANES, LANES):
             store(state, j, load(predicted, j, LANES))
-        mass = mass if ends else lane_sums(state, used) * drop
+        mass = mass if ends else _lane_sums(state, used) * drop
         store(state, size, 1.0 / mass)
         store(state, size + LANES, exponent * _LN2 + log(mass * scale))
         return not any_of(at_risk | (mass < _COLLAPSED))

@@ -11,14 +11,14 @@ from collections.abc import Callable
 from fasthmm.arrays import Floats, Ints
 from fasthmm.jit import flushing_kernel, inline, kernel, subroutine, variant
 from fasthmm.jit.gather import LANES
-from fasthmm.jit.vector import Pointer, Vector, at, bits_of, load, maximum, splat, store, total
+from fasthmm.jit.vector import Pointer, at, bits_of, load, maximum, splat, store, total
 from fasthmm.jit.vector_math import unit_scale
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.products import product
 from fasthmm.kernels.recursions.records import Chain
 from fasthmm.kernels.recursions.underflow import LIFT
 
-#: How far a ratio may be from that of the rows' sums. Their distance is at most twice this.
+#: How far a ratio may be from that of the rows' peaks. Their distance is at most twice this.
 TOLERANCE = 2.0**-47
 ALL_LANES = 2**LANES - 1
 
@@ -33,7 +33,7 @@ def other_guess(state: int) -> float:
 def _agree(first: Pointer, second: Pointer, n_states: int) -> bool:
     ours = theirs = 0.0
     for j in range(n_states):
-        ours, theirs = ours + first[j], theirs + second[j]
+        ours, theirs = max(ours, first[j]), max(theirs, second[j])
     ratio, same = ours / theirs, True
     for j in range(n_states):
         same &= abs(first[j] - second[j] * ratio) <= TOLERANCE * abs(first[j])
@@ -50,19 +50,13 @@ def rows_agree(first: Floats, second: Floats) -> bool:
     return same
 
 
-@inline
-def lane_sums(states: Pointer, n_states: int) -> Vector:
-    """Each lane's sum of `states` (n_states, LANES)."""
-    sums = splat(0.0, LANES)
-    for j in range(n_states):
-        sums += load(states, j * LANES, LANES)
-    return sums
-
-
 @subroutine
 def lanes_agree(first: Pointer, second: Pointer, n_states: int, tolerance: float) -> bool:
     """Whether two (n_states, LANES) arrays are in proportion in every lane."""
-    ratio, same = lane_sums(first, n_states) / lane_sums(second, n_states), ALL_LANES
+    ours = theirs = splat(0.0, LANES)
+    for j in range(0, n_states * LANES, LANES):
+        ours, theirs = maximum(load(first, j, LANES), ours), maximum(load(second, j, LANES), theirs)
+    ratio, same = ours / theirs, ALL_LANES
     for j in range(0, n_states * LANES, LANES):
         ours, theirs = load(first, j, LANES), load(second, j, LANES)
         gap = ours - theirs * ratio
