@@ -69,7 +69,7 @@ def _guess(batch: Batch, piece: Piece, most: int, weights: Floats | None) -> Sea
     return Seam((done.out.carry, False), goal.posteriors[0].copy())
 
 
-def _holds(before: Leg, after: Leg) -> bool:
+def _holds(batch: Batch, before: Leg, after: Leg) -> bool:
     """Check a seam, and correct the score for the size of the guess."""
     if before.carry is None or after.carry is None or is_faint(before.carry):
         return False
@@ -79,7 +79,9 @@ def _holds(before: Leg, after: Leg) -> bool:
         return False
     before.pieces[-1].scores += math.log(carry.sum() / guess.sum())
     found = after.first_posterior
-    return found is None or posteriors_agree(found[np.newaxis], before.later[np.newaxis])
+    return found is None or posteriors_agree(
+        batch.transitions, found[np.newaxis], before.later[np.newaxis]
+    )
 
 
 def _cut(batch: Batch, pieces: list[Piece], leg_steps: int, weights: Floats | None) -> list[Leg]:
@@ -119,7 +121,7 @@ def run_in_legs(
     if len(legs) == 1:
         return False
     run(legs)
-    if all(itertools.starmap(_holds, itertools.pairwise(legs))):
+    if all(_holds(batch, *pair) for pair in itertools.pairwise(legs)):
         return True
     for piece in pieces:
         piece.scores.fill(0.0)

@@ -41,12 +41,16 @@ def steps_to_forget(transitions: Transitions, table: Floats, rows: Ints, limit: 
     return kernel(transitions.chain(), table, rows, limit, _TILES.work(transitions))
 
 
-def posteriors_agree(first: Floats, second: Floats) -> bool:
+def posteriors_agree(transitions: Transitions, first: Floats, second: Floats) -> bool:
     """`rows_agree` for weighted posteriors (m, width), whose digits are lost near underflow."""
     sizes = np.abs([first, second])
     with np.errstate(under="ignore", invalid="ignore"):
         sizes /= sizes.sum(axis=2, keepdims=True)
-    return rows_agree(*np.where(sizes == 0, 0.0, np.maximum(sizes, FAINT)))
+    floored = np.maximum(sizes, FAINT)
+    # Only an impossible move lets far data rule a state out. Without one, a lone 0 is underflow.
+    if 0.0 < transitions.fade_level < LIFTED:
+        floored[sizes == 0] = 0.0
+    return rows_agree(*floored)
 
 
 def _backward_margin(forward_margin: int) -> int:
@@ -188,7 +192,7 @@ class TileStretches(Tiles):
         for _ in done.carries:
             guesses = posteriors[cuts[1:]]
             run(cuts[:-1], cuts.item(1), message(done.carries, guesses))
-            if posteriors_agree(posteriors[cuts[1:]], guesses):
+            if posteriors_agree(transitions, posteriors[cuts[1:]], guesses):
                 break
         for weight in out.weights:
             with np.errstate(under="ignore"):

@@ -18,8 +18,9 @@ from fasthmm.kernels.recursions.products import product
 from fasthmm.kernels.recursions.records import Chain
 from fasthmm.kernels.recursions.underflow import LIFT
 
-#: How far a ratio may be from that of the rows' peaks. Their distance is at most twice this.
-TOLERANCE = 2.0**-47
+#: How far a ratio may be from that of the rows' peaks. Their distance is at most twice this, and
+#: a posterior moves by at most half of it. Rounding alone can reach a quarter, with many states.
+TOLERANCE = 2.0**-45
 ALL_LANES = 2**LANES - 1
 
 
