@@ -10,7 +10,9 @@ from fasthmm.inference.batch import Batch, Piece
 from fasthmm.inference.driver import Sink, decode_span, filter_span, smooth_span, summed
 from fasthmm.inference.engines import LOGS
 from fasthmm.inference.evidence import Labelled
+from fasthmm.inference.scratch import scratch
 from fasthmm.inference.threads import stop_if_abandoned
+from fasthmm.kernels.recursions.counts import normalise_rows
 
 
 def log_likelihoods(batch: Batch) -> Floats:
@@ -22,9 +24,10 @@ def fill_filter(batch: Batch, out: Floats) -> Floats:
     """Fill `out` (n, K) with P(state now | observations so far), and return the log-likelihoods."""
 
     def normalise(piece: Piece, lattice: Floats) -> None:
-        rows = np.abs(lattice[:, : out.shape[1]])
-        with np.errstate(under="ignore", invalid="ignore"):
-            out[piece.lo : piece.hi] = rows / np.einsum("tk->t", rows)[:, np.newaxis]
+        rows = scratch("filter", len(lattice), out.shape[1])
+        normalise_rows(lattice, rows)
+        with np.errstate(under="ignore"):
+            out[piece.lo : piece.hi] = rows
 
     return batch.scores(filter_span, normalise)
 

@@ -32,6 +32,11 @@ def _short_legs(monkeypatch):
     monkeypatch.setattr(drafts, "LEAST_CELLS", 2**10)
 
 
+def draft_whatever_it_costs(monkeypatch):
+    monkeypatch.setattr(drafts, "_promising", lambda *_: True)
+    monkeypatch.setattr(drafts, "_DOUBT_SHARE", 1)
+
+
 def problem(kind, n_states, n_steps=N_STEPS):
     rng, eye = np.random.default_rng(n_states), np.eye(n_states)
     start, mixing = (random_distributions(rng, (n_states,) * n) for n in (1, 2))
@@ -108,6 +113,17 @@ def assert_as_uncut(monkeypatch, *arguments, **options):
 
 @pytest.mark.parametrize("n_states", [2, 5, 70])
 @pytest.mark.parametrize("kind", KINDS)
+def test_a_draft_that_no_trial_would_allow_is_still_exact(kind, n_states, monkeypatch):
+    model = problem(kind, n_states, 9001)
+    draft_whatever_it_costs(monkeypatch)
+    found = fasthmm.viterbi(*model, n_jobs=3)
+    monkeypatch.setattr(drafts, "LEAST_CELLS", np.inf)
+    for ours, expected in zip(found, fasthmm.viterbi(*model), strict=True):
+        assert_array_equal(ours, expected)
+
+
+@pytest.mark.parametrize("n_states", [2, 5, 70])
+@pytest.mark.parametrize("kind", KINDS)
 def test_cutting_changes_no_answer(kind, n_states, monkeypatch):
     assert_as_uncut(monkeypatch, *problem(kind, n_states, N_STEPS if n_states < 70 else 9001))
 
@@ -168,7 +184,8 @@ def test_an_impossible_sequence_adds_nothing(step, n_states):
 
 @pytest.mark.parametrize("n_states", [2, 3, 5])
 @pytest.mark.parametrize("stay", [0.3, 0.6, 0.9])
-def test_rounding_settles_ties_as_in_hmmlearn(stay, n_states):
+def test_rounding_settles_ties_as_in_hmmlearn(stay, n_states, monkeypatch):
+    draft_whatever_it_costs(monkeypatch)
     hmm, rng = pytest.importorskip("hmmlearn.hmm"), np.random.default_rng(0)
     model = hmm.CategoricalHMM(n_states)
     model.startprob_ = np.full(n_states, 1 / n_states)

@@ -23,8 +23,8 @@ from fasthmm.kernels.stretches.stitch import Progress, stitch
 
 #: A sequence whose lattice has fewer values is not worth drafting.
 LEAST_CELLS = 3 * 2**16
-# The share of a sequence that is drafted on trial, and of any draft that may be in doubt.
-_TRIAL_SHARE, _DOUBT_SHARE = 32, 3
+# One step in so many is drafted on trial; may be a tie there; and may be run in full later.
+_TRIAL_SHARE, _TIE_SHARE, _DOUBT_SHARE = 32, 32, 6
 
 
 def _worth_drafting(batch: Batch, n_steps: int) -> bool:
@@ -57,6 +57,14 @@ def _draft(batch: Batch, piece: Piece, path: Ints) -> tuple[tuple[Floats, Ints],
     return (table, rows), draft
 
 
+def _promising(batch: Batch, trial: Piece, path: Ints) -> bool:
+    """Whether doubts are rare, away from the ends of the stretches, where they always are."""
+    draft = _draft(batch, trial, path)[1]
+    by_stretch = draft.doubts[: draft.n_stretches * draft.length].reshape(-1, max(1, draft.length))
+    halves = by_stretch[:, : draft.length // 2]
+    return int(np.count_nonzero(halves)) * _TIE_SHARE < halves.size
+
+
 def _decode_by_drafts(batch: Batch, pieces: list[Piece], path: Ints) -> None:
     """Do as `Engine.decode` does, for the pieces of one sequence."""
     moves, first = batch.transitions, pieces[0]
@@ -67,8 +75,7 @@ def _decode_by_drafts(batch: Batch, pieces: list[Piece], path: Ints) -> None:
     chain, columns = moves.chain(logs=True), moves.by_columns(logs=True).matrix
 
     n_trial = 1 + min(n_steps // _TRIAL_SHARE, longest // 4)
-    trial = Piece.of_one(first.lo, first.lo + n_trial, first.first, goes_on=False)
-    going = int(np.count_nonzero(_draft(batch, trial, path)[1].doubts)) * 2 <= n_trial
+    going = _promising(batch, Piece.of_one(first.lo, first.lo + n_trial, first.first, False), path)
 
     def sew(drafted: tuple[Piece, tuple[Floats, Ints], Draft]) -> None:
         nonlocal going

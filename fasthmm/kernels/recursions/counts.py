@@ -86,3 +86,15 @@ def add_first_rows(posteriors: Floats, bounds: Ints, sums: Floats) -> None:
         if bounds[s] < bounds[s + 1]:
             for j in range(0, len(sums), 2):
                 store(sums, j, load(sums, j, 2) + load(posteriors, bounds[s] * len(sums) + j, 2))
+
+
+@kernel
+def normalise_rows(lattice: Floats, out: Floats) -> None:
+    """Set `out` (n, K) to the rows of `lattice` (n, stride) over their sums, without any -0.0."""
+    n_states = out.shape[1]
+    for t in range(len(out)):
+        row, shares, mass = at(lattice, t * lattice.shape[1]), at(out, t * n_states), 0.0
+        for j in range(n_states):
+            mass += row[j]
+        for j in range(n_states):
+            shares[j] = abs(row[j] / mass)
