@@ -13,7 +13,7 @@ from fasthmm.emissions import Family
 class Exponential(Family):
     """In state k, the mean wait is ``scales[k]``."""
 
-    def __init__(self, scales):
+    def __init__(self, scales=None):
         super().__init__(scales=scales)
 
     def log_density(self, X):
@@ -32,8 +32,7 @@ class Exponential(Family):
 rng = np.random.default_rng(1)
 waits = rng.exponential(np.repeat([60.0, 4.0] * 5, rng.integers(30, 90, 10)))
 
-guess = fasthmm.HMM("stationary", [[0.9, 0.1], [0.1, 0.9]], Exponential([1.0, 100.0]))
-model = fasthmm.improve(guess, waits)
+model = fasthmm.fit(waits, 2, Exponential()).model
 names = [f"every {scale:.0f} s" for scale in model.emissions.scales]
 print(*names, sep="\n")
 

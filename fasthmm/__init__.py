@@ -11,6 +11,10 @@ from fasthmm.storage.migrations import register_old_modules
 
 if TYPE_CHECKING:
     from fasthmm import backend, base, distributed, emissions, hmm, plot
+    from fasthmm.fitting.classifier import HMMClassifier
+    from fasthmm.fitting.fit import fit, fit_many
+    from fasthmm.fitting.result import Fit
+    from fasthmm.fitting.selection import Selection, select
     from fasthmm.inference.functions import (
         backward,
         expected_counts,
@@ -21,20 +25,24 @@ if TYPE_CHECKING:
         viterbi,
     )
     from fasthmm.markov import MarkovChain
+    from fasthmm.model.forecast import Forecast
     from fasthmm.model.hmm import HMM
     from fasthmm.model.online import OnlineFilter
     from fasthmm.storage.loading import load
     from fasthmm.tagging import Tagger
     from fasthmm.training.baum_welch import baum_welch
-    from fasthmm.training.em import improve
 
 __version__ = "0.1.0"
 
 __all__ = [
     "HMM",
+    "Fit",
+    "Forecast",
+    "HMMClassifier",
     "ImpossibleSequenceError",
     "MarkovChain",
     "OnlineFilter",
+    "Selection",
     "Tagger",
     "backend",
     "backward",
@@ -43,26 +51,34 @@ __all__ = [
     "distributed",
     "emissions",
     "expected_counts",
+    "fit",
+    "fit_many",
     "forward",
     "hmm",
-    "improve",
     "load",
     "log_likelihood",
     "plot",
     "posterior_decode",
     "posteriors",
+    "select",
     "viterbi",
 ]
 
 _SUBMODULES = {"backend", "base", "distributed", "emissions", "hmm", "plot"}
 _HOMES = {
+    "Fit": "fitting.result",
+    "Forecast": "model.forecast",
     "HMM": "model.hmm",
+    "HMMClassifier": "fitting.classifier",
     "MarkovChain": "markov",
     "OnlineFilter": "model.online",
+    "Selection": "fitting.selection",
     "Tagger": "tagging",
     "baum_welch": "training.baum_welch",
-    "improve": "training.em",
+    "fit": "fitting.fit",
+    "fit_many": "fitting.fit",
     "load": "storage.loading",
+    "select": "fitting.selection",
 }
 
 register_old_modules()

@@ -28,6 +28,14 @@ def sealed(array: Array) -> Array:
     return np.ndarray(array.shape, array.dtype, array.tobytes())
 
 
+def unflattened(values: Floats, like: dict[str, Any]) -> dict[str, Floats]:
+    """Cut a vector into views with the names and shapes of the arrays `like`."""
+    parts, end = {}, 0
+    for name, array in like.items():
+        parts[name], end = values[end : end + array.size].reshape(array.shape), end + array.size
+    return parts
+
+
 def is_sparse(matrix: object) -> bool:
     """Whether `matrix` is a SciPy sparse one, without the cost of importing SciPy to ask."""
     if type(matrix) is np.ndarray or "scipy.sparse" not in sys.modules:

@@ -34,4 +34,4 @@ def test_custom_emissions(run):
 
 
 def test_own_family(run):
-    assert run("own_family")["model"].emissions.scales == pytest.approx([4, 60], 0.15)
+    assert sorted(run("own_family")["model"].emissions.scales) == pytest.approx([4, 60], 0.15)

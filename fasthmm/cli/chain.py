@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fasthmm.cli.tables import table
+from fasthmm.display.tables import table
 
 _NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".gz", ".bz2", ".xz"}
 

@@ -10,7 +10,7 @@ import typer
 from fasthmm.cli import options
 from fasthmm.cli.options import counted
 from fasthmm.cli.plumbing import notify
-from fasthmm.cli.tables import table
+from fasthmm.display.tables import table
 from fasthmm.tagging.options import Reading
 
 if TYPE_CHECKING:

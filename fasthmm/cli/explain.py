@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fasthmm.cli import options
-from fasthmm.cli.tables import table
+from fasthmm.display.tables import table
 
 if TYPE_CHECKING:
     from fasthmm.tagging import Tagger, Trellis

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import ParamSpec, TextIO
 
-from fasthmm.cli.printable import printable
+from fasthmm.display.printable import printable
 
 Arguments = ParamSpec("Arguments")
 

@@ -18,7 +18,8 @@ def names_of(X: Any) -> tuple[str, ...] | None:
     return None if labels is None else tuple(map(str, labels))
 
 
-def _is_numbering(names: Sequence[str]) -> bool:
+def is_numbering(names: Sequence[str]) -> bool:
+    """Whether the names are the numbers from 0, which pandas gives by default."""
     return all(name == str(place) for place, name in enumerate(names))
 
 
@@ -31,7 +32,7 @@ def places_of(wanted: Sequence[str], labels: Sequence[Any]) -> list[int] | None:
     names = [str(label) for label in labels]
     if names == list(wanted) or len(names) == len(wanted) == 1:
         return None
-    if set(names) != set(wanted) and (_is_numbering(names) or _is_numbering(wanted)):
+    if set(names) != set(wanted) and (is_numbering(names) or is_numbering(wanted)):
         return None
     places = {name: place for place, name in enumerate(names)}
     if absent := [name for name in wanted if name not in places]:
@@ -59,7 +60,7 @@ def row_in_order(row: Any, wanted: Sequence[str] | None) -> Any:
     labels = _row_labels(row)
     if wanted is None or labels is None:
         return row
-    if len(wanted) == 1 and (_is_numbering(wanted) or wanted[0] not in map(str, labels)):
+    if len(wanted) == 1 and (is_numbering(wanted) or wanted[0] not in map(str, labels)):
         return row  # a column, whose labels are its steps
     places, values = places_of(wanted, labels), list(row)
     return row if places is None else [values[place] for place in places]

@@ -37,10 +37,10 @@ class Observations(NamedTuple):
         if self.missing is not None:
             partial = self.missing.any(axis=1) & ~self.missing.all(axis=1)
             if partial.any():
-                raise ValueError(
-                    f"row {partial.argmax()} of X is partly masked, but {family} cannot leave out "
-                    "single features; mask the whole row"
-                )
+                row = int(partial.argmax())
+                rule = f"{family} cannot leave out single features; mask the whole row"
+                complaint = f"is partly masked, but {rule}"
+                raise checks.PlacedError("X", (row,), complaint, f"row {row} of X")
         return self
 
     def _checked(

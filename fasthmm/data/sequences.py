@@ -28,6 +28,16 @@ class Sequences(NamedTuple):
         """`data` as one sequence."""
         return cls(data, np.array((0, len(data.values))))
 
+    def n_observed(self) -> float:
+        """The steps that are not wholly missing, each counted as often as its weight says."""
+        missing = self.data.missing
+        seen = (
+            self.bounds
+            if missing is None
+            else np.r_[0, (~missing.all(axis=1)).cumsum()][self.bounds]
+        )
+        return float(np.diff(seen) @ self.weights if len(self.weights) else seen[-1])
+
     def counted(self) -> Observations:
         """The observations, with those of sequences that weigh nothing marked as missing."""
         values, missing = self.data
@@ -55,7 +65,7 @@ class Reader(NamedTuple):
     ) -> Sequences:
         """Check the arguments of `fit`."""
         columns, labels, weights = self.columns, None, NO_VALUES
-        if type(X) is not np.ndarray or X.dtype.hasobject:
+        if not isinstance(X, np.ndarray) or X.dtype.hasobject:
             columns = columns or names_of((sequences_in(X) or [X])[0])
             prepare = functools.partial(in_order, wanted=columns)
             X, lengths = joined("X", X, lengths, self.n_columns, prepare)

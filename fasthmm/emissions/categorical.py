@@ -1,7 +1,7 @@
 """One symbol a step."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +10,13 @@ from numpy.typing import ArrayLike
 from fasthmm.arrays import Array, Floats, Ints, frozen
 from fasthmm.data.observations import Observations, read_symbols
 from fasthmm.data.sequences import Sequences
-from fasthmm.emissions.family import Compiled, Resident, Sums
+from fasthmm.data.table import Table
+from fasthmm.emissions.family import Compiled, Range, Resident, Sums
+from fasthmm.emissions.marginals import Numbered
 from fasthmm.emissions.probabilities import (
     as_matrix,
     n_free,
+    slopes,
     steps_by_state,
     thresholds,
     updated_rows,
@@ -24,24 +27,90 @@ from fasthmm.kernels.updates.families import categorical
 
 #: Tables up to this size are worth preparing whole, however few the steps.
 SMALL_TABLE = 2**15
+_CORNERS = 12
 
 
 class Categorical(Compiled):
-    """Each step emits one symbol, an integer from 0 to V - 1.
+    """Each step emits one of V symbols.
 
     Parameters
     ----------
-    probabilities : array-like of shape (K, V)
+    probabilities : array-like of shape (K, V), optional
         Each state's distribution of symbols.
+    symbols : sequence of str or of int, optional
+        The symbols. By default they are the integers from 0; `fasthmm.fit` takes those of its data.
     """
 
     probabilities: Floats
+    symbols: tuple[Any, ...] | None
+    discrete = True
     n_features = 1
     read = staticmethod(read_symbols)
 
-    def __init__(self, probabilities: ArrayLike) -> None:
-        checked = checks.distributions("probabilities", probabilities, (None, None))
-        super().__init__(probabilities=checked)
+    def __init__(
+        self, probabilities: ArrayLike | None = None, symbols: Iterable[Any] | None = None
+    ) -> None:
+        names = (
+            None
+            if symbols is None
+            else tuple(s.item() if isinstance(s, np.generic) else s for s in symbols)
+        )
+        if names is not None and (
+            len(set(names)) < len(names) or not all(isinstance(s, str | int | float) for s in names)
+        ):
+            raise ValueError("symbols must be distinct strings or numbers")
+        if probabilities is not None:
+            shape = None, None if names is None else len(names)
+            probabilities = checks.distributions("probabilities", probabilities, shape)
+        super().__init__(probabilities=probabilities, symbols=names)
+
+    def coded(self, table: Table) -> Any:
+        """See `Family.coded`."""
+        return table.codes(self.symbols)
+
+    def named(self, codes: Array) -> Array:
+        """See `Family.named`."""
+        if self.symbols is None:
+            return codes
+        return np.array(self.symbols, None if len(set(map(type, self.symbols))) == 1 else object)[
+            codes
+        ]
+
+    def uninformed(self, table: Table, n_states: int) -> "Categorical":
+        """See `Family.uninformed`."""
+        symbols = self.symbols or table.distinct()
+        plain = self.symbols is None and symbols == tuple(range(len(symbols)))
+        return Categorical(
+            np.full((n_states, len(symbols)), 1 / len(symbols)), None if plain else symbols
+        )
+
+    def features(self, data: Observations) -> Floats:
+        """Each symbol is a corner of a simplex or, if there are many, a point at random."""
+        n_symbols = self.probabilities.shape[1]
+        points = (
+            np.random.default_rng(0).normal(0, 0.4, (n_symbols, _CORNERS))
+            if n_symbols > _CORNERS
+            else 2 * np.eye(n_symbols)
+        )
+        rows: Floats = points[data.values[:, 0]]
+        if data.missing is not None:
+            rows[data.missing[:, 0]] = rows[~data.missing[:, 0]].mean(axis=0)
+        return rows
+
+    def marginals(self, X: Floats | None) -> Numbered:
+        """See `Family.marginals`. The symbols count by their numbers."""
+        return Numbered(self.probabilities)
+
+    def expected(self) -> None:
+        """Symbols have no mean."""
+
+    def ranges(self) -> dict[str, Range]:
+        """See `Family.ranges`."""
+        return {"probabilities": "probabilities"}
+
+    def gradient(self, statistics: Sums) -> dict[str, Floats]:
+        """See `Family.gradient`."""
+        return {"probabilities": slopes(statistics["counts"], self.probabilities)}
 
     @functools.cached_property
     def _tables(self) -> dict[str, Any] | None:
@@ -61,17 +130,20 @@ class Categorical(Compiled):
 
     def updated(self, statistics: dict[str, Any], prior: Floats | None = None) -> Self:
         """See `Family.updated`. `prior` (K, V) holds the parameters of a Dirichlet distribution."""
-        return self.of(probabilities=updated_rows(self.probabilities, statistics["counts"], prior))
+        return self.unchecked(
+            probabilities=updated_rows(self.probabilities, statistics["counts"], prior)
+        )
 
     def resident(self, data: Observations, prior: Any) -> Resident | None:
         """See `Family.resident`."""
         if self.probabilities.size > SMALL_TABLE:
             return None
-        table, symbols = self.probabilities.copy(), data.values[:, 0].astype(np.int64)
+        n_symbols, symbols = self.probabilities.shape[1], data.values[:, 0].astype(np.int64)
         if data.missing is not None:
-            symbols[data.missing[:, 0]] = table.shape[1]
-        emissions, rows = (table, as_matrix(prior)), (frozen(symbols, np.int64), table.shape[1] + 1)
-        return Resident(categorical, emissions, lambda: self.of(probabilities=table), rows)
+            symbols[data.missing[:, 0]] = n_symbols
+        return Resident(
+            categorical, (as_matrix(prior),), (frozen(symbols, np.int64), n_symbols + 1)
+        )
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""

@@ -1,6 +1,7 @@
 """The four covariance types: their shapes, their checks, and what to do when one collapses."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -173,3 +174,35 @@ def collapse_message(bad: Bools, n_owner_axes: int, outcome: str, remedy: str) -
         f"the covariance of {owner or 'every state'} collapsed{outcome}: its data are too few or "
         f"do not vary. {remedy}."
     )
+
+
+def refuse_flat(covariance: Floats, column_name: Callable[[int], str]) -> None:
+    """Refuse data whose variances (D, 1) or covariance matrix (D, D) leave nothing to estimate."""
+    variances = covariance[:, 0] if covariance.shape[1] == 1 else covariance.diagonal()
+    for column, variance in enumerate(variances.tolist()):
+        if not 1e-280 < variance < 1e280:
+            fault = (
+                "is constant; drop it"
+                if variance == 0
+                else "is beyond the range of float64; rescale it"
+            )
+            raise ValueError(f"{column_name(column)} {fault}")
+    if covariance.shape[1] > 1:
+        correlation = covariance / np.sqrt(variances) / np.sqrt(variances)[:, np.newaxis]
+        if (own := abs(np.linalg.qr(correlation).R.diagonal())).min() < 1e-11:
+            name = column_name(int((own < 1e-11).argmax()))
+            raise ValueError(f"{name} follows from the columns before it; drop it")
+
+
+def normal_slopes(
+    each: Floats, weight: Floats, sums: Floats, scatter: Floats
+) -> tuple[Floats, Floats]:
+    """The log-likelihood's slopes in means (..., D), and in covariances `each` (..., D, D or 1).
+
+    `weight`, `sums` (..., D) and `scatter` (..., D) or (..., D, D) are about those means.
+    """
+    if scatter.ndim == sums.ndim:
+        return sums / each[..., 0], 0.5 * (scatter / each[..., 0] - weight) / each[..., 0]
+    inverse = np.linalg.inv(each)
+    excess = scatter - weight[..., np.newaxis] * each
+    return (inverse @ sums[..., np.newaxis])[..., 0], 0.5 * inverse @ excess @ inverse

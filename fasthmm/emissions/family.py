@@ -2,18 +2,23 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from fasthmm.arrays import Array, Floats, Ints, frozen
+from fasthmm.arrays import Array, Floats, Ints, frozen, unflattened
 from fasthmm.data.observations import Observations, read_reals
 from fasthmm.data.sequences import Sequences
+from fasthmm.data.table import Table
 from fasthmm.inference import checks
 from fasthmm.inference.evidence import Evidence, GivenLogs
 from fasthmm.inference.scratch import counting, scratch
 from fasthmm.kernels.recursions.tables import pad_logs
+from fasthmm.kernels.search.features import standardise
 from fasthmm.storage.immutable import Immutable
+
+#: Rows that sum to 1, mean counts that may be 0, or symmetric matrices.
+Range: TypeAlias = Literal["probabilities", "rates", "symmetric"]
 
 # The values of X that are converted to float64 at a time.
 _BLOCK_CELLS = 2**20
@@ -27,12 +32,10 @@ class Sums(dict[Any, Any]):
 
 
 class Resident(NamedTuple):
-    """A family and its data in the form that `em_loop` iterates on; see `kernels.updates`."""
+    """A family and its data in the form that `em_iteration` takes; see `kernels.updates`."""
 
     kernels: Callable[..., Any]
     emissions: tuple[Any, ...]
-    #: Gives the family that `emissions` holds now.
-    family: Callable[[], "Family"]
     #: The row of the table for each step (n,), and how many it has, unless it has one a step.
     rows: tuple[Ints, int] | None = None
 
@@ -43,13 +46,23 @@ class Family(Immutable):
     Hand every argument of your constructor to this one, by name: each becomes a read-only
     attribute. Then define `log_density` to score and decode, `statistics` and `updated` to fit, and
     `sample` to draw. They are given blocks of float64 rows without the missing ones, perhaps on
-    several threads at once.
+    several threads at once. Define `marginals` for forecasts and residuals.
+
+    With None for its parameters, a family is *blank*: it tells `fasthmm.fit` what to estimate.
 
     Parameters
     ----------
     **parameters : array-like, number or str
         The first has the shape (K,) if an observation is one number, or else (K, ..., D).
     """
+
+    #: Whether observations are whole numbers.
+    discrete = False
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has no parameters yet."""
+        return self.__dict__[self._names[0]] is None
 
     @functools.cached_property
     def n_states(self) -> int:
@@ -81,11 +94,88 @@ class Family(Immutable):
         """Draw an observation for each of `states` (n,): an array (n, D), or (n,) if D is 1."""
         raise NotImplementedError(f"{type(self).__name__} must define sample")
 
+    def marginals(self, X: Floats | None) -> Any:
+        """Give each feature's distribution in each state, as SciPy's with parameters (K, D).
+
+        `X` (n, D) holds the rows in question, or None for a forecast; few families need it.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define marginals")
+
+    def expected(self) -> Floats | None:
+        """Compute each state's mean observation (K, D), or None if there is no such thing."""
+        try:
+            return np.reshape(self.marginals(None).mean(), (self.n_states, -1))
+        except NotImplementedError:
+            return None
+
+    def ranges(self) -> dict[str, Range]:
+        """Say, for standard errors, which of the `arrays` are more than any real numbers."""
+        return {}
+
     def free_values(self) -> dict[str, int]:
         """Count the free values in each parameter, for `aic` and `bic`; by default all."""
-        return {k: v.size for k, v in self.parameters.items() if isinstance(v, np.ndarray)}
+        return {name: values.size for name, values in self.arrays().items()}
 
     # What follows is the library's side. Its defaults rest on the methods above.
+
+    def arrays(self) -> dict[str, Floats]:
+        """The parameters that a fit estimates."""
+        items = self.parameters.items()
+        return {k: v for k, v in items if isinstance(v, np.ndarray) and v.dtype.kind == "f"}
+
+    def with_arrays(self, arrays: dict[str, Floats]) -> Self:
+        """The family with other values, which are checked, for those."""
+        return type(self)(**self.parameters | arrays)
+
+    def flat(self) -> Floats:
+        """The `arrays` as one vector."""
+        return np.concatenate([values.ravel() for values in self.arrays().values()])
+
+    def from_flat(self, values: Floats) -> Self:
+        """The inverse of `flat`."""
+        return self.with_arrays(unflattened(values, self.arrays()))
+
+    def permuted(self, order: Ints) -> Self:
+        """The family whose state k is this one's ``order[k]``."""
+        by_state = {k: v for k, v in self.arrays().items() if v.shape[:1] == order.shape}
+        return self.with_arrays({name: values[order] for name, values in by_state.items()})
+
+    def coded(self, table: Table) -> Any:
+        """The table's values as `read` takes them."""
+        return table.numbers()
+
+    def named(self, codes: Array) -> Array:
+        """The inverse of `coded`, for what `sample` draws."""
+        return codes
+
+    def uninformed(self, table: Table, n_states: int) -> "Family":
+        """From a blank family, one whose states are alike and suit all the data."""
+        X = self.read(self.coded(table)).floats(slice(None))
+        X = X[~np.isnan(X[:, 0])]
+        return self.updated(self.statistics(X, np.ones((len(X), n_states))))
+
+    def features(self, data: Observations) -> Floats:
+        """Rows (n, F) on a common scale, which lie close together where the state is the same."""
+        rows = np.array(data.floats(slice(None)))
+        standardise(np.sqrt(abs(rows), out=rows) if self.discrete else rows)
+        return rows
+
+    def started(self, X: Any, posteriors: Floats, generator: np.random.Generator) -> "Family":
+        """From an `uninformed` family, a start that suits `X` with the `posteriors` (n, K)."""
+        seen = ~np.ma.getmaskarray(X)[:, 0]
+        return self.updated(self.statistics(np.ma.getdata(X)[seen].astype(float), posteriors[seen]))
+
+    def prior_fixing(self, fixed: frozenset[str]) -> Any:
+        """The `prior` under which `updated` leaves some of the `arrays` as they are."""
+        raise ValueError(f"a {type(self).__name__}'s parameters can only be fixed all together")
+
+    def has_collapsed(self, n_steps: Floats) -> bool:
+        """Whether a state, which explains `n_steps` (K,), owes its fit to a few close points."""
+        return False
+
+    def gradient(self, statistics: Sums) -> dict[str, Floats] | None:
+        """The log-likelihood's slope in each of the `arrays`; None to have it found numerically."""
+        return None
 
     def read(self, X: Any) -> Observations:
         """Check observations, as far as that needs no parameter's values."""
@@ -128,7 +218,7 @@ class Family(Immutable):
         return Sums(sums)
 
     def resident(self, data: Observations, prior: Any) -> Resident | None:
-        """A copy for the compiled loop of small fits, if there are kernels for that."""
+        """The form for the compiled loop of small fits, if there are kernels for that."""
         return None
 
     def mended(self, old: Self, statistics: Sums, prior: Any) -> tuple[Self, str | None]:
@@ -153,6 +243,10 @@ class Compiled(Family):
         evidence = self.evidence(Sequences.whole(self.read(X)))
         table, rows = evidence.logs(0, evidence.n_steps)
         return table[rows, : self.n_states]
+
+    def started(self, X: Any, posteriors: Floats, generator: np.random.Generator) -> Family:
+        """See `Family.started`."""
+        return self.updated(self.statistics(X, posteriors))
 
     def statistics(self, X: Any, posteriors: Floats) -> Sums:
         """See `Family.statistics`."""

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations
+from fasthmm.data.table import Table
 from fasthmm.emissions import covariances as compact
-from fasthmm.emissions.family import Compiled, Resident, Sums, with_features
+from fasthmm.emissions.family import Compiled, Range, Resident, Sums, with_features
 from fasthmm.emissions.moments import Moments
 from fasthmm.emissions.probabilities import as_matrix, steps_by_state
 from fasthmm.kernels.densities.gaussian import (
@@ -62,8 +63,8 @@ class Gaussian(Compiled):
 
     Parameters
     ----------
-    means : array-like of shape (K, D)
-    covariances : array-like of shape (K, D), (K,), (K, D, D) or (D, D)
+    means : array-like of shape (K, D), optional
+    covariances : array-like of shape (K, D), (K,), (K, D, D) or (D, D), optional
         Variances, not deviations. For one feature, the axes of length D may be left out of both.
     covariance_type : {"diag", "spherical", "full", "tied"}
         Each state has a variance for each feature, one variance, or a matrix; or all share one.
@@ -74,11 +75,18 @@ class Gaussian(Compiled):
     covariance_type: str
 
     def __init__(
-        self, means: ArrayLike, covariances: ArrayLike, covariance_type: str = "diag"
+        self,
+        means: ArrayLike | None = None,
+        covariances: ArrayLike | None = None,
+        covariance_type: str = "diag",
     ) -> None:
-        centres = with_features("means", means)
-        covars = compact.of_means(covariances, covariance_type, centres)
-        super().__init__(means=centres, covariances=covars, covariance_type=covariance_type)
+        compact.check_type(covariance_type)
+        if (means is None) != (covariances is None):
+            raise ValueError("give both means and covariances, or neither to have them estimated")
+        if means is not None:
+            means = with_features("means", means)
+            covariances = compact.of_means(covariances, covariance_type, means)
+        super().__init__(means=means, covariances=covariances, covariance_type=covariance_type)
 
     @property
     def _matrices(self) -> bool:
@@ -99,15 +107,17 @@ class Gaussian(Compiled):
         covars = each[_COMPACT[kind]]
         return self.of(means=means, covariances=np.ascontiguousarray(covars), covariance_type=kind)
 
+    def _room(self) -> tuple[Floats, Floats]:
+        """Empty scales and constants."""
+        shape = self.means.shape
+        if self._matrices:
+            return np.empty((*shape, shape[1])), np.empty(shape[0])
+        return np.empty(shape), np.empty(shape)
+
     @functools.cached_property
     def _factors(self) -> _Factors:
-        each, shape, matrices = self._each(), self.means.shape, self._matrices
-        scales, constants = (
-            np.empty(each.shape if matrices else shape),
-            np.empty(shape[: 2 - matrices]),
-        )
-        factorise: Any = full_factors if matrices else diagonal_factors
-        return _Factors(scales, constants, factorise(self.means, each, scales, constants))
+        factorise: Any = full_factors if self._matrices else diagonal_factors
+        return _Factors(*(room := self._room()), factorise(self.means, self._each(), *room))
 
     @functools.cached_property
     def _roots(self) -> Floats:
@@ -163,11 +173,78 @@ class Gaussian(Compiled):
 
     def resident(self, data: Observations, prior: Any) -> Resident:
         """See `Family.resident`."""
-        new, (scales, constants, _) = (self.means.copy(), self._each()), self._factors
+        shape = *self.means.shape, self.n_features if self._matrices else 1
         observed = data.floats(slice(None)), data.missing is not None
-        emissions = *observed, *new, scales.copy(), constants.copy(), self._rules(prior)
-        kernels = full_normal if self._matrices else diagonal_normal
-        return Resident(kernels, emissions, lambda: self._with_each(*new))
+        emissions = *observed, shape, self._rules(prior), *self._room()
+        return Resident(full_normal if self._matrices else diagonal_normal, emissions)
+
+    def flat(self) -> Floats:
+        """The means, and then the covariances of each state even if they are pooled."""
+        return np.concatenate([self.means.ravel(), self._each().ravel()])
+
+    def from_flat(self, values: Floats) -> Self:
+        """See `Family.from_flat`."""
+        means, each = values[: self.means.size], values[self.means.size :]
+        new = self._with_each(
+            means.reshape(self.means.shape).copy(), each.reshape(*self.means.shape, -1).copy()
+        )
+        return new if new._factors.sound else new.with_arrays({})
+
+    def permuted(self, order: Ints) -> Self:
+        """See `Family.permuted`."""
+        return self._with_each(self.means[order], self._each()[order])
+
+    def uninformed(self, table: Table, n_states: int) -> Self:
+        """See `Family.uninformed`. The data must vary in every direction."""
+        moments = Moments.overall(
+            self.read(self.coded(table)), "full" if self._matrices else "diagonal"
+        )
+        scatter = moments.scatter(moments.shift).reshape(table.n_columns, -1)
+        each = scatter / np.maximum(moments.weight.T, 1)
+        compact.refuse_flat(each, table.column_name)
+        return self._with_each(
+            np.repeat(moments.means, n_states, 0), np.repeat([each], n_states, 0)
+        )
+
+    def prior_fixing(self, fixed: frozenset[str]) -> GaussianPrior:
+        """See `Family.prior_fixing`."""
+        return GaussianPrior(fixed=fixed)
+
+    def has_collapsed(self, n_steps: Floats) -> bool:
+        """See `Family.has_collapsed`: too few for a covariance, or few and very narrow."""
+        least = self.n_features + 1 if self._matrices else 2
+        if self.covariance_type == "tied" or n_steps.min() >= 5 * least:
+            return False
+        pivots = np.diagonal(self._roots, axis1=1, axis2=2) if self._matrices else self._roots
+        narrow = (pivots < 0.1 * np.average(pivots, axis=0, weights=n_steps)).any(axis=1)
+        return bool(((n_steps < least + 0.5) | (narrow & (n_steps < 5 * least))).any())
+
+    def marginals(self, X: Floats | None) -> Any:
+        """See `Family.marginals`."""
+        from scipy import stats
+
+        return stats.norm(
+            self.means, np.linalg.norm(self._roots.reshape(*self.means.shape, -1), axis=2)
+        )
+
+    def expected(self) -> Floats:
+        """See `Family.expected`."""
+        return self.means
+
+    def ranges(self) -> dict[str, Range]:
+        """See `Family.ranges`."""
+        return {"covariances": "symmetric"} if self._matrices else {}
+
+    def gradient(self, statistics: Sums) -> dict[str, Floats]:
+        """See `Family.gradient`."""
+        moments, kind = statistics["moments"], self.covariance_type
+        offsets = self.means - moments.centres
+        sums, scatter = moments.weight * (moments.shift - offsets), moments.scatter(offsets)
+        means, each = compact.normal_slopes(self._each(), moments.weight, sums, scatter)
+        return {
+            "means": means,
+            "covariances": each.sum(axis={"spherical": 1, "tied": 0}.get(kind, ())),
+        }
 
     def mended(self, old: Self, statistics: Sums, prior: Any) -> tuple[Self, str | None]:
         """See `Family.mended`. Under a prior a singular matrix gets a ridge; else it raises."""

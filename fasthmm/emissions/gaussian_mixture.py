@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from fasthmm.arrays import Floats
 from fasthmm.data.observations import Observations
 from fasthmm.emissions import covariances as compact
-from fasthmm.emissions.family import Family, Sums, with_features
+from fasthmm.emissions.family import Family, Range, Sums, with_features
 from fasthmm.emissions.gaussian import Gaussian
 from fasthmm.emissions.mixture import Mixture
 from fasthmm.emissions.probabilities import n_free, updated_rows
@@ -77,6 +77,20 @@ class GaussianMixture(Mixture):
             Gaussian.of(means=self.means[:, m].copy(), covariances=each[:, m], covariance_type=kind)
             for m in range(self.n_mix)
         )
+
+    # Its parameters are plain arrays, unlike those of other mixtures.
+    arrays, with_arrays, permuted = Family.arrays, Family.with_arrays, Family.permuted
+
+    def ranges(self) -> dict[str, Range]:
+        """See `Family.ranges`."""
+        return {"weights": "probabilities", **self._first.ranges()}
+
+    def gradient(self, statistics: Sums) -> None:
+        """See `Family.gradient`."""
+
+    def prior_fixing(self, fixed: frozenset[str]) -> MixturePrior:
+        """See `Family.prior_fixing`."""
+        return MixturePrior(fixed=fixed)
 
     def read(self, X: Any) -> Observations:
         """See `Family.read`."""

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations
+from fasthmm.data.table import Table
 from fasthmm.emissions.categorical import Categorical
-from fasthmm.emissions.family import Compiled, Family, Sums
-from fasthmm.emissions.probabilities import n_free, steps_by_state, thresholds, updated_rows
+from fasthmm.emissions.family import Compiled, Family, Range, Sums
+from fasthmm.emissions.marginals import Mixed
+from fasthmm.emissions.probabilities import n_free, slopes, steps_by_state, thresholds, updated_rows
 from fasthmm.inference import checks
 from fasthmm.inference.scratch import NO_VALUES, scratch
 from fasthmm.kernels.densities.mixture import MIX_LANES, mix
@@ -32,23 +33,127 @@ class Mixture(Compiled):
 
     Parameters
     ----------
-    components : sequence of Family
+    components : sequence of Family, or a blank Family
         M families of one class and shape. Each gives one component of every state.
-    weights : array-like of shape (K, M)
+    weights : array-like of shape (K, M), or M for a blank family
         Each state's distribution of components.
     """
 
     components: tuple[Family, ...]
     weights: Floats
 
-    def __init__(self, components: Sequence[Family], weights: ArrayLike) -> None:
-        parts = tuple(components)
+    def __init__(self, components: Sequence[Family] | Family, weights: Any) -> None:
+        blank = isinstance(components, Family) and components.is_blank
+        parts: Any = (components,) if isinstance(components, Family) else tuple(components)
         if not all(isinstance(part, Family) for part in parts) or len(set(map(_kind, parts))) != 1:
             raise ValueError("components must list families of one class, shape and settings")
         if isinstance(parts[0], Mixture | Categorical):
             raise ValueError(f"a mixture of {type(parts[0]).__name__}s is no richer than one alone")
-        shares = checks.distributions("weights", weights, (parts[0].n_states, len(parts)))
-        super().__init__(components=parts, weights=shares)
+        if blank:
+            super().__init__(
+                components=components,
+                weights=checks.count_argument("the number of components", weights, 1),
+            )
+        elif parts[0].is_blank:
+            raise ValueError("to have a mixture estimated, give one blank family and a number")
+        else:
+            shares = checks.distributions("weights", weights, (parts[0].n_states, len(parts)))
+            super().__init__(components=parts, weights=shares)
+
+    @property
+    def is_blank(self) -> bool:
+        """See `Family.is_blank`."""
+        return isinstance(self.weights, int)
+
+    @property
+    def _first(self) -> Any:
+        return self.components if self.is_blank else self.components[0]
+
+    discrete = property(lambda self: self._first.discrete)
+
+    def _each(self, method: Callable[[int, Family], dict[str, Any]]) -> dict[str, Any]:
+        """What `method` gives for each component, under names such as "components.0.means"."""
+        found = (method(m, part).items() for m, part in enumerate(self.components))
+        return {
+            f"components.{m}.{name}": value
+            for m, items in enumerate(found)
+            for name, value in items
+        }
+
+    def arrays(self) -> dict[str, Floats]:
+        """See `Family.arrays`."""
+        return {"weights": self.weights} | self._each(lambda _, part: part.arrays())
+
+    def with_arrays(self, arrays: dict[str, Floats]) -> Self:
+        """See `Family.with_arrays`."""
+        arrays = self.arrays() | arrays
+        parts = [
+            part.with_arrays({name: arrays[f"components.{m}.{name}"] for name in part.arrays()})
+            for m, part in enumerate(self.components)
+        ]
+        return type(self)(parts, arrays["weights"])
+
+    def ranges(self) -> dict[str, Range]:
+        """See `Family.ranges`."""
+        return {"weights": "probabilities", **self._each(lambda _, part: part.ranges())}
+
+    def gradient(self, statistics: Sums) -> dict[str, Floats] | None:
+        """See `Family.gradient`."""
+        parts = self._each(lambda m, part: part.gradient(statistics[m]) or {})
+        return {"weights": slopes(statistics["weights"], self.weights)} | parts if parts else None
+
+    def permuted(self, order: Ints) -> Self:
+        """See `Family.permuted`."""
+        return type(self)([part.permuted(order) for part in self.components], self.weights[order])
+
+    def sorted(self) -> Self:
+        """The same mixture, with each state's components in the order of their first mean."""
+        means = [part.expected() for part in self.components]
+        if means[0] is None or getattr(self._first, "covariance_type", "") == "tied":
+            return self
+        order, states = np.argsort(np.array(means)[..., 0], axis=0), np.arange(self.n_states)
+        stacks = {
+            k: np.array([part.arrays()[k] for part in self.components])
+            for k in self._first.arrays()
+        }
+        parts = [
+            self._first.with_arrays({k: v[chosen, states] for k, v in stacks.items()})
+            for chosen in order
+        ]
+        return type(self)(parts, self.weights.T[order, states].T)
+
+    def uninformed(self, table: Table, n_states: int) -> "Mixture":
+        """See `Family.uninformed`."""
+        n_mix = self.parameters["weights"]
+        return Mixture(
+            [self._first.uninformed(table, n_states)] * n_mix, np.full((n_states, n_mix), 1 / n_mix)
+        )
+
+    def started(self, X: Any, posteriors: Floats, generator: np.random.Generator) -> "Mixture":
+        """Cut each state's steps into slices along a random direction, or into shells."""
+        rows = self._first.features(self.read(X))
+        keys, states = rows @ generator.normal(size=rows.shape[1]), posteriors.argmax(axis=1)
+        shells, ranks = generator.random() < 0.3, np.empty(len(rows))
+        for _, steps in steps_by_state(states):
+            key = abs(keys[steps] - keys[steps].mean()) if shells else keys[steps]
+            ranks[steps[np.argsort(key)]] = np.arange(len(steps)) / len(steps)
+        chosen = (ranks * self.n_mix).astype(int)[:, np.newaxis]
+        shares = (posteriors * np.where(chosen == m, 1.0, 0.02) for m in range(self.n_mix))
+        return Mixture([self._first.started(X, share, generator) for share in shares], self.weights)
+
+    def has_collapsed(self, n_steps: Floats) -> bool:
+        """See `Family.has_collapsed`."""
+        shares = zip(self.components, self.weights.T * n_steps + 1e-300, strict=True)
+        return any(part.has_collapsed(share) for part, share in shares)
+
+    def marginals(self, X: Floats | None) -> Mixed:
+        """See `Family.marginals`."""
+        return Mixed([part.marginals(X) for part in self.components], self.weights)
+
+    def expected(self) -> Floats | None:
+        """See `Family.expected`."""
+        means = [part.expected() for part in self.components]
+        return None if means[0] is None else np.einsum("km,mkd->kd", self.weights, np.array(means))
 
     @functools.cached_property
     def n_states(self) -> int:
@@ -93,7 +198,7 @@ class Mixture(Compiled):
 
     def read(self, X: Any) -> Observations:
         """See `Family.read`."""
-        return self.components[0].read(X)
+        return self._first.read(X)  # type: ignore[no-any-return]
 
     def fill_logs(self, X: Floats, gaps: bool, table: Floats) -> None:
         """See `Family.fill_logs`."""

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations, read_counts
-from fasthmm.emissions.probabilities import n_free, normalised, updated_rows
+from fasthmm.data.table import Table
+from fasthmm.emissions.family import Range, Sums
+from fasthmm.emissions.probabilities import n_free, normalised, slopes, updated_rows
 from fasthmm.emissions.rates import Rates
 from fasthmm.inference import checks
 
@@ -18,7 +20,7 @@ class Multinomial(Rates):
 
     Parameters
     ----------
-    probabilities : array-like of shape (K, D)
+    probabilities : array-like of shape (K, D), optional
         Each state's distribution of one trial.
     n_trials : int, optional
         The trials of a step that is drawn. A likelihood takes each step's own total.
@@ -28,9 +30,11 @@ class Multinomial(Rates):
     n_trials: int | None
     _given_total = True
 
-    def __init__(self, probabilities: ArrayLike, n_trials: int | None = None) -> None:
+    def __init__(self, probabilities: ArrayLike | None = None, n_trials: int | None = None) -> None:
+        if probabilities is not None:
+            probabilities = checks.distributions("probabilities", probabilities, (None, None))
         super().__init__(
-            probabilities=checks.distributions("probabilities", probabilities, (None, None)),
+            probabilities=probabilities,
             n_trials=None if n_trials is None else checks.count_argument("n_trials", n_trials, 0),
         )
 
@@ -50,6 +54,41 @@ class Multinomial(Rates):
         return self.unchecked(
             probabilities=updated_rows(self.probabilities, statistics["counts"], None)
         )
+
+    def uninformed(self, table: Table, n_states: int) -> "Multinomial":
+        """See `Family.uninformed`. If all steps have one total, that becomes `n_trials`."""
+        totals = np.unique(self.read(self.coded(table)).floats(slice(None)).sum(axis=1))
+        totals = totals[~np.isnan(totals)]
+        n_trials = int(totals[0]) if self.n_trials is None and len(totals) == 1 else self.n_trials
+        return Multinomial(np.full((n_states, table.n_columns), 1 / table.n_columns), n_trials)
+
+    def features(self, data: Observations) -> Floats:
+        """Each step's proportions, since its total says nothing of the state."""
+        counts = data.floats(slice(None))
+        return super().features(
+            Observations(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+        )
+
+    def marginals(self, X: Floats | None) -> Any:
+        """See `Family.marginals`."""
+        from scipy import stats
+
+        n_trials = (
+            self._draw_arguments()[0] if X is None else X.sum(axis=1)[:, np.newaxis, np.newaxis]
+        )
+        return stats.binom(n_trials, self.probabilities)
+
+    def expected(self) -> Floats:
+        """See `Family.expected`; of one trial, if `n_trials` is not set."""
+        return self.probabilities * (self.n_trials or 1)
+
+    def ranges(self) -> dict[str, Range]:
+        """See `Family.ranges`."""
+        return {"probabilities": "probabilities"}
+
+    def gradient(self, statistics: Sums) -> dict[str, Floats]:
+        """See `Family.gradient`."""
+        return {"probabilities": slopes(statistics["counts"], self.probabilities)}
 
     def _draw_arguments(self) -> tuple[int, Floats]:
         if self.n_trials is None:

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations, read_counts
-from fasthmm.emissions.family import Resident, with_features
-from fasthmm.emissions.probabilities import as_matrix
+from fasthmm.data.table import Table
+from fasthmm.emissions.family import Range, Resident, Sums, with_features
+from fasthmm.emissions.probabilities import as_matrix, slopes
 from fasthmm.emissions.rates import Rates
 from fasthmm.inference import checks
 from fasthmm.kernels.updates.families import poisson
@@ -26,7 +27,7 @@ class Poisson(Rates):
 
     Parameters
     ----------
-    rates : array-like of shape (K, D), or (K,) for one count
+    rates : array-like of shape (K, D), or (K,) for one count, optional
         Each state's mean counts. The attribute is always (K, D).
     """
 
@@ -34,10 +35,33 @@ class Poisson(Rates):
     read = staticmethod(read_counts)
     _given_total = False
 
-    def __init__(self, rates: ArrayLike) -> None:
-        means = with_features("rates", rates)
-        checks.refuse_where("rates", means, means < 0, "a mean count cannot be negative")
-        super().__init__(rates=means)
+    def __init__(self, rates: ArrayLike | None = None) -> None:
+        if rates is not None:
+            rates = with_features("rates", rates)
+            checks.refuse_where("rates", rates, rates < 0, "a mean count cannot be negative")
+        super().__init__(rates=rates)
+
+    def uninformed(self, table: Table, n_states: int) -> Self:
+        """See `Family.uninformed`."""
+        return self.of(rates=np.ones((n_states, table.n_columns)))
+
+    def marginals(self, X: Floats | None) -> Any:
+        """See `Family.marginals`."""
+        from scipy import stats
+
+        return stats.poisson(self.rates)
+
+    def expected(self) -> Floats:
+        """See `Family.expected`."""
+        return self.rates
+
+    def ranges(self) -> dict[str, Range]:
+        """See `Family.ranges`."""
+        return {"rates": "rates"}
+
+    def gradient(self, statistics: Sums) -> dict[str, Floats]:
+        """See `Family.gradient`."""
+        return {"rates": slopes(statistics["counts"], self.rates) - statistics["seen"]}
 
     def updated(self, statistics: dict[str, Any], prior: tuple[Any, Any] | None = None) -> Self:
         """See `Family.updated`. `prior` is the shape and the rate of a gamma distribution."""
@@ -47,9 +71,9 @@ class Poisson(Rates):
 
     def resident(self, data: Observations, prior: Any) -> Resident:
         """See `Family.resident`."""
-        rates = self.rates.copy()
-        emissions = data.floats(slice(None)), data.missing is not None, rates, _gamma(prior)
-        return Resident(poisson, emissions, lambda: self.of(rates=rates))
+        return Resident(
+            poisson, (data.floats(slice(None)), data.missing is not None, _gamma(prior))
+        )
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""

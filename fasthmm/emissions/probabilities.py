@@ -57,3 +57,8 @@ def thresholds(probabilities: Floats) -> Floats:
     """
     sums = np.cumsum(probabilities, axis=-1)
     return np.where(sums >= sums[..., -1:], np.inf, sums)
+
+
+def slopes(counts: Floats, values: Floats) -> Floats:
+    """The slopes of ``sum(counts * log(values))``; 0 where a value is."""
+    return np.divide(counts, values, out=np.zeros(values.shape), where=values > 0)

@@ -13,6 +13,7 @@ from fasthmm.kernels.densities.counts import LOG_ZERO, count_logs
 class Rates(Compiled):
     """A family of counts, whose first parameter (K, D) holds their rates."""
 
+    discrete = True
     #: Whether each row's total is given, rather than drawn.
     _given_total: bool
 

@@ -134,11 +134,10 @@ class Trainer:
         if not run.last:
             return None
         estimator, size, finding = self.estimator, self.corpus.size(), run.note
-        model, (firsts, moves) = run.last.model, run.last.counts
+        model, occupancy = run.last.model, run.last.occupancy
         if not finding and size.n_labelled < size.n_steps:
             learned = bool(set(estimator.params) - {"s", "t"})
             finding = diagnostics.identical_states(model, self.corpus, learned)
-        occupancy = firsts + moves.sum(axis=0)
         finding = finding or diagnostics.unused_state(occupancy, size.lightest)
         finding = finding or diagnostics.still_gaining(estimator.monitor_, size.unit)
         if not finding and "s" in estimator.params and size.n_counted == 1:

@@ -33,6 +33,8 @@ class HookedEmissions(Family):
     n_states = property(lambda self: self.estimator.n_components)
     n_features = property(lambda self: self.estimator._n_columns())
 
+    is_blank = False
+
     def read(self, X: Any) -> Observations:
         """See `Family.read`."""
         data: Observations = self.estimator._read(X)

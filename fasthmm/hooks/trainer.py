@@ -79,12 +79,12 @@ class HookedTrainer(Trainer):
             found = corpus.total(e_step, model, estimator.n_jobs)
             stats = {"log_prob": found.log_likelihood, "start": found.start, "trans": found.moves}
             stats |= {"nobs": corpus.size().n_counted, **statistics.shown(family, found.emissions)}
-        scores, counts = [stats.pop("log_prob")], (stats["start"].copy(), stats["trans"].copy())
+        scores, occupancy = [stats.pop("log_prob")], stats["start"] + stats["trans"].sum(axis=0)
         with self._all_or_nothing(), np.errstate(under="ignore"):
             old = family and family.unchecked(**_copied(family.parameters))
             estimator._do_mstep(stats)
             note = self._mended(old, stats) if old else None
-            return Step(estimator._hooked(estimator._unhooked_model()), scores, counts, note)
+            return Step(estimator._hooked(estimator._unhooked_model()), scores, occupancy, note)
 
     def _mended(self, old: Any, stats: dict[str, Any]) -> str | None:
         """Repair a collapse, once the subclass has had its turn to."""

@@ -32,6 +32,20 @@ def fill_filter(batch: Batch, out: Floats) -> Floats:
     return batch.scores(filter_span, normalise)
 
 
+def last_filter(batch: Batch) -> Floats:
+    """P(last state | the sequence), (n_sequences, K). An impossible sequence raises."""
+    out = np.ones((batch.n_sequences, batch.transitions.n_states))
+    ends = np.where(np.diff(batch.bounds) > 0, batch.bounds[1:] - 1, -1)
+
+    def keep(piece: Piece, lattice: Floats) -> None:
+        rows = ends[piece.sequences] - piece.lo
+        here = (rows >= 0) & (rows < piece.hi - piece.lo)
+        out[piece.sequences][here] = np.abs(lattice[rows[here], : out.shape[1]])
+
+    refuse_impossible(batch, batch.scores(filter_span, keep))
+    return np.asarray(out / out.sum(axis=1, keepdims=True))
+
+
 def fill_posteriors(batch: Batch, out: Floats) -> Floats:
     """Fill `out` (n, K) for the possible sequences, and return the log-likelihoods."""
 

@@ -32,6 +32,19 @@ def place(name: str, index: ArrayLike) -> str:
     return f"{name}[{', '.join(map(str, np.ravel(index)))}]" if np.size(index) else name
 
 
+class PlacedError(ValueError):
+    """A fault at an `index` of the argument `name`, which a caller may put in the user's terms."""
+
+    def __init__(
+        self, name: str, index: tuple[int, ...], complaint: str, subject: str = ""
+    ) -> None:
+        super().__init__(f"{subject or place(name, index)} {complaint}")
+        self.name, self.index, self.complaint = name, index, complaint
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ValueError, self.args
+
+
 @contextlib.contextmanager
 def renamed(names: Mapping[str, str]) -> Iterator[None]:
     """Have errors about an argument call it what the user does, which is ``names[argument]``."""
@@ -50,7 +63,7 @@ def refuse_where(name: str, values: Array, bad: Bools, rule: str, first_row: int
         index = np.array(np.unravel_index(np.argmax(bad), bad.shape), int)
         value = values[tuple(index)]
         index[:1] += first_row
-        raise ValueError(f"{place(name, index)} is {value}; {rule}")
+        raise PlacedError(name, tuple(index.tolist()), f"is {value}; {rule}")
 
 
 def row_blocks(array: Array) -> Sequence[slice]:
@@ -61,7 +74,8 @@ def row_blocks(array: Array) -> Sequence[slice]:
     return [slice(first, first + size) for first in range(0, len(array), size)]
 
 
-def _refuse_other_containers(name: str, values: Any) -> None:
+def refuse_other_containers(name: str, values: Any) -> None:
+    """Say what to pass in place of a sparse matrix, bytes or a file."""
     if is_sparse(values):
         raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
     if isinstance(values, bytes):
@@ -73,7 +87,7 @@ def _refuse_other_containers(name: str, values: Any) -> None:
 def real_array(name: str, values: Any) -> Array:
     """`values` as an array of real numbers, in the dtype that it has if that is one."""
     if type(values) is not np.ndarray:
-        _refuse_other_containers(name, values)
+        refuse_other_containers(name, values)
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O":

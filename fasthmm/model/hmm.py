@@ -12,7 +12,7 @@ from fasthmm.inference import checks
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.evidence import Evidence, Labelled
 from fasthmm.inference.transitions import Transitions
-from fasthmm.model.queries import Queries
+from fasthmm.model.answers import Answers
 from fasthmm.storage.archive import Archive, blaming, write_archive
 from fasthmm.storage.atomic import StrPath
 from fasthmm.storage.immutable import Immutable
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from fasthmm.markov import MarkovChain
 
 
-class HMM(Queries, Immutable):
+class HMM(Answers, Immutable):
     """A hidden Markov model of K states. It is checked once, and never changes.
 
     Parameters
@@ -35,10 +35,12 @@ class HMM(Queries, Immutable):
         What each state emits.
     columns : sequence of str, optional
         The name of each feature. A data frame's columns are then matched by name.
+    stationary : bool
+        Whether `start` follows from the transitions, and so is not free. "stationary" sets this.
 
     Attributes
     ----------
-    start, transitions, emissions, columns
+    start, transitions, emissions, columns, stationary
         Read-only copies of the arguments.
     """
 
@@ -46,26 +48,40 @@ class HMM(Queries, Immutable):
     transitions: Any
     emissions: Family
     columns: tuple[str, ...] | None
+    stationary: bool
 
     def __init__(
-        self, start: Any, transitions: Any, emissions: Family, columns: Sequence[str] | None = None
+        self,
+        start: Any,
+        transitions: Any,
+        emissions: Family,
+        columns: Sequence[str] | None = None,
+        stationary: bool = False,
     ) -> None:
-        if not isinstance(emissions, Family):
+        if not isinstance(emissions, Family) or emissions.is_blank:
             raise TypeError(
-                "emissions must be a family, such as fasthmm.emissions.Poisson([15, 26]), "
-                f"not a {type(emissions).__name__}"
+                "emissions must be a family with its parameters, such as "
+                "fasthmm.emissions.Poisson([15, 26]); fasthmm.fit estimates them"
             )
         moves = checks.transition_matrix("transitions", transitions, emissions.n_states)
         if isinstance(start, str):
             if start != "stationary":
                 raise ValueError(f"start must be a distribution or 'stationary', not {start!r}")
-            start = HMM.of(transitions=moves).chain.stationary_distribution()
+            start, stationary = HMM.of(transitions=moves).chain.stationary_distribution(), True
         start = checks.distributions("start", start, (emissions.n_states,))
+        if stationary and abs(start @ moves - start).max() > checks.SUM_SLACK:
+            raise ValueError("start is not the stationary distribution of the transitions")
         if columns is not None:
             columns = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
             if not self._borrows and emissions.n_features not in (None, len(columns)):
                 raise ValueError(f"columns must name the {emissions.n_features} feature(s)")
-        super().__init__(start=start, transitions=moves, emissions=emissions, columns=columns)
+        super().__init__(
+            start=start,
+            transitions=moves,
+            emissions=emissions,
+            columns=columns,
+            stationary=bool(stationary),
+        )
 
     @property
     def n_states(self) -> int:
@@ -81,8 +97,19 @@ class HMM(Queries, Immutable):
 
     def free_values(self) -> dict[str, int]:
         """Count the free values in each parameter. A probability of 0 is not free."""
-        chain = {"start": n_free(self.start), "transitions": n_free(self.transitions)}
+        chain = {
+            "start": 0 if self.stationary else n_free(self.start),
+            "transitions": n_free(self.transitions),
+        }
         return chain | self.emissions.free_values()
+
+    def permuted(self, order: Any) -> "HMM":
+        """Make the same model with its states renumbered: the new state k is ``order[k]``."""
+        order = checks.integer_vector("order", order)
+        if sorted(order.tolist()) != [*range(self.n_states)]:
+            raise ValueError(f"order must list each state from 0 to {self.n_states - 1} once")
+        moves, family = self.transitions[order][:, order], self.emissions.permuted(order)
+        return HMM(self.start[order], moves, family, self.columns, self.stationary)
 
     def save(self, path: StrPath) -> None:
         """Write the model to `path`, atomically and with no pickle. `fasthmm.load` reads it."""

@@ -8,6 +8,7 @@ import numpy as np
 from fasthmm.arrays import Floats
 from fasthmm.data.columns import in_order, row_in_order
 from fasthmm.data.sequences import Sequences
+from fasthmm.data.table import Table
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.inference.batch import PIECE_CELLS, PIECE_WORK
 from fasthmm.inference.checks import count_argument
@@ -38,13 +39,15 @@ class OnlineFilter:
 
     __module__ = "fasthmm"
 
-    def __init__(self, model: "HMM", lag: int) -> None:
+    def __init__(self, model: "HMM", lag: int, strict: bool) -> None:
         self.lag, moves = count_argument("lag", lag, 0), model._moves
         if self.lag * moves.width > MAX_WINDOW_CELLS:
             most = MAX_WINDOW_CELLS // moves.width
             raise ValueError(f"lag is {lag}, but this model allows at most {most}")
         self.n_seen = 0
         self._model = model
+        #: As an estimator does, it then takes neither NaN nor text.
+        self._strict = strict
         self._layout = moves.layout
         self._n_states = moves.n_states
         self._matrices = moves.guarded()
@@ -61,11 +64,11 @@ class OnlineFilter:
             "n_seen": self.n_seen,
             "window": self._state,
         }
-        return migrations.stamped(state)
+        return migrations.stamped({**state, "strict": self._strict})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = migrations.stream_state(state)
-        OnlineFilter.__init__(self, state["model"], state["lag"])
+        OnlineFilter.__init__(self, state["model"], state["lag"], state["strict"])
         self.n_seen, self._state[:] = state["n_seen"], state["window"]
 
     def _read(self, X: Any) -> Evidence:
@@ -75,7 +78,10 @@ class OnlineFilter:
         n_columns = family.n_features or 1
         if n_columns > 1 and np.ndim(X) == 1 and len(X) in (0, n_columns):
             X = np.reshape(X if np.ma.isMaskedArray(X) else np.asarray(X), (-1, n_columns))
-        return family.evidence(Sequences.whole(family.read(X)))
+        if self._strict:
+            return family.evidence(Sequences.whole(family.read(X)))
+        with Table([X] if X is None or isinstance(X, str) else X) as table:
+            return family.evidence(Sequences.whole(family.read(family.coded(table))))
 
     def update(self, X: Any) -> Floats:
         """Take in the next observations. If that fails, the filter stays as it was.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.data.sequences import Sequences
 from fasthmm.inference import algorithms, checks
 from fasthmm.inference.alternatives import best_paths, sampled_paths
 from fasthmm.inference.batch import Batch
@@ -26,6 +27,10 @@ def _total(scores: Floats) -> float:
         return float(scores.sum())
 
 
+def _source(X: Any) -> Any:
+    return X.data.values if type(X) is Sequences else X
+
+
 class Queries:
     """Scores, paths, posteriors and draws, under the model that `_model` gives."""
 
@@ -40,7 +45,7 @@ class Queries:
 
     def _batch(self, X: Any, lengths: Any, states: Any, n_jobs: int | None) -> Batch:
         model = self._model()
-        shard = model._reader(X, lengths, states)
+        shard = X if type(X) is Sequences else model._reader(X, lengths, states)
         return model._bound(shard, self.n_jobs if n_jobs is None else n_jobs)
 
     def _sampling_source(self, random_state: Any) -> Any:
@@ -118,7 +123,9 @@ class Queries:
             P(state at t | the whole sequence).
         """
         batch = self._batch(X, lengths, states, n_jobs)
-        out = checks.output_array(out, (batch.evidence.n_steps, batch.transitions.n_states), X)
+        out = checks.output_array(
+            out, (batch.evidence.n_steps, batch.transitions.n_states), _source(X)
+        )
         scores = algorithms.fill_posteriors(batch, out)
         algorithms.refuse_impossible(batch, scores)
         return _total(scores), out
@@ -154,7 +161,9 @@ class Queries:
         The parameters are those of `score_samples`.
         """
         batch = self._batch(X, lengths, states, n_jobs)
-        out = checks.output_array(out, (batch.evidence.n_steps, batch.transitions.n_states), X)
+        out = checks.output_array(
+            out, (batch.evidence.n_steps, batch.transitions.n_states), _source(X)
+        )
         algorithms.refuse_impossible(batch, algorithms.fill_filter(batch, out))
         return out
 
@@ -239,7 +248,7 @@ class Queries:
         OnlineFilter
             Its ``update(X_chunk)`` returns the (m, K) probabilities that became final.
         """
-        return OnlineFilter(copy.deepcopy(self._model()), lag)
+        return OnlineFilter(copy.deepcopy(self._model()), lag, strict=True)
 
     def sample(
         self, n_samples: int = 1, random_state: Any = None, currstate: int | None = None
@@ -266,7 +275,7 @@ class Queries:
         if currstate is not None and checks.count_argument("currstate", currstate, 0) > last:
             raise ValueError(f"currstate must be a state from 0 to {last}, not {currstate}")
         X, path = drawn_sequence(model, n_samples, currstate, self._sampling_source(random_state))
-        return X if X.ndim > 1 else X[:, np.newaxis], path
+        return model.emissions.named(X.reshape(len(X), -1) if X.size else X), path
 
     def sample_paths(
         self, X: Any, n_paths: int, random_state: Any = None, *, states: Any = None
@@ -301,10 +310,11 @@ class Queries:
 
         A step that is wholly missing does not count as an observation.
         """
-        score = self.score(X, lengths)
-        values, missing = self._model()._reader(X, lengths).data
-        n_observed = len(values) - (0 if missing is None else int(missing.all(axis=1).sum()))
-        return -2 * score + math.log(max(1, n_observed)) * self._n_free_values()
+        score, n_steps = (
+            self.score(X, lengths),
+            max(1.0, self._model()._reader(X, lengths).n_observed()),
+        )
+        return -2 * score + math.log(n_steps) * self._n_free_values()
 
     def get_stationary_distribution(self) -> Floats:
         """Compute the hidden chain's stationary distribution (K,); raise if it has several."""

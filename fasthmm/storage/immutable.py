@@ -16,9 +16,13 @@ def _sealed(value: Any) -> Any:
         value.data, value.indices, value.indptr = map(
             sealed, (value.data, value.indices, value.indptr)
         )
-    elif isinstance(value, list | tuple) or (hasattr(value, "__array__") and np.ndim(value)):
+    elif isinstance(value, list) or (hasattr(value, "__array__") and np.ndim(value)):
         array = np.asarray(value)
-        return sealed(array) if array.dtype.kind in "biuf" else tuple(value)
+        return (
+            sealed(array.astype(np.float64, copy=False))
+            if array.dtype.kind in "biuf"
+            else tuple(value)
+        )
     return value
 
 
@@ -81,7 +85,9 @@ class Immutable:
 
     def __repr__(self) -> str:
         shown = (
-            f"{name}={value!r}" for name, value in self.parameters.items() if value is not None
+            f"{name}={value!r}"
+            for name, value in self.parameters.items()
+            if value is not None and value is not False
         )
         return "{}(\n    {}\n)".format(
             type(self).__name__, ",\n".join(shown).replace("\n", "\n    ")

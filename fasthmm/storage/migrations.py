@@ -52,7 +52,8 @@ def stamped(state: dict[str, Any]) -> dict[str, Any]:
     return {**state, "_format": FORMAT_VERSION}
 
 
-def _unstamped(state: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+def unstamped(state: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+    """The version of a pickled state, and the state without it."""
     state = dict(state)
     version = state.pop("_format", 1)
     if reason := refusal(version):
@@ -77,7 +78,7 @@ def archive_meta(version: int, kind: str, meta: dict[str, Any]) -> dict[str, Any
 
 def estimator_state(state: dict[str, Any]) -> dict[str, Any]:
     """A pickled estimator's attributes."""
-    version, state = _unstamped(state)
+    version, state = unstamped(state)
     if version == 1:
         auto = _OLD_MODULES["estimator.defaults"]["ScaledDefault"]
         state |= {name: "auto" for name, value in state.items() if type(value) is auto}
@@ -92,9 +93,9 @@ def estimator_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def stream_state(state: dict[str, Any]) -> dict[str, Any]:
-    """A pickled stream's `model`, `lag`, `n_seen` and `window`."""
-    version, state = _unstamped(state)
+    """A pickled stream's `model`, `lag`, `n_seen`, `window` and `strict`."""
+    version, state = unstamped(state)
     if version == 1:
         model = import_module("fasthmm").HMM.from_estimator(state["_read"]._model)
-        return {**state, "model": model, "window": state["_state"]}
+        return {**state, "model": model, "window": state["_state"], "strict": True}
     return state

@@ -5,11 +5,10 @@ import math
 
 import numpy as np
 
-from fasthmm.arrays import Array, Floats, Ints, frozen
+from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.inference.scratch import aligned
 from fasthmm.inference.threads import run_in_order, stop_if_abandoned, thread_count
 from fasthmm.kernels.clustering import assignment, line, lloyd, seeding
-from fasthmm.kernels.clustering.runs import RUN
 from fasthmm.kernels.clustering.strips import BLOCK, GROUP, LANES, lay_out
 
 # Work is counted in products of a row's feature with a centre's.
@@ -108,15 +107,3 @@ class Cloud:
             )
             if runs["done"][0]:
                 return
-
-
-def rough_clusters(
-    rows: Floats, n_clusters: int, generator: np.random.Generator, n_iter: int = 5
-) -> tuple[Floats, Ints]:
-    """The centres (n_clusters, D) and memberships (n,) of one short run on finite `rows` (n, D).
-
-    A cluster may be empty, as some must be if there are fewer distinct rows than clusters.
-    """
-    cloud, draws = Cloud(frozen(rows, np.float64)), generator.random((1, n_draws(n_clusters)))
-    centres = cloud.run(np.zeros(1, RUN), draws, n_clusters, n_iter, 1)[0]
-    return centres + cloud.mean, cloud.memberships(centres)

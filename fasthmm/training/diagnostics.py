@@ -40,7 +40,8 @@ def identical_states(model: HMM, corpus: Corpus, emissions_learned: bool) -> str
         if emissions_learned or abs(transmat[[i]] - transmat[[j]]).max() < _SAME:
             return (
                 f"EM stopped with states {i} and {j} identical, and it cannot pull equal states "
-                "apart. Start them from different parameters, use n_init, or use fewer states."
+                "apart. Start them from different parameters, use n_init or fasthmm.fit, or use "
+                "fewer states."
             )
     return None
 
@@ -50,8 +51,8 @@ def unused_state(occupancy: Floats, lightest: float) -> str | None:
     if occupancy.min() >= 0.9 * lightest:
         return None
     return (
-        f"EM left state {occupancy.argmin()} unused: it explains less than one step. Use n_init, "
-        "or fewer states."
+        f"EM left state {occupancy.argmin()} unused: it explains less than one step. Use n_init "
+        "or fasthmm.fit, or fewer states."
     )
 
 
@@ -60,7 +61,10 @@ def still_gaining(monitor: ConvergenceMonitor, unit: float) -> str | None:
     history = monitor.history
     if monitor.stop_reason == "tol" or len(history) < 2 or history[-1] - history[-2] < _MUCH * unit:
         return None
-    return f"EM stopped at n_iter={monitor.iter} while still gaining, not converged. Raise n_iter."
+    return (
+        f"EM stopped at n_iter={monitor.iter} while still gaining, not converged. Raise n_iter, or "
+        "use fasthmm.fit."
+    )
 
 
 def collapsed_start(before: Floats, after: Floats) -> str | None:
@@ -69,5 +73,6 @@ def collapsed_start(before: Floats, after: Floats) -> str | None:
         return None
     return (
         f"startprob_ was learned from one sequence and has collapsed onto state {after.argmax()}, "
-        "so data that begins elsewhere will score badly. Pass lengths, or set startprob_prior=2."
+        "so data that begins elsewhere will score badly. Pass lengths, set startprob_prior=2, "
+        "or use fasthmm.fit."
     )

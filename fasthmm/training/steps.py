@@ -14,6 +14,7 @@ from fasthmm.inference.algorithms import log_likelihoods, refuse_impossible
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.expectation import expectation
 from fasthmm.kernels.updates.rows import UNVISITED
+from fasthmm.kernels.updates.stationary import update_stationary
 from fasthmm.model.hmm import HMM
 from fasthmm.training.corpus import Corpus
 
@@ -39,6 +40,8 @@ class Priors(NamedTuple):
     transitions: Floats | None = None
     emissions: Any = None
     fixed: frozenset[str] = frozenset()
+    #: Whether the start follows from the transitions, which are then dense and have no prior.
+    stationary: bool = False
 
 
 class Step(NamedTuple):
@@ -47,8 +50,8 @@ class Step(NamedTuple):
     model: HMM
     #: The log-likelihood that each iteration began with.
     scores: list[float]
-    #: The last expected starts (K,) and moves (K, K).
-    counts: tuple[Floats, Any]
+    #: Each state's expected steps (K,), in the last.
+    occupancy: Floats
     #: What to say if the model had to be repaired.
     note: str | None = None
 
@@ -87,25 +90,28 @@ def e_step(shard: Sequences, model: HMM, n_jobs: int | None) -> Statistics:
 def m_step(model: HMM, statistics: Statistics, priors: Priors) -> HMM:
     """The model that best fits the statistics."""
     start, moves, family = model.start, model.transitions, model.emissions
-    if "start" not in priors.fixed:
+    if priors.stationary:
+        start, moves = start.copy(), moves.copy()
+        update_stationary(statistics.start, statistics.moves, start, moves)
+    if "start" not in priors.fixed and not priors.stationary:
         start = _updated_distributions(start, statistics.start, priors.start)
-    if "transitions" not in priors.fixed:
+    if "transitions" not in priors.fixed and not priors.stationary:
         moves = _updated_distributions(moves, statistics.moves, priors.transitions)
     if "emissions" not in priors.fixed:
         family = family.updated(statistics.emissions, priors.emissions)
-    return HMM.of(start=start, transitions=moves, emissions=family, columns=model.columns)
+    return model.unchecked(start=start, transitions=moves, emissions=family)
 
 
 def em_step(model: HMM, corpus: Corpus, priors: Priors, n_jobs: int | None) -> Step:
     """One whole iteration."""
     statistics = corpus.total(e_step, model, n_jobs)
-    scores, counts = [statistics.log_likelihood], (statistics.start, statistics.moves)
+    scores, occupancy = [statistics.log_likelihood], statistics.start + statistics.moves.sum(axis=0)
     with np.errstate(under="ignore"):
         new = m_step(model, statistics, priors)
         if "emissions" in priors.fixed:
-            return Step(new, scores, counts)
+            return Step(new, scores, occupancy)
         family, note = new.emissions.mended(model.emissions, statistics.emissions, priors.emissions)
-    return Step(new.unchecked(emissions=family) if note else new, scores, counts, note)
+    return Step(new.unchecked(emissions=family) if note else new, scores, occupancy, note)
 
 
 def _updated_distributions(old: Any, counts: Any, prior: Floats | None) -> Any:

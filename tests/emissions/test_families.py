@@ -11,6 +11,8 @@ import fasthmm
 from fasthmm import HMM
 from fasthmm import emissions as em
 from fasthmm.storage import values
+from fasthmm.training.corpus import LocalCorpus
+from fasthmm.training.em import run_em
 from tests.models import VARIANTS, build, draw, reference_logs, with_gaps
 
 STICKY = [[0.9, 0.1], [0.2, 0.8]]
@@ -35,6 +37,10 @@ class Poisson(em.Family):
         return generator.poisson(self.means[states])
 
 
+def after(n_iter, model, *data, **options):
+    return run_em(model, LocalCorpus(model._reader(*data, **options)), n_iter, -np.inf, 1)[0].model
+
+
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_log_densities_are_scipy_s(variant):
     estimator = build(variant)
@@ -55,10 +61,7 @@ def test_a_user_s_family_does_what_ours_does(mixed, tiny_pieces, tmp_path):
     assert model(Poisson).sample(5, 0)[0].shape == (5, 1)
     X = np.ma.array(X, mask=np.arange(200) % 7 == 0)
     options = {"states": np.where(np.arange(200) % 9, -1, states), "sample_weight": [1, 2, 0.5]}
-    own, ours = (
-        fasthmm.improve(model(cls), X, [90, 10, 100], n_iter=4, **options)
-        for cls in (Poisson, em.Poisson)
-    )
+    own, ours = (after(4, model(cls), X, [90, 10, 100], **options) for cls in (Poisson, em.Poisson))
     own.save(tmp_path / "own")
     for same in own, fasthmm.load(tmp_path / "own"), pickle.loads(pickle.dumps(own)):
         assert_allclose(same.predict_proba(X), ours.predict_proba(X), 0, 1e-12)
@@ -92,5 +95,5 @@ def test_a_mixture_of_gaussians(kind, covariances):
     expected = special.logsumexp(logs, 2, model.emissions.weights)
     assert_allclose(model.emissions.log_density(X), expected, 1e-13)
     assert model.to_estimator().score(X) == pytest.approx(model.score(X), rel=1e-14)
-    scores = [fasthmm.improve(model, X, n_iter=n).score(X) for n in range(5)]
+    scores = [model.score(X), *(after(n, model, X).score(X) for n in range(1, 5))]
     assert (np.diff(scores) > 0).all()

@@ -17,6 +17,8 @@ import fasthmm
 from fasthmm import HMM
 from fasthmm import emissions as em
 from fasthmm.storage import migrations
+from fasthmm.training.corpus import LocalCorpus
+from fasthmm.training.em import run_em
 from tests.models import VARIANTS, assert_same_parameters, blank, build, draw, with_gaps
 
 LENGTHS = [30, 0, 50, 20]
@@ -61,12 +63,12 @@ def test_a_model_fitted_by_hmmlearn_converts(variant):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_improve_is_the_estimator_s_em(variant):
+def test_em_on_a_model_is_the_estimator_s(variant):
     options = {"covars_prior": 0.0} if variant.startswith("gaussian") else {}
     options = {"covars_prior": -2.5} if variant == "gmm-spherical" else options
     estimator = build(variant, n_iter=3, tol=-np.inf, **options)
     X, model = draw(build(variant, seed=1), 400)[0], HMM.from_estimator(estimator)
-    better = fasthmm.improve(model, X, [100] * 4, n_iter=3, tol=-np.inf)
+    better = run_em(model, LocalCorpus(model._reader(X, [100] * 4)), 3, -np.inf, 1)[0].model
     assert_same_parameters(model.to_estimator(), estimator, 0)
     assert_same_parameters(better.to_estimator(), estimator.fit(X, [100] * 4), 1e-13)
 
@@ -120,7 +122,7 @@ def test_refusals(make, message):
 def test_columns_survive_every_conversion(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal([0, 9], size=(50, 2)), columns=["a", "b"])
     guess = HMM([1, 0], STICKY, em.Gaussian([[0, 8], [1, 9]], [1, 1], "spherical"))
-    model = fasthmm.improve(guess, frame, n_iter=2)
+    model = fasthmm.fit(frame, guess).model
     model.save(tmp_path / "model")
     for same in fasthmm.load(tmp_path / "model"), HMM.from_estimator(model.to_estimator()):
         assert same.score(frame[["b", "a"]]) == model.score(frame.to_numpy())
@@ -131,7 +133,7 @@ def test_only_to_estimator_imports_scikit_learn(tmp_path):
         import pickle, sys, fasthmm
         model = fasthmm.HMM("stationary", {STICKY}, fasthmm.emissions.Poisson([15, 26]))
         X = model.sample(50, 0)[0]
-        fasthmm.improve(model, X).save({str(tmp_path / "model")!r})
+        fasthmm.fit(X, 2, fasthmm.emissions.Poisson()).model.save({str(tmp_path / "model")!r})
         pickle.loads(pickle.dumps(fasthmm.load({str(tmp_path / "model")!r}).online())).update(X)
         print("sklearn" in sys.modules, model.to_estimator() and "sklearn" in sys.modules)
     """

@@ -129,23 +129,3 @@ def test_ordinary_data_does_not_import_scikit_learns_clustering():
         "assert 'sklearn.cluster' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
-
-
-@pytest.mark.parametrize("n_features", [1, 4])
-def test_rough_clusters_find_separate_groups(n_features):
-    rng = np.random.default_rng(0)
-    groups = rng.integers(3, size=500)
-    X = 50.0 * groups[:, None] + rng.normal(size=(500, n_features))
-    centres, members = clustering.rough_clusters(X, 3, rng)
-    means = np.array([X[groups == group].mean(axis=0) for group in range(3)])
-    np.testing.assert_allclose(centres[members], means[groups], atol=1e-10)
-
-
-@pytest.mark.parametrize("n_features", [1, 2])
-@pytest.mark.parametrize("n_distinct", [1, 2, 3])
-def test_rough_clusters_bear_too_few_distinct_rows(n_distinct, n_features):
-    X = np.repeat(np.arange(1.0, 42)[:, None] % n_distinct, n_features, axis=1)
-    for seed in range(10):
-        centres, members = clustering.rough_clusters(X, 4, np.random.default_rng(seed))
-        assert np.isfinite(centres).all()
-        np.testing.assert_allclose(centres[members], X, atol=1e-12)

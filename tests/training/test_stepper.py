@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fasthmm import hmm
-from fasthmm.training import stepper
+from fasthmm.training import compiled, stepper
 from tests.models import TYPES, assert_same_parameters, build, draw, with_gaps
 
 LENGTHS = [120, 0, 1, 79, 100]
@@ -30,20 +30,20 @@ def test_both_ways_agree(variant, n_states, plain, general_steps, monkeypatch):
     if not plain:
         X, weights = with_gaps(build(variant), X, np.random.default_rng(0)), [1, 1, 2, 0, 0.5]
         options |= {"params": "tecl", "transmat_prior": 1 + np.eye(n_states)}
-    compiled = build(variant, n_states, **options).fit(X, LENGTHS, sample_weight=weights)
+    joined = build(variant, n_states, **options).fit(X, LENGTHS, sample_weight=weights)
     assert not general_steps
     monkeypatch.setattr(stepper, "SMALL_CELLS", 0)
     general = build(variant, n_states, **options).fit(X, LENGTHS, sample_weight=weights)
     assert len(general_steps) == general.monitor_.iter
-    assert_allclose(compiled.monitor_.history, general.monitor_.history, 1e-12)
-    assert compiled.monitor_.stop_reason == general.monitor_.stop_reason
-    assert_same_parameters(compiled, general, 1e-9, 1e-13)
+    assert_allclose(joined.monitor_.history, general.monitor_.history, 1e-12)
+    assert joined.monitor_.stop_reason == general.monitor_.stop_reason
+    assert_same_parameters(joined, general, 1e-9, 1e-13)
 
 
 def test_a_long_run_is_cut_into_calls_that_stop_at_the_same_place(monkeypatch):
     X = draw(build("poisson", seed=1), 300)[0]
     whole = build("poisson", n_iter=500).fit(X)
-    monkeypatch.setattr(stepper, "_CALL_WORK", 30_000)
+    monkeypatch.setattr(compiled, "CALL_WORK", 100_000)
     cut = build("poisson", n_iter=500).fit(X)
     assert 3 < whole.monitor_.iter == cut.monitor_.iter < 500
     assert_same_parameters(cut, whole, 0)

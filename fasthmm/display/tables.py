@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from fasthmm.cli.printable import printable
+from fasthmm.display.printable import printable
 
 
 def table(header: Sequence[str], body: Iterable[Sequence[object]], sides: str) -> str:

@@ -1,0 +1,171 @@
+"""The race: many starts take a few iterations, and the best run to convergence."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fasthmm.arrays import Array, Floats
+from fasthmm.emissions import Mixture
+from fasthmm.fitting.guesses import Guesser
+from fasthmm.fitting.runners import Course, Runners
+from fasthmm.fitting.task import Task, TooManyStatesError
+from fasthmm.kernels.search.climb import COLLAPSED, CONVERGED, ITERATIONS, SCORE, STATUS
+from fasthmm.model.hmm import HMM
+
+#: Log-likelihoods that are closer than this count as the same fit.
+AGREEMENT = 0.05
+# What may be left to gain by a finalist, and by the winner; and the most iterations of each.
+_ROUGH, _FINE = (200, 3e-3), (5000, 1e-8)
+# Each heat's iterations, and the runners that go on from it: for fresh starts, and for variations.
+_HEATS, _LATER_HEATS = ((5, 7), (8, 3)), ((3, 5), (6, 2))
+_MOST_ROUNDS = 12
+# Little data has many maxima and costs little, so disagreement buys it more starts.
+_MOST_FIELDS, _STEPS_IN_ALL = 12, 1500
+
+
+class Effort(NamedTuple):
+    """How a search went; see `Fit`."""
+
+    converged: bool
+    n_iterations: int
+    n_starts: int
+    n_finished: int
+    n_agreed: int
+
+
+class Outcome(NamedTuple):
+    """The best model, and each state's expected steps (K,)."""
+
+    model: HMM
+    occupancy: Floats
+    effort: Effort
+
+
+class _Finisher(NamedTuple):
+    score: float
+    runners: Runners
+    row: int
+
+    @property
+    def theta(self) -> Floats:
+        return self.runners.thetas[self.row]  # type: ignore[no-any-return]
+
+
+class Search:
+    """One search. `tick` is called as it goes."""
+
+    def __init__(
+        self, task: Task, random_state: object, n_jobs: int | None, tick: Callable[[], None]
+    ) -> None:
+        self._task, self._tick = task, tick
+        self._course = Course(task.model, task.corpus, task.priors, n_jobs)
+        self._generator = np.random.default_rng(random_state)  # type: ignore[arg-type]
+        self._fields: list[Runners] = []
+        self._finishers: list[_Finisher] = []
+        size = task.corpus.size()
+        self._unit, self._n_states = size.unit, task.model.n_states
+        self._labelled = size.n_labelled == size.n_steps
+
+    def outcome(self) -> Outcome:
+        """Search, and polish the winner."""
+        if self._task.blank:
+            self._explore()
+        else:
+            self._fields.append(
+                runners := Runners(self._course, self._course.theta[np.newaxis].copy())
+            )
+            self._finishers.append(_Finisher(0.0, runners, 0))
+        for best in sorted(self._finishers, key=lambda finisher: -finisher.score):
+            best.runners.advance(np.array([best.row]), _FINE[0], _FINE[1] * self._unit)
+            if self._is_sound(best.runners, best.row):
+                return self._outcome(best)
+        raise self._failure()
+
+    def _explore(self) -> None:
+        guesser = Guesser(self._task, self._generator, self._course.n_threads)
+        n_fields = min(_MOST_FIELDS, max(1, _STEPS_IN_ALL // self._task.corpus.size().n_steps))
+        varied = -np.inf
+        for _ in range(n_fields):
+            guesses = guesser.first()
+            self._race(guesses[:1] if self._n_states == 1 and not self._mixed else guesses, _HEATS)
+            for _ in range(_MOST_ROUNDS if self._n_states > 2 and not self._labelled else 0):
+                best = max(self._finishers, key=lambda finisher: finisher.score, default=None)
+                if best is None or best.score < varied + 0.5 * self._unit:
+                    break
+                varied, posteriors = best.score, self._course.posteriors(best.theta)
+                self._race(
+                    guesser.regrouped(posteriors, best.theta[-self._n_states :]), _LATER_HEATS
+                )
+            scores = [finisher.score for finisher in self._finishers]
+            if scores and max(scores) - min(scores) < AGREEMENT * self._unit:
+                return
+
+    @property
+    def _mixed(self) -> bool:
+        return isinstance(self._task.model.emissions, Mixture)
+
+    def _race(self, guesses: Array, heats: tuple[tuple[int, int], ...]) -> None:
+        runners = Runners(self._course, self._course.started(guesses, self._generator))
+        self._fields.append(runners)
+        n_most, tol = len(guesses), _ROUGH[1] * self._unit
+        for n_iter, n_kept in heats:
+            self._tick()
+            runners.advance(runners.ranked()[:n_most], n_iter, tol)
+            n_most = n_kept
+        # A finalist that collapses gives its place to the next.
+        waiting = runners.ranked()
+        while n_most and len(waiting):
+            self._tick()
+            chosen, waiting = waiting[:n_most], waiting[n_most:]
+            runners.advance(chosen, _ROUGH[0], tol)
+            for s in chosen.tolist():
+                if self._is_sound(runners, s):
+                    self._finishers.append(_Finisher(runners.records[s, SCORE], runners, s))
+                    n_most -= 1
+
+    def _is_sound(self, runners: Runners, s: int) -> bool:
+        if runners.records[s, STATUS] == COLLAPSED:
+            return False
+        occupancy, size = runners.thetas[s, -self._n_states :], self._task.corpus.size()
+        n_steps = occupancy * (size.n_steps / occupancy.sum())
+        # No family needs more than this many steps a feature, so most runners need no model.
+        if (
+            not self._task.blank
+            or self._labelled
+            or (n_steps.min() > 10 * size.n_columns and not self._mixed)
+        ):
+            return True
+        return not self._course.model(runners.thetas[s]).emissions.has_collapsed(n_steps)
+
+    def _outcome(self, best: _Finisher) -> Outcome:
+        record, slack = best.runners.records[best.row], AGREEMENT * self._unit
+        n_agreed = sum(
+            abs(f.runners.records[f.row, SCORE] - record[SCORE]) < slack for f in self._finishers
+        )
+        n_iterations = int(sum(field.records[:, ITERATIONS].sum() for field in self._fields))
+        counts = (
+            sum(len(field.thetas) for field in self._fields),
+            len(self._finishers),
+            int(n_agreed),
+        )
+        model, occupancy = self._course.model(best.theta), best.theta[-self._n_states :]
+        return Outcome(
+            model, occupancy, Effort(bool(record[STATUS] == CONVERGED), n_iterations, *counts)
+        )
+
+    def _failure(self) -> ValueError:
+        if not self._task.blank and self._course.error:
+            return self._course.error
+        rows = self._task.corpus.shard.counted().floats(slice(None))
+        distances = np.nan_to_num(
+            abs(rows - np.nanmedian(rows, axis=0)) / (np.nanstd(rows, axis=0) + 1e-300)
+        )
+        farthest = self._task.table.row_name(int(distances.max(axis=1).argmax()))
+        error = TooManyStatesError(
+            self._n_states,
+            "in every run a state collapsed onto a few points or onto one value. Use fewer "
+            f"states, or look for outliers; the farthest is in {farthest}",
+        )
+        error.__cause__ = self._course.error
+        return error

@@ -1,0 +1,202 @@
+"""An `HMM`'s queries, on data as people hold it. `Queries` says what each one computes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fasthmm.arrays import Floats
+from fasthmm.data.sequences import Sequences
+from fasthmm.data.table import Table
+from fasthmm.emissions import Family
+from fasthmm.inference import checks
+from fasthmm.inference.algorithms import last_filter
+from fasthmm.model.forecast import Forecast
+from fasthmm.model.online import OnlineFilter
+from fasthmm.model.queries import Queries
+from fasthmm.model.residuals import pseudo_residuals
+
+
+class Answers(Queries):
+    """Each query reads its arguments as `score` says, and answers in the form of the data."""
+
+    emissions: Family
+    columns: tuple[str, ...] | None
+
+    def _taken(
+        self, X: Any, lengths: Any, groups: Any, states: Any, weights: Any = None
+    ) -> tuple[Table, Sequences]:
+        with Table(X, lengths, groups, states, self.columns) as table:
+            family = self.emissions
+            return table, table.shard(family.coded(table), family.read, family.n_states, weights)
+
+    def score(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        states: Any = None,
+        sample_weight: Any = None,
+        n_jobs: int | None = None,
+    ) -> float:
+        """Compute the log-likelihood of all the sequences together; -inf if one is impossible.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, D) or (n,), Series, data frame, or a list of those
+            A list has one for each sequence, unless it is flat or holds equally long lists of
+            numbers, which are rows. NaN, None and masked entries are missing. A frame's columns are
+            matched by name.
+        lengths : array-like of shape (n_sequences,), optional
+            How the n steps are cut into sequences. By default they are one.
+        groups : str or array-like of shape (n,), optional
+            Or each row's sequence, or the column that holds it. A group's rows need not be
+            adjacent. Groups count in the order of their first rows.
+        states : str or array-like of shape (n,), optional
+            Each step's state, or the column that holds it; -1 or missing where it is unknown.
+        sample_weight : array-like of shape (n_sequences,), optional
+            How many times each sequence counts.
+        n_jobs : int, optional
+            The most threads to use; by default every core.
+        """
+        table, shard = self._taken(X, lengths, groups, states)
+        with table:
+            return super().score(shard, sample_weight=sample_weight, n_jobs=n_jobs)
+
+    def score_sequences(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        states: Any = None,
+        n_jobs: int | None = None,
+    ) -> Floats:
+        """Compute the log-likelihood of each sequence, (n_sequences,)."""
+        table, shard = self._taken(X, lengths, groups, states)
+        with table:
+            return super().score_sequences(shard, n_jobs=n_jobs)
+
+    def _by_state(self, table: Table, rows: Floats, out: Floats | None) -> Any:
+        return table.shaped(rows, range(rows.shape[1])) if out is None else table.restored(rows)
+
+    def score_samples(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        states: Any = None,
+        out: Floats | None = None,
+        n_jobs: int | None = None,
+    ) -> tuple[float, Any]:
+        """Compute the log-likelihood and the posteriors (n, K), into the array `out` if given."""
+        table, shard = self._taken(X, lengths, groups, states)
+        with table:
+            score, posteriors = super().score_samples(shard, out=out, n_jobs=n_jobs)
+        return score, self._by_state(table, posteriors, out)
+
+    def predict_proba(self, X: Any, lengths: Any = None, **options: Any) -> Any:
+        """Compute P(state at t | the whole sequence), (n, K), as `score_samples` does."""
+        return self.score_samples(X, lengths, **options)[1]
+
+    def filter_proba(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        states: Any = None,
+        out: Floats | None = None,
+        n_jobs: int | None = None,
+    ) -> Any:
+        """Compute P(state at t | observations up to t), (n, K), into the array `out` if given."""
+        table, shard = self._taken(X, lengths, groups, states)
+        with table:
+            return self._by_state(table, super().filter_proba(shard, out=out, n_jobs=n_jobs), out)
+
+    def decode(
+        self,
+        X: Any,
+        lengths: Any = None,
+        algorithm: str | None = None,
+        *,
+        groups: Any = None,
+        states: Any = None,
+        n_jobs: int | None = None,
+    ) -> tuple[float, Any]:
+        """Find the likeliest path (n,), or with "map" each likeliest state, and its score."""
+        table, shard = self._taken(X, lengths, groups, states)
+        with table:
+            score, path = super().decode(shard, None, algorithm, n_jobs=n_jobs)
+        return score, table.shaped(path, ["state"])
+
+    def predict(self, X: Any, lengths: Any = None, **options: Any) -> Any:
+        """Find the path (n,) that `decode` finds. It takes what that does."""
+        return self.decode(X, lengths, **options)[1]
+
+    def _one_sequence(self, X: Any, states: Any) -> Any:
+        table, shard = self._taken(X, None, None, states)
+        with table:
+            return super()._one_sequence(shard, None)
+
+    def aic(self, X: Any, lengths: Any = None, *, groups: Any = None) -> float:
+        """Compute Akaike's information criterion; lower is better."""
+        return -2 * self.score(X, lengths, groups=groups) + 2 * self._n_free_values()
+
+    def bic(self, X: Any, lengths: Any = None, *, groups: Any = None) -> float:
+        """Compute the Bayesian information criterion; lower is better."""
+        n_steps = max(1.0, self._taken(X, lengths, groups, None)[1].n_observed())
+        return (
+            -2 * self.score(X, lengths, groups=groups) + math.log(n_steps) * self._n_free_values()
+        )
+
+    def online(self, lag: int = 0) -> OnlineFilter:
+        """Begin to filter a stream, whose answers each wait for `lag` later observations."""
+        return OnlineFilter(self._model(), lag, strict=False)
+
+    def forecast(
+        self, X: Any, steps: int, lengths: Any = None, *, groups: Any = None, states: Any = None
+    ) -> Any:
+        """Forecast the `steps` that follow `X`.
+
+        Returns
+        -------
+        Forecast
+            For several sequences, a list of them; for `groups`, a dictionary.
+        """
+        table, shard = self._taken(X, lengths, groups, states)
+        model, steps = self._model(), checks.count_argument("steps", steps, 1)
+        with table:
+            last = last_filter(model._bound(shard, None))
+        ahead = np.where(
+            np.diff(shard.bounds)[:, np.newaxis] > 0, last @ model.transitions, model.start
+        )
+        return table.by_sequence([Forecast(model, first, steps, table.flat) for first in ahead])
+
+    def residuals(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        states: Any = None,
+        random_state: Any = 0,
+    ) -> Any:
+        """Compute one-step-ahead pseudo-residuals, which are standard normal if the model is right.
+
+        Each is the normal quantile of an observation's place in its forecast from the steps before.
+        For whole numbers, `random_state` draws that place from within the value's own probability.
+
+        Returns
+        -------
+        ndarray of shape (n, D) or (n,), in the form of `X`
+            NaN where a value is missing.
+        """
+        table, shard = self._taken(X, lengths, groups, states)
+        with table:
+            found = pseudo_residuals(
+                self._model(), shard, super().filter_proba(shard), random_state
+            )
+        return table.shaped(found[:, 0] if table.flat else found, table.columns or ["residual"])
