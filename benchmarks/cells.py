@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from benchmarks import contenders as by
-from benchmarks.jobs import chains, clusters, estimators, processes, tagging
+from benchmarks.jobs import chains, clusters, estimators, processes, tagging, whole
 from benchmarks.jobs.corpora import MADE_UP, TREEBANKS
 from benchmarks.jobs.job import Job
 from benchmarks.jobs.models import Data
@@ -18,6 +18,7 @@ GRID_STEPS = {2: 400_000, 4: 400_000, 16: 200_000, 64: 40_000, 256: 4_000}
 EM_ITERATIONS = 3
 FILE_TOKENS = {"tokens": 30e6, "text": 10e6, "conllu": 10e6}
 
+_SEQUENCE_OPERATIONS = (*OPERATIONS, "filter_proba", "predict_proba")
 # Ratios near a hardware limit need calm calls, so such cells get more turns.
 _TURNS, _PATIENT_TURNS = 5, 25
 # hmmlearn's log mode would take most of a sweep's time, and the grid already shows it.
@@ -30,6 +31,7 @@ QUICK = (
     *("family/score/long", "family/fit/long", "banded", "online", "chain/simulate/K100"),
     *("tagger", "files/made-up", "accuracy/made-up", "accuracy/upos/hu_szeged"),
     *("startup/warm/viterbi", "memory/fit", "long/memory/fit"),
+    *("whole/classroom", "whole/word"),
 )
 
 Rivals = Sequence[by.Contender]
@@ -61,7 +63,8 @@ def _method(name: str, operation: str, data: Data, rivals: Rivals, n_iter: int =
 def _methods(name: str, data: Data, rivals: Rivals, n_iter: int = 1) -> Iterator[Cell]:
     for shape, op in product(SHAPES, OPERATIONS):
         # hmmlearn's modes share one Viterbi routine, unless one of them is accelerated.
-        chosen = [who for who in rivals if op != "decode" or who != by.LOG or by.FAST_LOG in rivals]
+        twice = op == "decode" and by.SCALING in rivals and by.FAST_LOG not in rivals
+        chosen = [who for who in rivals if not (twice and who == by.LOG)]
         path = name.replace("/", f"/{op}/{shape}/")
         yield _method(path, op, data._replace(shape=shape), chosen, n_iter)
 
@@ -117,6 +120,42 @@ def _features() -> Iterator[Cell]:
         yield Cell(f"startup/cold/{name}", partial(processes.start_up, name, cold=True), turns=1)
 
 
+def _whole(seed: int) -> Iterator[Cell]:
+    for name, program in whole.PROGRAMS.items():
+        yield Cell(f"whole/{name}", partial(whole.job, program, seed), by.HMMLEARN)
+    for n in 10, 30, 100, 1000, 10_000:
+        for name, program in whole.short_programs(n).items():
+            job = partial(whole.job, program, seed, decodes=False)
+            yield Cell(f"short-fit/{name}/T{n}", job, by.HMMLEARN)
+    for family in "categorical", "gaussian":
+        job = partial(estimators.iteration, Data(2, 200, family=family, n_symbols=6), 100)
+        yield Cell(f"iteration/{family}", job, [by.SCALING])
+    yield Cell("start/gaussian", partial(whole.same_starts, 300, seed), unit="%", turns=1)
+
+
+def _hard_cases(scale: float) -> Iterator[Cell]:
+    for k, op in [*product([4], _SEQUENCE_OPERATIONS), *product([16], OPERATIONS)]:
+        data = Data(k, int(scale * 1e7), chain="sticky")
+        yield _method(f"sequence/{op}/K{k}", op, data, [by.TWO_THREADS])
+    # The data say so little that no state is ever ruled out, and hmmlearn's scaling stays exact.
+    faint = Data(4, int(scale * 1e6), contrast=0.01)
+    kinds = {c: faint._replace(chain=c) for c in ("identity", "cycle", "left-to-right")}
+    kinds["nearly-reducible"] = faint._replace(chain="nearly-reducible")
+    kinds["uninformative"] = faint._replace(chain="slow", contrast=0)
+    for op in "score", "predict_proba", "decode", "fit":
+        for kind, data in kinds.items():
+            yield _method(f"unforgetting/{op}/{kind}", op, data, [by.SCALING])
+        # Here states are ruled out, and come back; only the log mode follows that.
+        data = Data(4, int(scale * 1e5), chain="left-to-right")
+        yield _method(f"unforgetting/{op}/left-to-right-clear", op, data, [by.LOG])
+    for k, n in (4, 100_000), (16, 20_000), (64, 4_000):
+        data = Data(k, n, family="gaussian", n_features=8, chain="filled", fill=1e-300)
+        yield from _methods(f"tiny/transitions-K{k}", data, [by.MILDER, by.LOG])
+        data = Data(k, n, chain="sticky", fill=1e-300, gaps=True)
+        yield from _methods(f"tiny/emissions-K{k}", data, [by.MILDER, by.LOG])
+    yield from _methods("edge/K17", Data(17, 200_000), [by.SIXTEEN, by.SCALING], EM_ITERATIONS)
+
+
 def _tagger(split: str) -> Iterator[Cell]:
     yield Cell("tagger/train/guesser", partial(tagging.training, MADE_UP))
     for smoothing in "guesser", "add-alpha":
@@ -162,14 +201,16 @@ def within(cells: dict[str, Any], patterns: Sequence[str]) -> dict[str, Any]:
     return {name: cell for name, cell in cells.items() if any(fnmatchcase(name, g) for g in globs)}
 
 
-def select(patterns: Sequence[str], scale: float = 1) -> list[Cell]:
+def select(patterns: Sequence[str], scale: float = 1, seed: int = 0) -> list[Cell]:
     """Return the cells that any pattern names; all of them if there is no pattern.
 
     A `scale` below 1 shrinks the large cells. It also puts the dev splits in place of the test
-    splits, so that no change is ever judged on those.
+    splits, so that no change is ever judged on those. Another `seed` gives the whole jobs other
+    data and other starts.
     """
     split = "test" if scale == 1 else "dev"
-    parts = _categorical(), _families(), _features(), _tagger(split), _large(scale)
+    kernels = _categorical(), _families(), _features(), _hard_cases(scale)
+    parts = _whole(seed), *kernels, _tagger(split), _large(scale)
     cells = {cell.name: cell for part in parts for cell in part}
     if unknown := [pattern for pattern in patterns if not within(cells, [pattern])]:
         raise ValueError(f"no cell matches {unknown[0]!r}; the groups are {', '.join(GROUPS)}")

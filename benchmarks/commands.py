@@ -22,6 +22,7 @@ PAGES = ("performance.md", "tagger-performance.md", "scale.md")
 
 Cells = Annotated[list[str], Argument(help="Groups, cells or globs, as in 'grid/*/short'.")]
 Scale = Annotated[float, Option(min=0.001, max=1, help="Below 1: smaller inputs, and dev splits.")]
+Seed = Annotated[int, Option(min=0, help="Above 0: other data for the whole jobs.")]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.info.help = "Measure fasthmm beside its peers, and track its speed across commits."
@@ -42,11 +43,13 @@ def run(
     alone: Annotated[bool, Option("--alone", help="Leave out every peer.")] = False,
     publish: Annotated[bool, Option("--publish", help="Rewrite the fully measured pages.")] = False,
     scale: Scale = 1,
+    seed: Seed = 0,
 ) -> None:
-    """Measure cells, print the figures, and store those of full size under the current commit."""
-    if publish and scale != 1:
-        raise ValueError("only a run of full size can be published")
-    chosen, current, failed = select(cells, scale), store.Run.begin(Repository(ROOT)), False
+    """Measure cells, print the figures, and store the standard ones under the current commit."""
+    standard = scale == 1 and seed == 0
+    if publish and not standard:
+        raise ValueError("only a run of full size, with the seed 0, can be published")
+    chosen, current, failed = select(cells, scale, seed), store.Run.begin(Repository(ROOT)), False
     rivals = [] if alone else available_rivals(chosen, skip, current.versions)
     silence_libraries()
     for i, cell in enumerate(chosen, 1):
@@ -62,7 +65,7 @@ def run(
         if rows := within(current.results, [group]):
             print(tables.summary(group, rows), end="\n\n")
     print(f"Measured on {current.machine}.")
-    if current.results and scale == 1:
+    if current.results and standard:
         current, path = store.save(current, HOME / "runs")
         _notify(f"stored in {path}")
     if failed:
@@ -92,9 +95,10 @@ def compare(
     quick: Annotated[bool, Option("--quick", help="Take a few cells of every kind.")] = False,
     markdown: Annotated[Path | None, Option(help="Also write the table to this file.")] = None,
     scale: Scale = 0.1,
+    seed: Seed = 0,
 ) -> None:
     """Hold the working tree against a revision; exit with 1 if it is slower or less accurate."""
-    chosen, repository = select([*cells, *(QUICK if quick else [])], scale), Repository(ROOT)
+    chosen, repository = select([*cells, *(QUICK if quick else [])], scale, seed), Repository(ROOT)
     commit = repository.resolve(f"{revision}^{{commit}}")
     evidence = compare_trees(repository.export(commit, HOME / "trees"), ROOT, chosen, _notify)
     table = comparison_table(commit[:7], evidence)

@@ -41,6 +41,8 @@ TWO_THREADS = Contender("fasthmm, 2 threads", threads=2)
 TWO_WORKERS = Contender("fasthmm, 2 workers", threads=2)
 DENSE = Contender("fasthmm, dense", least_calls=2)
 SHORTER = Contender("fasthmm, 1e6 steps")
+SIXTEEN = Contender("fasthmm, 16 states")
+MILDER = Contender("fasthmm, 1e-10")
 PEAK = Contender("peak")
 SCALING = Contender("hmmlearn scaling", "hmmlearn", "scaling", least_calls=2)
 # Its lattices lose digits as a sequence grows.
@@ -64,5 +66,5 @@ TRACKED = (OURS, TWO_THREADS, TWO_WORKERS, *ACCELERATED)
 FASTER_MODE = "hmmlearn's faster mode"
 TEAMS = {FASTER_MODE: [SCALING.name, LOG.name], "the fastest peer": [who.name for who in PEERS]}
 # A variant's gain is over its base. Against any other rival, the gain is ours.
-BASES = {who.name: OURS.name for who in (TWO_THREADS, TWO_WORKERS, SHORTER)}
+BASES = {who.name: OURS.name for who in (TWO_THREADS, TWO_WORKERS, SHORTER, SIXTEEN, MILDER)}
 BASES |= {FAST_SCALING.name: SCALING.name, FAST_LOG.name: LOG.name}

@@ -58,7 +58,8 @@ def _first_calls(calls: dict[Contender, Call]) -> dict[Contender, float]:
         if ours := call.same_as and call.same_as(OURS):
             reference = ours.answer(ours.run())
         checked = who != OURS and answers[who] is not None
-        tolerance = call.tolerance + who.tolerance
+        # No bit may depend on the number of threads.
+        tolerance = 0 if who.threads > 1 else call.tolerance + who.tolerance
         if checked and (fault := disagreement(answers[who], reference, tolerance)):
             raise AssertionError(f"{who.name} disagrees with fasthmm: {fault}")
     return costs

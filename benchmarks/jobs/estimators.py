@@ -15,9 +15,15 @@ from benchmarks.jobs.models import Data, problem
 _ANSWERS = {
     "score": lambda result: {"log-likelihood": result},
     "decode": lambda result: {"log-probability": result[0], "path": result[1]},
+    "filter_proba": lambda result: {"filtered": result},
     "predict_proba": lambda result: {"posteriors": result},
 }
-_OTHER_DATA = {by.DENSE: {"chain": "filled"}, by.SHORTER: {"n_steps": 10**6}}
+# Variants that do another job, for its time alone.
+_OTHER_DATA = {
+    by.SHORTER: {"n_steps": 10**6},
+    by.SIXTEEN: {"n_states": 16},
+    by.MILDER: {"fill": 1e-10},
+}
 
 
 def _fitted(model: Any) -> dict[str, Any]:
@@ -41,7 +47,7 @@ def multiply_adds(operation: str, data: Data) -> int:
 
 
 def method(operation: str, data: Data, who: Contender, n_iter: int = 1) -> Call:
-    """`score`, `decode`, `predict_proba`, or `n_iter` iterations of `fit` from given parameters."""
+    """Call a query of an estimator with given parameters, or `n_iter` iterations of its `fit`."""
     if who == by.DYNAMAX:
         from benchmarks.jobs import dynamax
 
@@ -52,7 +58,10 @@ def method(operation: str, data: Data, who: Contender, n_iter: int = 1) -> Call:
         # This mode is the slower here, and a part of the job already takes it seconds.
         part = partial(method, operation, data._replace(n_steps=data.n_steps // 5))
         return part(who)._replace(same_as=part)
-    data = data._replace(**_OTHER_DATA.get(who, {}))
+    if who in _OTHER_DATA:
+        call = _prepare(operation, data._replace(**_OTHER_DATA[who]), who, n_iter)
+        return Call(call.run, size=call.size)
+    data = data._replace(chain="filled") if who == by.DENSE else data
     call = _prepare(operation, data, who, n_iter)
     if who == by.PEAK:
         from benchmarks.jobs import peak
@@ -66,7 +75,12 @@ def method(operation: str, data: Data, who: Contender, n_iter: int = 1) -> Call:
                 return call.run()
 
         return call._replace(run=run)
-    return Call(call.run, size=call.size) if who == by.SHORTER else call
+    return call
+
+
+def iteration(data: Data, n_iter: int, who: Contender) -> Call:
+    """Run so many iterations of `fit` that each one's own cost is what counts."""
+    return method("fit", data, who, n_iter)._replace(size=n_iter)
 
 
 def default_fit(data: Data, who: Contender) -> Call:

@@ -10,8 +10,8 @@ from scipy import sparse
 from benchmarks.contenders import Contender
 
 _EQUAL_LENGTH, _N_MIX, _N_TRIALS = 20, 3, 20
-# Fills a banded matrix's zeros, yet moves no answer by more than the tolerance.
-_FILL = 1e-40
+# A chain that leaves a state this rarely remembers it for most of a long sequence.
+_RARELY = 1e-6
 
 
 class Problem(NamedTuple):
@@ -22,7 +22,12 @@ class Problem(NamedTuple):
 
 
 class Data(NamedTuple):
-    """A model and a batch. `shape` is "long", "short" (5 to 35 steps) or "equal" (20 steps)."""
+    """A model and a batch. `shape` is "long", "short" (5 to 35 steps) or "equal" (20 steps).
+
+    `fill` stands for the zeros of a "filled" chain and, with `gaps`, for every other symbol's
+    probability. Its default moves no answer by more than the tolerance. A `contrast` below 1 makes
+    the states' symbols more alike, and at 0 they are the same.
+    """
 
     n_states: int
     n_steps: int
@@ -33,13 +38,16 @@ class Data(NamedTuple):
     n_symbols: int = 1000
     symbol_type: str = "int64"
     chain: str = "random"
+    fill: float = 1e-40
+    gaps: bool = False
+    contrast: float = 1
 
 
 @functools.lru_cache(maxsize=2)
 def problem(data: Data) -> Problem:
     """Draw the parameters and observations."""
     rng, k = np.random.default_rng(0), data.n_states
-    parameters = {"startprob_": _rows(rng, k), "transmat_": _CHAINS[data.chain](rng, k)}
+    parameters = {"startprob_": _rows(rng, k), "transmat_": _transitions(data, rng)}
     name, settings, emissions, X = _emissions(data, rng)
 
     def model(who: Contender, **options: Any) -> Any:
@@ -62,11 +70,22 @@ def _band(rng: np.random.Generator, k: int) -> sparse.csr_array:
     return sparse.csr_array((_rows(rng, k, 3).ravel(), ahead.ravel(), 3 * np.arange(k + 1)))
 
 
-_CHAINS = {
-    "random": lambda rng, k: _rows(rng, k, k),
-    "banded": _band,
-    "filled": lambda rng, k: _band(rng, k).toarray() + _FILL,
-}
+def _transitions(data: Data, rng: np.random.Generator) -> Any:
+    k = data.n_states
+    if data.chain in ("banded", "filled"):
+        return _band(rng, k) if data.chain == "banded" else _band(rng, k).toarray() + data.fill
+    moves, same, half = _rows(rng, k, k), np.eye(k), np.arange(k) < k // 2
+    if data.chain == "random":
+        return moves
+    weights = {
+        "sticky": 0.95 * same + 0.05 * moves,
+        "identity": same,
+        "cycle": np.roll(same, 1, axis=1),
+        "left-to-right": same + _RARELY * np.eye(k, k=1),
+        "nearly-reducible": moves * np.where(half[:, None] == half, 1, _RARELY**2),
+        "slow": same + _RARELY * moves,
+    }[data.chain]
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _lengths(data: Data, rng: np.random.Generator) -> np.ndarray | None:
@@ -81,7 +100,10 @@ def _emissions(data: Data, rng: np.random.Generator) -> tuple[str, dict, dict, n
     """Return the family's estimator, its settings, its emission parameters and observations."""
     k, n, d = data.n_states, data.n_steps, data.n_features
     if data.family == "categorical":
-        odds = _rows(rng, k, data.n_symbols)
+        odds = data.contrast * _rows(rng, k, data.n_symbols) + (1 - data.contrast) / data.n_symbols
+        if data.gaps:
+            odds[::2, ::2] = odds[1::2, 1::2] = data.fill
+            odds /= odds.sum(axis=1, keepdims=True)
         X = rng.integers(data.n_symbols, size=(n, 1), dtype=data.symbol_type)
         return "CategoricalHMM", {"n_features": data.n_symbols}, {"emissionprob_": odds}, X
     if data.family == "multinomial":
