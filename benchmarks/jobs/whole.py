@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.contenders import SCALING, Contender
+from benchmarks.contenders import OURS, SCALING, Contender
 from benchmarks.jobs.job import Answer, Call, disagreement
 
 _STAY = 0.95
-_PARAMETERS = "startprob_ transmat_ emissionprob_ lambdas_ means_ covars_ weights_".split()
+_EMISSIONS = ("emissionprob_", "lambdas_", "means_", "covars_", "weights_")
+_PARAMETERS = ("startprob_", "transmat_", *_EMISSIONS)
 # Rounding differs between the libraries, and up to a hundred iterations carry it along.
 _TOLERANCE = 1e-6
 
@@ -101,6 +102,12 @@ class Program(NamedTuple):
     given: Callable[[int], dict[str, np.ndarray]] = lambda _: {}
     fits: bool = True
 
+    def model(self, who: Contender, parameters: Mapping[str, np.ndarray], seed: int = 0) -> Any:
+        model = who.estimator(self.estimator, self.n_states, random_state=seed, **self.options)
+        for name, value in parameters.items():
+            setattr(model, name, value.copy())
+        return model
+
 
 _FULL = {"covariance_type": "full"}
 _WORD = 5, _utterances, (60, 13)
@@ -133,11 +140,16 @@ def _parameters(model: Any) -> dict[str, Any]:
     return {name: getattr(model, name) for name in _PARAMETERS if hasattr(model, name)}
 
 
-def _ending(model: Any, decoded: tuple[float, np.ndarray] | None) -> Answer:
-    ending = _parameters(model)
-    if model.monitor_.history:
-        ending |= {"iterations": model.monitor_.iter, "log-likelihood": model.monitor_.history[-1]}
-    return ending | ({"log-probability": decoded[0], "path": decoded[1]} if decoded else {})
+def _check_path(program: Program, model: Any, batch: tuple, path: np.ndarray) -> None:
+    """Hold a path against hmmlearn's under the same parameters.
+
+    Symbols make paths tie, so the last bits in which two fits differ can choose another one.
+    """
+    parameters = _parameters(model)
+    if program.estimator == "GaussianHMM" and model.covariance_type == "diag":
+        parameters["covars_"] = model.covars_.diagonal(axis1=1, axis2=2)
+    if differing := np.count_nonzero(program.model(SCALING, parameters).predict(*batch) != path):
+        raise AssertionError(f"the path differs from hmmlearn's at {differing} steps")
 
 
 def job(program: Program, seed: int, who: Contender, decodes: bool = True) -> Call:
@@ -145,21 +157,26 @@ def job(program: Program, seed: int, who: Contender, decodes: bool = True) -> Ca
     batches = program.draw(np.random.default_rng(seed), program.n_states, *program.sizes)
     given = program.given(program.n_states)
 
-    def one(X: np.ndarray, lengths: np.ndarray | None) -> tuple:
-        model = who.estimator(
-            program.estimator, program.n_states, random_state=seed, **program.options
-        )
-        for name, value in given.items():
-            setattr(model, name, value.copy())
+    def one(batch: tuple) -> tuple:
+        model = program.model(who, given, seed)
         if program.fits:
-            model.fit(X, lengths)
-        return model, model.decode(X, lengths) if decodes else None
+            model.fit(*batch)
+        return model, model.decode(*batch) if decodes else None
 
     def answer(results: list[tuple]) -> Answer:
-        endings = enumerate(_ending(*result) for result in results)
-        return {f"{name} {i}": part for i, ending in endings for name, part in ending.items()}
+        parts = {}
+        for i, (batch, (model, decoded)) in enumerate(zip(batches, results, strict=True)):
+            ending, monitor = _parameters(model), model.monitor_
+            if program.fits:
+                ending |= {"iterations": monitor.iter, "log-likelihood": monitor.history[-1]}
+            if decoded:
+                ending["log-probability"] = decoded[0]
+            if decoded and who == OURS:
+                _check_path(program, model, batch, decoded[1])
+            parts |= {f"{name} in batch {i}": part for name, part in ending.items()}
+        return parts
 
-    return Call(lambda: [one(*batch) for batch in batches], answer, tolerance=_TOLERANCE)
+    return Call(lambda: [*map(one, batches)], answer, tolerance=_TOLERANCE)
 
 
 def _start_problem(rng: np.random.Generator) -> tuple[int, np.ndarray]:
@@ -170,7 +187,7 @@ def _start_problem(rng: np.random.Generator) -> tuple[int, np.ndarray]:
 
 
 def same_starts(n_problems: int, seed: int, who: Contender) -> Call:
-    """Find the percentage of seeded problems on which `GaussianHMM` starts where hmmlearn's does."""
+    """Find the percentage of seeded problems where `GaussianHMM` starts as hmmlearn's does."""
 
     def same(number: int) -> bool:
         k, X = _start_problem(np.random.default_rng([seed, number]))
