@@ -139,8 +139,8 @@ def _hard_cases(scale: float) -> Iterator[Cell]:
         yield _method(f"sequence/{op}/K{k}", op, data, [by.TWO_THREADS])
     # The data say so little that no state is ever ruled out, and hmmlearn's scaling stays exact.
     faint = Data(4, int(scale * 1e6), contrast=0.01)
-    kinds = {c: faint._replace(chain=c) for c in ("identity", "cycle", "left-to-right")}
-    kinds["nearly-reducible"] = faint._replace(chain="nearly-reducible")
+    memories = "identity", "cycle", "left-to-right", "nearly-reducible"
+    kinds = {chain: faint._replace(chain=chain) for chain in memories}
     kinds["uninformative"] = faint._replace(chain="slow", contrast=0)
     for op in "score", "predict_proba", "decode", "fit":
         for kind, data in kinds.items():
@@ -149,7 +149,7 @@ def _hard_cases(scale: float) -> Iterator[Cell]:
         data = Data(4, int(scale * 1e5), chain="left-to-right")
         yield _method(f"unforgetting/{op}/left-to-right-clear", op, data, [by.LOG])
     for k, n in (4, 100_000), (16, 20_000), (64, 4_000):
-        data = Data(k, n, family="gaussian", n_features=8, chain="filled", fill=1e-300)
+        data = Data(k, n, family="gaussian", chain="stuck", fill=1e-300)
         yield from _methods(f"tiny/transitions-K{k}", data, [by.MILDER, by.LOG])
         data = Data(k, n, chain="sticky", fill=1e-300, gaps=True)
         yield from _methods(f"tiny/emissions-K{k}", data, [by.MILDER, by.LOG])

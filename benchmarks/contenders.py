@@ -66,5 +66,5 @@ TRACKED = (OURS, TWO_THREADS, TWO_WORKERS, *ACCELERATED)
 FASTER_MODE = "hmmlearn's faster mode"
 TEAMS = {FASTER_MODE: [SCALING.name, LOG.name], "the fastest peer": [who.name for who in PEERS]}
 # A variant's gain is over its base. Against any other rival, the gain is ours.
-BASES = {who.name: OURS.name for who in (TWO_THREADS, TWO_WORKERS, SHORTER, SIXTEEN, MILDER)}
+BASES = {who.name: OURS.name for who in (TWO_THREADS, TWO_WORKERS, SHORTER)}
 BASES |= {FAST_SCALING.name: SCALING.name, FAST_LOG.name: LOG.name}

@@ -24,9 +24,9 @@ class Problem(NamedTuple):
 class Data(NamedTuple):
     """A model and a batch. `shape` is "long", "short" (5 to 35 steps) or "equal" (20 steps).
 
-    `fill` stands for the zeros of a "filled" chain and, with `gaps`, for every other symbol's
-    probability. Its default moves no answer by more than the tolerance. A `contrast` below 1 makes
-    the states' symbols more alike, and at 0 they are the same.
+    `fill` stands for the zeros of a "filled" band or a "stuck" identity and, with `gaps`, for every
+    other symbol's probability. Its default moves no answer of the band by more than the tolerance.
+    A `contrast` below 1 makes the states' symbols more alike, and at 0 they are the same.
     """
 
     n_states: int
@@ -80,6 +80,7 @@ def _transitions(data: Data, rng: np.random.Generator) -> Any:
     weights = {
         "sticky": 0.95 * same + 0.05 * moves,
         "identity": same,
+        "stuck": same + data.fill,
         "cycle": np.roll(same, 1, axis=1),
         "left-to-right": same + _RARELY * np.eye(k, k=1),
         "nearly-reducible": moves * np.where(half[:, None] == half, 1, _RARELY**2),

@@ -52,6 +52,15 @@ def test_a_contender_with_other_inputs_is_held_against_ours_on_those():
         measure(claim(ours, 1), [by.DYNAMAX])
 
 
+def test_two_threads_must_give_the_same_bits():
+    def job(who):
+        return Call(list, lambda _: {"x": 1.0 if who == by.OURS else np.nextafter(1.0, 2)})
+
+    assert measure(Cell("c", job, [by.SCALING], turns=1), [by.SCALING])
+    with pytest.raises(AssertionError, match="2 threads disagrees"):
+        measure(Cell("c", job, [by.TWO_THREADS], turns=1), [by.TWO_THREADS])
+
+
 def test_the_best_turn_counts_and_the_first_is_kept_apart():
     figures = iter([9, 2])
     call = Call(lambda: next(figures, 3), size=10, figure=float)
@@ -101,6 +110,11 @@ def test_a_missing_treebank_is_named(monkeypatch, tmp_path):
     [
         *("length/fit/T10", "call/decode/K4", "lattice/backward/K256", "online/categorical"),
         *("accuracy/made-up", "files/made-up/tokens", "long/time/score", "long/memory/score"),
+        *(
+            "sequence/filter_proba/K4",
+            "unforgetting/decode/cycle",
+            "tiny/score/long/transitions-K4",
+        ),
     ],
 )
 def test_real_cells_agree_with_their_rivals(name):

@@ -86,7 +86,9 @@ def test_publishing_rewrites_every_table_and_plot_and_no_prose(tmp_path, name):
     assert page.publish(run_of(CELLS.values()), path, print)
     after = path.read_text(encoding="utf-8")
 
-    generated = re.compile(r"(?ms)(?<=-->\n)(?:\||The peak is).*?(?=<!-- end)|^Measured on [^\n]*")
+    generated = re.compile(
+        r"(?ms)(?<=-->\n)(?:\||The peak is|Not measured).*?(?=<!-- end)|^Measured on [^\n]*"
+    )
     old, new = generated.findall(before), generated.findall(after)
     assert len(old) == len(new) == before.count("<!-- end -->") + 1
     assert not set(old) & set(new)
