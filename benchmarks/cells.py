@@ -148,8 +148,8 @@ def _hard_cases(scale: float) -> Iterator[Cell]:
         # Here states are ruled out, and come back; only the log mode follows that.
         data = Data(4, int(scale * 1e5), chain="left-to-right")
         yield _method(f"unforgetting/{op}/left-to-right-clear", op, data, [by.LOG])
-    for k, n in (4, 100_000), (16, 20_000), (64, 4_000):
-        data = Data(k, n, family="gaussian", chain="stuck", fill=1e-300)
+    for k, n in (4, 100_000), (16, 20_000), (64, 20_000):
+        data = Data(k, n, family="gaussian", n_features=8, chain="stuck", fill=1e-300)
         yield from _methods(f"tiny/transitions-K{k}", data, [by.MILDER, by.LOG])
         data = Data(k, n, chain="sticky", fill=1e-300, gaps=True)
         yield from _methods(f"tiny/emissions-K{k}", data, [by.MILDER, by.LOG])

@@ -118,7 +118,11 @@ def _emissions(data: Data, rng: np.random.Generator) -> tuple[str, dict, dict, n
     if data.covariance == "full":
         tilts = rng.normal(scale=0.3, size=(*shape, d, d))
         covars = covars[..., None] * np.eye(d) + tilts @ np.swapaxes(tilts, -1, -2)
-    X = rng.choice(means.reshape(-1, d), n) + rng.normal(size=(n, d))
+    centres = rng.choice(means.reshape(-1, d), n)
+    if data.chain == "stuck":
+        # Only a long run of its own data draws such a chain into a state.
+        centres = means[np.arange(n) * k // n]
+    X = centres + rng.normal(size=(n, d))
     settings, normals = {"covariance_type": data.covariance}, {"means_": means, "covars_": covars}
     if data.family == "gmm":
         return "GMMHMM", settings | {"n_mix": _N_MIX}, normals | {"weights_": _rows(rng, *shape)}, X

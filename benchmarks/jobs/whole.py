@@ -88,7 +88,7 @@ class Program(NamedTuple):
     sizes : tuple of int
     options : mapping
         The estimator's arguments that are not defaults.
-    given : callable
+    given : callable, optional
         Returns the parameters that the user sets, from the number of states.
     fits : bool
         Whether `fit` comes before `decode`.
@@ -99,7 +99,7 @@ class Program(NamedTuple):
     draw: Callable[..., Batches]
     sizes: tuple[int, ...]
     options: Mapping[str, Any] = {}
-    given: Callable[[int], dict[str, np.ndarray]] = lambda _: {}
+    given: Callable[[int], dict[str, np.ndarray]] | None = None
     fits: bool = True
 
     def model(self, who: Contender, parameters: Mapping[str, np.ndarray], seed: int = 0) -> Any:
@@ -155,7 +155,7 @@ def _check_path(program: Program, model: Any, batch: tuple, path: np.ndarray) ->
 def job(program: Program, seed: int, who: Contender, decodes: bool = True) -> Call:
     """Run a program on data drawn from the seed, which is also the estimator's."""
     batches = program.draw(np.random.default_rng(seed), program.n_states, *program.sizes)
-    given = program.given(program.n_states)
+    given = program.given(program.n_states) if program.given else {}
 
     def one(batch: tuple) -> tuple:
         model = program.model(who, given, seed)

@@ -1,4 +1,5 @@
 import ast
+import pickle
 import re
 from itertools import groupby
 from pathlib import Path
@@ -80,8 +81,12 @@ def test_selection():
         "grid/fit/long/K2",
     ]
     assert 30 < len(select(QUICK)) < len(select([])) == len(CELLS)
-    with pytest.raises(ValueError, match="no cell matches 'gird'; the groups are grid"):
+    with pytest.raises(ValueError, match=r"no cell matches 'gird'; the groups are .*grid"):
         select(["gird"])
+
+
+def test_every_cell_can_be_sent_to_the_processes_that_compare():
+    assert list(pickle.loads(pickle.dumps(CELLS))) == list(CELLS)
 
 
 def test_a_missing_peer_is_reported_and_skipped(capsys):
