@@ -124,7 +124,7 @@ def fit_many(
         options["random_state"] = int(
             np.random.default_rng(options["random_state"]).integers(2**63)
         )
-    found: dict[Any, Fit | ValueError] = dict.fromkeys(keyed)  # type: ignore[arg-type]
+    found: dict[Any, Any] = dict.fromkeys(keyed)
 
     def one(key: Any) -> None:
         try:
