@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from benchmarks import contenders as by
-from benchmarks.jobs import chains, clusters, estimators, processes, tagging, whole
+from benchmarks.jobs import chains, clusters, estimators, processes, search, tagging, whole
 from benchmarks.jobs.corpora import MADE_UP, TREEBANKS
 from benchmarks.jobs.job import Job
 from benchmarks.jobs.models import Data
@@ -133,6 +133,13 @@ def _whole(seed: int) -> Iterator[Cell]:
     yield Cell("start/gaussian", partial(whole.same_starts, 300, seed), unit="%", turns=1)
 
 
+def _search(seed: int) -> Iterator[Cell]:
+    for kind in "volatility", "overlap", "units", "many", "counts", "symbols", "cycle":
+        yield Cell(f"found/{kind}", partial(search.found, kind, seed), [by.SCALING], "%", turns=1)
+        yield Cell(f"search/{kind}", partial(search.timed, kind, seed), [by.SCALING], turns=2)
+    yield Cell("fit-many/T500", partial(search.many, 1000, seed), [by.SCALING, by.TWO_THREADS])
+
+
 def _hard_cases(scale: float) -> Iterator[Cell]:
     for k, op in [*product([4], _SEQUENCE_OPERATIONS), *product([16], OPERATIONS)]:
         data = Data(k, int(scale * 1e7), chain="sticky")
@@ -210,7 +217,7 @@ def select(patterns: Sequence[str], scale: float = 1, seed: int = 0) -> list[Cel
     """
     split = "test" if scale == 1 else "dev"
     kernels = _categorical(), _families(), _features(), _hard_cases(scale)
-    parts = _whole(seed), *kernels, _tagger(split), _large(scale)
+    parts = _whole(seed), _search(seed), *kernels, _tagger(split), _large(scale)
     cells = {cell.name: cell for part in parts for cell in part}
     if unknown := [pattern for pattern in patterns if not within(cells, [pattern])]:
         raise ValueError(f"no cell matches {unknown[0]!r}; the groups are {', '.join(GROUPS)}")

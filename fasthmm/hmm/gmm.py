@@ -1,5 +1,6 @@
 """The estimator for a mixture of normal distributions a state."""
 
+import functools
 from typing import Any, ClassVar
 
 import numpy as np
@@ -112,14 +113,14 @@ class GMMHMM(NormalHMM):
         """Cluster the rows into states, and each state's rows into components."""
         seed = legacy_seed(self.random_state)
         centres, members = kmeans.clusters(rows, self.n_components, seed, self.n_jobs)
-        stream, means = legacy_stream(seed), []
+        stream, means = functools.cache(lambda: legacy_stream(seed)), []
         for state in range(self.n_components):
             group = rows[members == state]
             if len(group) >= self.n_mix:
                 means.append(kmeans.clusters(group, self.n_mix, seed, self.n_jobs)[0])
             else:
                 spread = covariance if covariance.ndim == 2 else np.atleast_2d(np.cov(rows.T))
-                means.append(stream.multivariate_normal(centres.mean(axis=0), spread, self.n_mix))
+                means.append(stream().multivariate_normal(centres.mean(axis=0), spread, self.n_mix))
         return np.array(means)
 
     def _following_labels(self, rows: Floats, labels: Ints, letters: str) -> dict[str, Any]:
