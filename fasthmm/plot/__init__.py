@@ -4,13 +4,20 @@ Each function draws on the `ax` that it is given, or on a new figure, and return
 """
 
 from fasthmm.plot.chain import transition_graph
+from fasthmm.plot.checking import residuals, selection
+from fasthmm.plot.distributions import densities
+from fasthmm.plot.forecasts import forecast
 from fasthmm.plot.sequences import convergence, posteriors, states
 from fasthmm.plot.tagging import confusion_matrix, smoothing_sweep, trellis
 
 __all__ = [
     "confusion_matrix",
     "convergence",
+    "densities",
+    "forecast",
     "posteriors",
+    "residuals",
+    "selection",
     "smoothing_sweep",
     "states",
     "transition_graph",
