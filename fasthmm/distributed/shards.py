@@ -22,15 +22,19 @@ _FIELDS = "X", "lengths", "states", "sample_weight"
 _FAN_IN = 8
 
 
-def fields_of(shard: Any) -> dict[str, Any]:
-    """A shard's arguments by name: from X alone, a tuple in `fit`'s order, or a mapping."""
+def fields_of(shard: Any, *others: str) -> dict[str, Any]:
+    """A shard's arguments by name: from X alone, a tuple in `fit`'s order, or a mapping.
+
+    A mapping may also have the `others`.
+    """
+    names = *_FIELDS, *others
     if isinstance(shard, tuple) and 0 < len(shard) <= len(_FIELDS):
         shard = dict(zip(_FIELDS, shard, strict=False))
     elif not isinstance(shard, Mapping | tuple):
         shard = {"X": shard}
-    if isinstance(shard, tuple) or "X" not in shard or not set(shard) <= set(_FIELDS):
-        raise ValueError(f"a shard is an array X, or a tuple or dictionary of {', '.join(_FIELDS)}")
-    return dict.fromkeys(_FIELDS) | dict(shard)
+    if isinstance(shard, tuple) or "X" not in shard or not set(shard) <= set(names):
+        raise ValueError(f"a shard is an array X, or a tuple or dictionary of {', '.join(names)}")
+    return dict.fromkeys(names) | dict(shard)
 
 
 def _on_shard(function: Callable[[Any], Result], index: int, shard: Any) -> Result:

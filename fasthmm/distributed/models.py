@@ -1,0 +1,54 @@
+"""One run of EM from an `HMM`, over shards."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from fasthmm.arrays import Bools
+from fasthmm.data.sequences import Sequences
+from fasthmm.distributed.shards import DaskCorpus, Shards, fields_of
+from fasthmm.errors import FitWarning, callers_level
+from fasthmm.fitting.runners import Course, Runners
+from fasthmm.fitting.search import _FINE
+from fasthmm.fitting.task import _first_start
+from fasthmm.kernels.search.climb import COLLAPSED, CONVERGED, STATUS
+from fasthmm.model.hmm import HMM
+from fasthmm.training.steps import Priors
+
+
+def _checked(shard: Any, model: HMM) -> Sequences | None:
+    X, lengths, states, weights, groups = fields_of(shard, "groups").values()
+    if not len(X):
+        return None
+    table, sequences = model._taken(X, lengths, groups, states, weights)
+    with table:
+        model.emissions.evidence(sequences)  # its checks, while rows still have the user's names
+    return sequences
+
+
+def _has_values(shard: Sequences) -> Bools:
+    values, missing = shard.data
+    return np.ones(values.shape[1], bool) if missing is None else np.any(~missing, axis=0)
+
+
+def fitted(model: HMM, shards: Shards) -> HMM:
+    """What ``fasthmm.fit(X, model).model`` is for all the shards together."""
+    corpus = DaskCorpus(shards.persisted(shards.mapped(_checked, model)))
+    corpus.refuse_weightless()
+    size = corpus.size()
+    if not (seen := corpus.total(_has_values)).all():
+        name = size.columns[seen.argmin()] if size.columns else int(seen.argmin())
+        raise ValueError(f"column {name!r} has no values in any shard; drop it")
+    start, stationary = _first_start("auto", model.transitions, model.start, size.n_counted == 1)
+    like = model.unchecked(start=start, columns=size.columns, stationary=stationary)
+    course = Course(like, corpus, Priors(stationary=stationary), None)
+    runners, (n_iter, tol) = Runners(course, course.theta[np.newaxis].copy()), _FINE
+    runners.advance(np.array([0]), n_iter, tol * size.unit)
+    if (status := runners.records[0, STATUS]) == COLLAPSED:
+        raise course.error or ValueError("a state collapsed; start from another model")
+    if status != CONVERGED:
+        message = f"EM has not converged in {n_iter:,} iterations; fit the result again to go on"
+        warnings.warn(message, FitWarning, stacklevel=callers_level())
+    found = course.model(runners.thetas[0])
+    return HMM(found.start, found.transitions, found.emissions, size.columns, stationary)
