@@ -18,6 +18,8 @@ FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 def run_python(block, names, page):
+    # Output may hold blank lines, without doctest's marker for them.
+    block = re.sub(r"\n\n(?=[^>\n])", "\n<BLANKLINE>\n", block)
     examples = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
     assert examples.examples, f"a Python block has no >>> line:\n{block}"
     report = []

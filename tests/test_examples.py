@@ -35,3 +35,9 @@ def test_custom_emissions(run):
 
 def test_own_family(run):
     assert sorted(run("own_family")["model"].emissions.scales) == pytest.approx([4, 60], 0.15)
+
+
+def test_earthquakes(run):
+    fit = run("earthquakes")["fit"]
+    assert fit.log_likelihood == pytest.approx(-329.4603, abs=1e-4)
+    assert fit.model.emissions.rates.ravel() == pytest.approx([13.146, 19.721, 29.714], abs=1e-3)
