@@ -1,7 +1,7 @@
 """One sequence as a user holds it: an array, a list, a Series or a data frame."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +57,9 @@ def as_array(values: Any) -> Array:
     if isinstance(values, np.ndarray):
         return values if np.ma.isMaskedArray(values) else np.asarray(values)
     checks.refuse_other_containers("X", values)
+    if isinstance(values, Mapping) or (isinstance(values, str) and len(values) > 1):
+        hint = "a data frame of it" if isinstance(values, Mapping) else "list(X) for its letters"
+        raise ValueError(f"X is a {type(values).__name__}; pass {hint}")
     try:
         array = np.asarray(values)
     except ValueError:
@@ -69,10 +72,12 @@ def part_of(X: Any, wanted: Sequence[str] | None, others: Sequence[Any]) -> Part
     if not isinstance(X, np.ndarray | list | tuple):
         import narwhals as nw
 
-        held = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+        held = nw.from_native(X, allow_series=True, pass_through=True)
         if isinstance(held, nw.Series):
             name = (held.name,) if isinstance(held.name, str) and held.name else None
             return Part(_values(held), held.alias("x").to_frame(), name, held.dtype.is_integer())
+        if isinstance(held, nw.LazyFrame):
+            raise TypeError("X is a lazy frame; collect it first")
         if isinstance(held, nw.DataFrame):
             return _of_frame(held, wanted, others)
     return Part(as_array(X))
@@ -107,6 +112,8 @@ def _is_missing(value: Any) -> bool:
 def numbered(values: Array) -> tuple[Array, list[Any], Bools]:
     """Number values by first appearance: the numbers, the distinct values, which are missing."""
     index: dict[Any, int] = {}
+    if values.dtype.kind == "M":  # NumPy would give nanoseconds as integers
+        values = values.astype("datetime64[us]")
     if values.dtype.kind in "biuf":
         distinct, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
         order = np.argsort(firsts)

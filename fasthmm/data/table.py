@@ -1,5 +1,6 @@
 """Data as people hold it, as one table with the sequences one after another; and the way back."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -15,7 +16,11 @@ from fasthmm.inference import checks
 
 def _listed(X: Any) -> list[Any] | None:
     """The sequences that `X` lists. Equally long lists of numbers are rows instead."""
-    if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1:
+    dtype = getattr(X, "dtype", np.dtype(float))
+    nested = (
+        dtype.hasobject if isinstance(dtype, np.dtype) else str(dtype).lower().startswith("list")
+    )
+    if nested and len(X.shape) == 1:  # an array or a Series, whose items may be sequences
         X = list(X)
     if (
         not isinstance(X, list | tuple)
@@ -39,6 +44,8 @@ class Table:
     missing : ndarray of shape (n, D), or None
     integers : bool
         Whether the numbers were given as integers.
+    booleans : bool
+        Whether they were given as booleans.
     """
 
     def __init__(
@@ -63,6 +70,7 @@ class Table:
             values = values[self._grouped(groups, len(values))]
         self.n_columns = values.shape[1]
         self.integers = values.dtype.kind in "iu" or all(part.integers for part in self._parts)
+        self.booleans = values.dtype.kind == "b"
         with self:
             self.values, self.missing = self._cleaned(values)
 
@@ -101,7 +109,7 @@ class Table:
     def _labels(self, states: Any) -> Array:
         """The states that are known, and -1 for those that are missing in any way."""
         labels = np.ma.filled(self._column(states, "states"), -1)
-        if labels.dtype.kind in "Of":
+        if labels.dtype.kind in "Ofb":
             codes, found, missing = numbered(labels)
             whole = [-1 if gap else value for value, gap in zip(found, missing, strict=True)]
             if wrong := [value for value in whole if not is_number(value) or value % 1]:
@@ -115,7 +123,9 @@ class Table:
             raise ValueError("give groups alone, without lengths or a list of sequences")
         codes, self._groups, missing = numbered(self._column(groups, "groups"))
         if codes.shape != (n_rows,):
-            raise ValueError(f"groups must have one value for each of the {n_rows} rows")
+            raise ValueError(
+                f"groups must name one column, or have a value for each of the {n_rows} rows"
+            )
         if missing.any():
             raise ValueError(f"the group of row {missing[codes].argmax()} is missing")
         self.lengths = np.bincount(codes)
@@ -127,28 +137,34 @@ class Table:
         return self._order
 
     def _cleaned(self, given: Array) -> tuple[Array, Bools | None]:
+        """Plain numbers, and where they are masked, NaN or None."""
         masked = type(given) is not np.ndarray and np.ma.is_masked(given)
         values, missing = np.asarray(given), np.ma.getmaskarray(given) if masked else None
         gaps = None
         if values.dtype.kind in "OSUT":
-            codes, found, absent = numbered(values)
-            gaps, text = absent[codes], np.array([not is_number(v) for v in found], bool) & ~absent
-            if text.any() and self.n_columns == 1:
-                values, self.symbols = codes, found
-            else:
-                checks.refuse_where(
-                    "X", values, text[codes], "beside other columns, only numbers can be modelled"
-                )
-                present = [value for value, gap in zip(found, absent, strict=True) if not gap]
-                self.integers = all(isinstance(value, int | np.integer) for value in present)
-                values = np.array(
-                    [0 if gap else v for v, gap in zip(found, absent, strict=True)], float
-                )[codes]
+            values, gaps = self._from_objects(values)
+        elif self.booleans:
+            values = values.astype(np.int8)
         elif values.dtype.kind == "f" and values.size and np.isnan(values.min()):
             gaps = np.isnan(values)
         if gaps is not None and gaps.any():
             missing = gaps if missing is None else gaps | missing
         return values, missing
+
+    def _from_objects(self, values: Array) -> tuple[Array, Bools]:
+        """One column with any text becomes places in `symbols`; all else must be numbers."""
+        codes, found, absent = numbered(values)
+        text = np.array([not is_number(value) for value in found], bool) & ~absent
+        if text.any() and self.n_columns == 1:
+            self.symbols = found
+            return codes, absent[codes]
+        rule = "beside other columns, only numbers can be modelled"
+        checks.refuse_where("X", values, text[codes], rule)
+        numbers = np.zeros(len(found))
+        numbers[~absent] = present = [found[code] for code in np.flatnonzero(~absent)]
+        self.integers = all(isinstance(value, int | np.integer) for value in present)
+        self.booleans = all(isinstance(value, bool | np.bool_) for value in present)
+        return numbers[codes], absent[codes]
 
     def _masked(self, values: Array) -> Array:
         return values if self.missing is None else np.ma.array(values, mask=self.missing)
@@ -165,6 +181,23 @@ class Table:
             text = [not is_number(symbol) for symbol in self.symbols]
             self._refuse(self.values, self.symbols, text, "this model takes numbers")
         return self._masked(self.values)
+
+    def refuse_stray_text(self) -> None:
+        """Refuse text among what are mostly decimals, which are measurements and no symbols."""
+        symbols = self.symbols or []
+        decimal = [
+            bool(re.fullmatch(r"\s*[-+]?\d*[.,]\d+([eE][-+]?\d+)?\s*", str(s))) for s in symbols
+        ]
+        if sum(decimal) > max(10, len(symbols) / 2):
+            rule = (
+                "the others are measurements. Convert them to numbers, with NaN for what is missing"
+            )
+            self._refuse(
+                self.values, symbols, [not re.search(r"\d", str(s)) for s in symbols], rule
+            )
+            raise ValueError(
+                f"{self.column_name(0)} holds numbers as text; convert them to numbers"
+            )
 
     def _numbered(self) -> tuple[Array, list[Any]]:
         if self.n_columns != 1:
@@ -203,7 +236,21 @@ class Table:
         self, X: Any, read: Callable[[Any], Observations], n_states: int, sample_weight: Any = None
     ) -> Sequences:
         """The checked sequences, from the coded values `X`."""
+        if self._groups is not None:
+            sample_weight = self._for_each_group(sample_weight)
         return Reader(read, n_states, 0, self.columns)(X, self.lengths, self.states, sample_weight)
+
+    def _for_each_group(self, weights: Any) -> Any:
+        """Weights in a dictionary or a Series are found by their group."""
+        keyed = dict(weights.items()) if hasattr(weights, "items") else {}
+        absent = [group for group in self._groups or () if group not in keyed]
+        if not keyed or (
+            absent and [*keyed] == [*range(len(keyed))] and not isinstance(weights, dict)
+        ):
+            return weights
+        if absent:
+            raise ValueError(f"sample_weight has no weight for the group {absent[0]!r}")
+        return [keyed[group] for group in self._groups or ()]
 
     # The way back.
 

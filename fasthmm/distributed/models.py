@@ -9,9 +9,8 @@ from fasthmm.arrays import Bools
 from fasthmm.data.sequences import Sequences
 from fasthmm.distributed.shards import DaskCorpus, Shards, fields_of
 from fasthmm.errors import FitWarning, callers_level
-from fasthmm.fitting.runners import Course, Runners
-from fasthmm.fitting.search import _FINE
-from fasthmm.fitting.task import _first_start
+from fasthmm.fitting.runners import FINE, Course, Runners
+from fasthmm.fitting.task import first_start
 from fasthmm.kernels.search.climb import COLLAPSED, CONVERGED, STATUS
 from fasthmm.model.hmm import HMM
 from fasthmm.training.steps import Priors
@@ -40,15 +39,17 @@ def fitted(model: HMM, shards: Shards) -> HMM:
     if not (seen := corpus.total(_has_values)).all():
         name = size.columns[seen.argmin()] if size.columns else int(seen.argmin())
         raise ValueError(f"column {name!r} has no values in any shard; drop it")
-    start, stationary = _first_start("auto", model.transitions, model.start, size.n_counted == 1)
+    start, stationary = first_start("auto", model.start, model.transitions, size.n_counted)
     like = model.unchecked(start=start, columns=size.columns, stationary=stationary)
     course = Course(like, corpus, Priors(stationary=stationary), None)
-    runners, (n_iter, tol) = Runners(course, course.theta[np.newaxis].copy()), _FINE
-    runners.advance(np.array([0]), n_iter, tol * size.unit)
+    runners = Runners.alone(course)
+    runners.advance(np.array([0]), FINE)
     if (status := runners.records[0, STATUS]) == COLLAPSED:
         raise course.error or ValueError("a state collapsed; start from another model")
     if status != CONVERGED:
-        message = f"EM has not converged in {n_iter:,} iterations; fit the result again to go on"
+        message = (
+            f"EM has not converged in {FINE.n_iter:,} iterations; fit the result again to go on"
+        )
         warnings.warn(message, FitWarning, stacklevel=callers_level())
     found = course.model(runners.thetas[0])
     return HMM(found.start, found.transitions, found.emissions, size.columns, stationary)

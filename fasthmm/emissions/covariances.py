@@ -17,6 +17,10 @@ _ROUNDING = 4 * np.finfo(np.float64).eps
 _SMALLEST_VARIANCE = np.finfo(np.float64).tiny
 
 
+class CollapseError(ValueError):
+    """An update left a covariance with no width."""
+
+
 def check_type(covariance_type: Any) -> None:
     """Refuse an unknown covariance type."""
     if covariance_type not in COVARIANCE_TYPES:

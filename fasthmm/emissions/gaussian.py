@@ -43,8 +43,8 @@ class GaussianPrior(NamedTuple):
     covars_weight: Any = 0.0
     #: (D,). Added to the diagonal of a matrix that is singular in spite of `covars`.
     ridge: Any = 0.0
-    #: The weight of a step.
-    unit: float = 1.0
+    #: The weight of a step, which sets hmmlearn's floor under a state's.
+    unit: float = 0.0
     #: The parameters that stay as they are.
     fixed: frozenset[str] = frozenset()
     remedy: str = "Drop states or features"
@@ -264,7 +264,7 @@ class Gaussian(Compiled):
                 note = compact.collapse_message(bad, n_owners, " and got a ridge", prior.remedy)
             bad = compact.collapsed(family.covariances, self._matrices)
         if bad.any():
-            raise ValueError(compact.collapse_message(bad, n_owners, "", prior.remedy))
+            raise compact.CollapseError(compact.collapse_message(bad, n_owners, "", prior.remedy))
         return family, note
 
     def free_values(self) -> dict[str, int]:

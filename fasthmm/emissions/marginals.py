@@ -1,5 +1,9 @@
-"""Distributions that SciPy lacks, with those of its methods that forecasts and plots call."""
+"""Distributions that SciPy lacks, with those of its methods that forecasts and plots call.
 
+They are called through `by_state`.
+"""
+
+import functools
 from typing import Any
 
 import numpy as np
@@ -18,8 +22,12 @@ class Mixed:
     def __init__(self, parts: list[Any], weights: Floats) -> None:
         self._pairs = list(zip(parts, weights.T[..., np.newaxis], strict=True))
 
-    def __getattr__(self, method: str) -> Any:
-        return lambda x: sum(w * by_state(part, method, x[:, 0]) for part, w in self._pairs)
+    def _mixed(self, method: str, x: Floats) -> Any:
+        return sum(weights * by_state(part, method, x[:, 0]) for part, weights in self._pairs)
+
+    cdf, sf, pdf, pmf = map(
+        functools.partial(functools.partialmethod, _mixed), ("cdf", "sf", "pdf", "pmf")
+    )
 
 
 class Numbered:

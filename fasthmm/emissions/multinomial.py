@@ -92,7 +92,7 @@ class Multinomial(Rates):
 
     def _draw_arguments(self) -> tuple[int, Floats]:
         if self.n_trials is None:
-            raise ValueError("sampling needs n_trials to be set to one number")
+            raise ValueError("sampling needs n_trials to be set to one number, and so do forecasts")
         return self.n_trials, normalised(self.probabilities)
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:

@@ -1,5 +1,8 @@
 """A scikit-learn classifier of sequences, with a model for each class."""
 
+import contextlib
+import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +17,8 @@ from fasthmm.display.progress import progress_bar
 from fasthmm.emissions import Categorical, Family, Multinomial, Poisson
 from fasthmm.emissions.probabilities import normalised
 from fasthmm.fitting.fit import fit
-from fasthmm.fitting.task import default_family
+from fasthmm.fitting.result import Fit
+from fasthmm.fitting.task import TooManyStatesError, default_family
 from fasthmm.inference import checks
 from fasthmm.model.hmm import HMM
 
@@ -22,6 +26,8 @@ from fasthmm.model.hmm import HMM
 def _sequences(X: Any) -> list[Any]:
     """Each item as a sequence, even if all are equally long lists. A string is its letters."""
     if hasattr(X, "columns"):
+        if len(X.columns) == 1:
+            raise ValueError("X must list sequences; for one data frame, pass [X]")
         X = np.asarray(X)
     return [
         np.array(list(item), object)
@@ -35,7 +41,8 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Classify whole sequences by Bayes' rule, with a hidden Markov model for each class.
 
     Each model is what `fasthmm.fit` finds, with the weight of one more step spread over what its
-    class never showed, so that a new sequence is not impossible for that.
+    class never showed, so that a new sequence is not impossible for that. Without a mask, a class
+    whose data cannot support `n_states` gets as many as it can.
 
     Parameters
     ----------
@@ -87,25 +94,15 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if isinstance(family, Categorical) and family.is_blank:
                 family = Categorical(symbols=family.symbols or table.distinct())
             family.read(family.coded(table))
-        options = {
-            name: getattr(self, name) for name in ("start", "transitions", "random_state", "n_jobs")
-        }
         models = []
         with progress_bar("Fitting", len(classes), self.progress) as tick:
             for c, name in enumerate(classes.tolist()):
                 own = [sequences[s] for s in np.flatnonzero(members == c)]
                 try:
-                    found = fit(
-                        own,
-                        self.n_states,
-                        family,
-                        sample_weight=weights[members == c],
-                        progress=False,
-                        **options,
-                    )
+                    model = self._class_model(own, family, weights[members == c])
                 except ValueError as error:
                     raise ValueError(f"class {name!r}: {error}") from None
-                models.append(self._softened(found.model, len(own), sum(map(len, own))))
+                models.append(self._softened(model, len(own), sum(map(len, own))))
                 tick()
         self.classes_, self.models_, self.class_prior_ = (
             classes,
@@ -113,6 +110,19 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             normalised(np.bincount(members, weights).astype(np.float64)),
         )
         return self
+
+    def _class_model(self, sequences: list[Any], family: Family, weights: Floats) -> HMM:
+        options = {
+            name: getattr(self, name) for name in ("start", "transitions", "random_state", "n_jobs")
+        }
+        fitted: Callable[..., Fit] = functools.partial(
+            fit, sequences, sample_weight=weights, progress=False, **options
+        )
+        shapeless = self.transitions is None and isinstance(self.start, str) and family.is_blank
+        for n_states in range(self.n_states, 1, -1) if shapeless else ():
+            with contextlib.suppress(TooManyStatesError):
+                return fitted(n_states, family).model
+        return fitted(min(1, self.n_states) if shapeless else self.n_states, family).model
 
     def _softened(self, model: HMM, n_sequences: int, n_steps: int) -> HMM:
         def blended(rows: Floats, n: int, allowed: Any = 1.0) -> Floats:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Bools, Floats, is_sparse, unflattened
+from fasthmm.arrays import Bools, Floats, Ints, is_sparse, unflattened
 from fasthmm.data.sequences import Sequences
 from fasthmm.emissions.probabilities import slopes
 from fasthmm.kernels.updates.stationary import start_gradient, stationary
@@ -54,6 +54,14 @@ def arrays_of(model: HMM) -> dict[str, Floats]:
     return {"start": model.start, "transitions": moves, **model.emissions.arrays()}
 
 
+class _Direction(NamedTuple):
+    """The `places` of the values that move, by what `amounts`, and how far they safely can."""
+
+    places: list[Any]
+    amounts: list[float]
+    room: Any
+
+
 class _Surface:
     """The log-likelihood about a fitted model, as a function of all its values in one vector."""
 
@@ -67,6 +75,8 @@ class _Surface:
                 np.arange(len(self.centre), dtype=np.float64), self.arrays
             ).items()
         }
+        #: The places of the rows of probabilities that no step draws from.
+        self.unused: list[int] = []
         self._unit = min(1.0, shard.weights.max(initial=0.0)) or 1.0
 
     def model(self, point: Floats) -> HMM:
@@ -96,37 +106,39 @@ class _Surface:
             "emissions" in self._fixed and name not in ("start", "transitions")
         )
 
-    def directions(self) -> Iterator[tuple[list[Any], list[float], Any]]:
-        """Each free direction: the places that move, by how much, and how far they safely can."""
+    def directions(self) -> Iterator[_Direction]:
+        """Each direction in which the parameters are free to move."""
         chain: dict[str, Any] = {"start": "probabilities", "transitions": "probabilities"}
         ranges, found = chain | self._model.emissions.ranges(), self.slopes(self.centre)[0]
-        n_steps = self._shard.n_observed()
+        n_steps, least = self._shard.n_observed(), _NEVER * self._unit
         for name, values in self.arrays.items():
             if self.is_fixed(name) or (name == "start" and self._model.stationary):
                 continue
             places, kind = self.places[name], ranges.get(name)
             if kind == "probabilities":
-                size = values.shape[-1]
+                # A value times its slope is its expected count.
                 totals = (
                     (values * found[name]).sum(axis=-1, keepdims=True) if name in found else n_steps
                 )
-                inside = (values * totals > _NEVER * self._unit).reshape(-1, size)
-                for row in map(np.compress, inside, places.reshape(-1, size)):
-                    largest = row[self.centre[row].argmax()] if len(row) else 0
-                    yield from (
-                        ([i, largest], [1.0, -1.0], self.centre[i] / 2) for i in row if i != largest
-                    )
+                inside = (values * totals > least).reshape(-1, values.shape[-1])
+                for row, chosen in zip(places.reshape(inside.shape), inside, strict=True):
+                    yield from self._within_row(row, chosen)
             elif kind == "rates":
-                yield from (
-                    ([i], [1.0], self.centre[i] / 2)
-                    for i in places[values * n_steps > _NEVER * self._unit]
-                )
-            elif kind == "symmetric":
-                lower = places >= np.swapaxes(places, -1, -2)
-                pairs = zip(places[lower], np.swapaxes(places, -1, -2)[lower], strict=True)
-                yield from (([*{i, j}], [1.0] * len({i, j}), np.inf) for i, j in pairs)
+                inner = places[values * n_steps > least]
+                yield from (_Direction([i], [1.0], self.centre[i] / 2) for i in inner.tolist())
             else:
-                yield from (([i], [1.0], np.inf) for i in places.ravel())
+                # An entry of a symmetric matrix moves with its mirror image.
+                mirror = np.swapaxes(places, -1, -2) if kind == "symmetric" else places
+                for i, j in zip(places[places >= mirror], mirror[places >= mirror], strict=True):
+                    yield _Direction([*{i, j}], [1.0] * len({i, j}), np.inf)
+
+    def _within_row(self, row: Ints, inside: Bools) -> Iterator[_Direction]:
+        """Each probability that is `inside` its range trades with the largest."""
+        if not inside.any():
+            self.unused += row.tolist()
+        largest = row[self.centre[row].argmax()]
+        for i in row[inside & (row != largest)].tolist():
+            yield _Direction([i, largest], [1.0, -1.0], self.centre[i] / 2)
 
     def step_along(self, direction: Floats, most: float) -> float:
         """A step that bends the log-likelihood by about 1e-4: above rounding, and still local."""
@@ -189,6 +201,7 @@ def standard_errors(
     free, n_values = list(surface.directions()), len(surface.centre)
     basis, errors = lil_array((n_values, len(free))), np.full(n_values, np.nan)
     reasons = np.full(n_values, BOUNDARY, object)
+    reasons[surface.unused] = UNIDENTIFIED
     if free:
         for j, (places, amounts, _) in enumerate(free):
             basis[places, [j] * len(places)] = amounts

@@ -1,12 +1,12 @@
 """`fit`, for one data set and for many."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from fasthmm.data.observations import Observations
 from fasthmm.data.table import Table
 from fasthmm.display.progress import progress_bar
 from fasthmm.emissions import Family, Mixture
@@ -45,7 +45,8 @@ def fit(
     X, lengths, groups, states, sample_weight
         The data, as for `HMM.score`.
     n_states : int or HMM
-        K, or a model to make one run from. Its zeros stay zeros.
+        K, or a model to make one run from. Its zeros stay zeros, so with any in its start "auto"
+        is free.
     emissions : Family, optional
         A blank family, such as ``emissions.Poisson()``, or one with values to make one run from. By
         default floats are Gaussian and strings categorical.
@@ -81,13 +82,8 @@ def fit(
         order = np.argsort(occupancy if means is None else means[:, 0], kind="stable")
     if task.blank and isinstance(model.emissions, Mixture):
         model = model.unchecked(emissions=model.emissions.sorted())
-    model, shard = model.permuted(order), task.corpus.shard
-    values, missing = shard.data
-    if values.flags.writeable:
-        shard = shard._replace(
-            data=Observations(values.copy(), None if missing is None else missing.copy())
-        )
-    shard = shard._replace(labels=None if shard.labels is None else shard.labels.copy())
+    # The standard errors come later, when the user's arrays may have changed.
+    model, shard = model.permuted(order), copy.deepcopy(task.corpus.shard)
     score, shares = training_score(shard, model, n_jobs), occupancy[order] / occupancy.sum()
     return Fit(model, score, task.n_parameters(), shares, task.priors.fixed, *effort, shard)
 
@@ -106,7 +102,7 @@ def fit_many(
     Parameters
     ----------
     datasets : iterable or mapping
-        Each is an `X` of `fit`.
+        Each is an `X` of `fit`. A data frame's ``groupby`` counts as a mapping.
     n_states, emissions, n_jobs, progress, **options
         As for `fit`. They hold for every data set.
 
@@ -114,10 +110,12 @@ def fit_many(
     -------
     list or dict
         What `fit` gives for each. A data set that it refuses has the `ValueError` in its place, and
-        one `FitWarning` counts those.
+        one `FitWarning` counts those. If all are refused in the same words, that is raised.
     """
     if hasattr(datasets, "columns"):
         raise TypeError("datasets is one data frame; pass a list or a dictionary of them")
+    if "GroupBy" in type(datasets).__name__:  # of pandas or Polars
+        datasets = dict(iter(datasets))
     keyed = dict(datasets if isinstance(datasets, Mapping) else enumerate(datasets))
     if not isinstance(options.setdefault("random_state", 0), int | np.integer):
         # Threads would draw from one generator in any order.
@@ -131,10 +129,14 @@ def fit_many(
             found[key] = fit(keyed[key], n_states, emissions, n_jobs=1, progress=False, **options)
         except ValueError as error:
             found[key] = error.with_traceback(None)
+        except TypeError as error:
+            found[key] = ValueError(str(error))
 
     with progress_bar("Fitting", len(keyed), progress) as tick:
         run_in_order(one, keyed, lambda _: tick(), thread_count(n_jobs))
     if failed := [key for key, result in found.items() if isinstance(result, ValueError)]:
+        if len(failed) == len(found) > 1 and len(set(map(str, found.values()))) == 1:
+            raise found[failed[0]]  # the fault is in what they share, such as an option
         message = (
             f"{len(failed):,} of {len(found):,} data sets have an error in place of a fit. "
             f"The first, {failed[0]!r}: {found[failed[0]]}"

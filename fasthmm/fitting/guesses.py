@@ -81,7 +81,7 @@ class Guesser:
         """The state for each cluster, found by swaps, that best agrees with the mask and labels."""
         from scipy.optimize import linear_sum_assignment
 
-        model, (bounds, labels) = self._task.model, self._shard[1:3]
+        model, bounds, labels = self._task.model, self._shard.bounds, self._shard.labels
         n_states, firsts = self._n_states, bounds[:-1][np.diff(bounds) > 0]
         moves, alone = np.zeros((n_states, n_states)), np.zeros((n_states, n_states))
         np.add.at(moves, (guess[:-1], guess[1:]), 1)

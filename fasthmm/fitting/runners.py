@@ -2,10 +2,12 @@
 
 import contextlib
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.emissions.covariances import CollapseError
 from fasthmm.inference.algorithms import fill_posteriors
 from fasthmm.inference.threads import run_in_order, stop_if_abandoned, thread_count
 from fasthmm.kernels.search import starts
@@ -29,6 +31,19 @@ from fasthmm.training.steps import Priors, em_step
 _SMALL_CELLS = 2**17
 # The multiply-adds that are worth waking another thread for.
 _THREAD_WORK = 2**21
+# The share of a start's weight that does not follow its guess.
+_DOUBT = 0.05
+
+
+class Pace(NamedTuple):
+    """A run ends after `n_iter` iterations, or with less than `tol` left to gain."""
+
+    n_iter: int
+    tol: float
+
+
+#: For the result.
+FINE = Pace(5000, 1e-8)
 
 
 class Course:
@@ -36,17 +51,17 @@ class Course:
 
     def __init__(self, like: HMM, corpus: Corpus, priors: Priors, n_jobs: int | None) -> None:
         self.like, self.corpus, self.priors = like, corpus, priors
-        self.n_threads = thread_count(n_jobs)
+        self.n_jobs, self.n_threads = n_jobs, thread_count(n_jobs)
         self.small = small_fit(like, corpus, priors, _SMALL_CELLS)
         self.theta = flattened(like, like, like.start)
-        #: Why the general iteration last failed.
+        #: Why the general iteration first failed, or last if that was by a collapse.
         self.error: ValueError | None = None
 
     def model(self, theta: Floats) -> HMM:
         """The model that a runner has reached."""
         return unflattened(theta, self.like)
 
-    def _iteration(self, n_jobs: int, theta: Floats) -> float:
+    def _iteration(self, n_jobs: int | None, theta: Floats) -> float:
         """What `em_iteration` does, for any model and data."""
         stop_if_abandoned()
         n_states = self.like.n_states
@@ -55,13 +70,16 @@ class Course:
             stationary(theta[n_states:end].reshape(n_states, -1), theta[:n_states])
         if not theta[:end].min() >= 0:
             return -math.inf
+        model = None
         try:
             with np.errstate(all="ignore"):
-                step = em_step(self.model(theta), self.corpus, self.priors, n_jobs)
+                step = em_step(model := self.model(theta), self.corpus, self.priors, n_jobs)
             if step.note:
-                raise ValueError(step.note)
+                raise CollapseError(step.note)
         except ValueError as error:
-            self.error = error
+            # With no model, a jump has only left the parameters' range.
+            if model and (self.error is None or isinstance(self.error, CollapseError)):
+                self.error = error
             return -math.inf
         theta[:] = flattened(step.model, self.like, step.occupancy)
         return step.scores[0]
@@ -70,10 +88,9 @@ class Course:
         """Advance the `chosen` runners by up to `n_iter` iterations; see `climbing`."""
         work = self.small.work * n_iter * len(chosen) if self.small else _THREAD_WORK
         n_threads = min(self.n_threads, len(chosen)) if work >= _THREAD_WORK else 1
-        n_jobs, size = (
-            self.n_threads // max(1, n_threads),
-            1 if n_threads > 1 or work > CALL_WORK else len(chosen),
-        )
+        # The threads either take a runner each, or share each iteration of one.
+        n_jobs = 1 if n_threads > 1 else self.n_jobs
+        size = 1 if n_threads > 1 or work > CALL_WORK else len(chosen)
 
         def advance(some: Ints) -> None:
             # Each thread needs buffers of its own.
@@ -94,22 +111,35 @@ class Course:
     def started(self, guesses: Array, generator: np.random.Generator) -> Floats:
         """The parameters (S, P) that best fit each of the `guesses` (S, n) at the states."""
         assert isinstance(self.corpus, LocalCorpus)
-        shard, family, n_states = self.corpus.shard, self.like.emissions, self.like.n_states
+        n_states = self.like.n_states
         thetas = np.repeat([self.theta], len(guesses), axis=0)
         if "transitions" not in self.priors.fixed:
-            starts.start_chains(guesses, shard.bounds, n_states, thetas)
+            starts.start_chains(guesses, self.corpus.shard.bounds, n_states, thetas)
         # A count or a symbol that a state has not seen would stay impossible in it.
-        doubt = 0.05 if family.discrete else 0.0
+        self._start_emissions(thetas, guesses, _DOUBT * self.like.emissions.discrete, generator)
+        # Where a cluster was one point or one value, no state has moved from where all are alike.
+        values = slice(n_states + self.like.transitions.size, -n_states)
+        if (stuck := (thetas[:, values] == self.theta[values]).all(axis=1)).any():
+            again = thetas[stuck]
+            self._start_emissions(again, guesses[stuck], _DOUBT, generator)
+            thetas[stuck] = again
+        return thetas
+
+    def _start_emissions(
+        self, thetas: Floats, guesses: Array, doubt: float, generator: np.random.Generator
+    ) -> None:
+        assert isinstance(self.corpus, LocalCorpus)
         if self.small:
             starts.start_emissions(*self.small.kind)(self.small.problem, guesses, doubt, thetas)
-            return thetas
+            return
+        shard, family, n_states = self.corpus.shard, self.like.emissions, self.like.n_states
         posteriors = np.empty((guesses.shape[1], n_states))
         for theta, guess in zip(thetas, guesses, strict=True):
             starts.spread_guess(guess, shard.bounds, shard.weights, doubt, n_states, posteriors)
             with contextlib.suppress(ValueError), np.errstate(all="ignore"):
                 values = family.started(shard.data.array(), posteriors, generator).flat()
+                family.from_flat(values)  # its checks
                 theta[-n_states - len(values) : -n_states] = values
-        return thetas
 
     def posteriors(self, theta: Floats) -> Floats:
         """The posteriors (n, K) of a runner's model."""
@@ -126,18 +156,27 @@ class Runners:
         self.course, self.thetas = course, thetas
         self.records = np.repeat([NEW_RECORD], len(thetas), axis=0)
 
+    @classmethod
+    def alone(cls, course: Course) -> "Runners":
+        """One runner, at the course's own model."""
+        return cls(course, course.theta[np.newaxis].copy())
+
+    def occupancy(self, row: int) -> Floats:
+        """Each state's expected steps (K,), in a runner's last iteration."""
+        return self.thetas[row, -self.course.like.n_states :]
+
     def ranked(self) -> Ints:
         """The runners that have not collapsed, best first."""
         order = np.argsort(-self.records[:, SCORE], kind="stable")
         return np.compress(self.records[order, STATUS] != COLLAPSED, order)
 
-    def advance(self, chosen: Ints, n_iter: int, tol: float) -> None:
-        """Run those `chosen` until under `tol` is left to gain, or for `n_iter` iterations."""
-        small = self.course.small
-        stride = max(8, CALL_WORK // small.work) if small else n_iter
-        for done in range(0, n_iter, stride):
-            self.course.climb(self.thetas, self.records, chosen, min(stride, n_iter - done), tol)
-            if done + stride < n_iter and not len(
-                chosen := chosen[self.records[chosen, STATUS] == RUNNING]
-            ):
+    def advance(self, chosen: Ints, pace: Pace) -> None:
+        """Run those `chosen`, in calls short enough for Ctrl-C. `tol` follows small weights."""
+        small, tol = self.course.small, pace.tol * self.course.corpus.size().unit
+        stride = max(8, CALL_WORK // small.work) if small else pace.n_iter
+        for done in range(0, pace.n_iter, stride):
+            if done and not len(chosen := chosen[self.records[chosen, STATUS] == RUNNING]):
                 break
+            self.course.climb(
+                self.thetas, self.records, chosen, min(stride, pace.n_iter - done), tol
+            )

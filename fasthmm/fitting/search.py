@@ -7,16 +7,18 @@ import numpy as np
 
 from fasthmm.arrays import Array, Floats
 from fasthmm.emissions import Mixture
+from fasthmm.emissions.covariances import CollapseError
 from fasthmm.fitting.guesses import Guesser
-from fasthmm.fitting.runners import Course, Runners
+from fasthmm.fitting.runners import FINE, Course, Pace, Runners
 from fasthmm.fitting.task import Task, TooManyStatesError
 from fasthmm.kernels.search.climb import COLLAPSED, CONVERGED, ITERATIONS, SCORE, STATUS
 from fasthmm.model.hmm import HMM
+from fasthmm.training.diagnostics import identical_states
 
 #: Log-likelihoods that are closer than this count as the same fit.
 AGREEMENT = 0.05
-# What may be left to gain by a finalist, and by the winner; and the most iterations of each.
-_ROUGH, _FINE = (200, 3e-3), (5000, 1e-8)
+# For the finalists.
+_ROUGH = Pace(200, 3e-3)
 # Each heat's iterations, and the runners that go on from it: for fresh starts, and for variations.
 _HEATS, _LATER_HEATS = ((5, 7), (8, 3)), ((3, 5), (6, 2))
 _MOST_ROUNDS = 12
@@ -47,10 +49,6 @@ class _Finisher(NamedTuple):
     runners: Runners
     row: int
 
-    @property
-    def theta(self) -> Floats:
-        return self.runners.thetas[self.row]  # type: ignore[no-any-return]
-
 
 class Search:
     """One search. `tick` is called as it goes."""
@@ -72,14 +70,14 @@ class Search:
         if self._task.blank:
             self._explore()
         else:
-            self._fields.append(
-                runners := Runners(self._course, self._course.theta[np.newaxis].copy())
-            )
-            self._finishers.append(_Finisher(0.0, runners, 0))
+            self._fields.append(Runners.alone(self._course))
+            self._finishers.append(_Finisher(0.0, self._fields[0], 0))
         for best in sorted(self._finishers, key=lambda finisher: -finisher.score):
-            best.runners.advance(np.array([best.row]), _FINE[0], _FINE[1] * self._unit)
+            best.runners.advance(np.array([best.row]), FINE)
             if self._is_sound(best.runners, best.row):
-                return self._outcome(best)
+                model = self._course.model(best.runners.thetas[best.row])
+                if not self._has_twins(model):
+                    return Outcome(model, best.runners.occupancy(best.row), self._effort(best))
         raise self._failure()
 
     def _explore(self) -> None:
@@ -93,10 +91,9 @@ class Search:
                 best = max(self._finishers, key=lambda finisher: finisher.score, default=None)
                 if best is None or best.score < varied + 0.5 * self._unit:
                     break
-                varied, posteriors = best.score, self._course.posteriors(best.theta)
-                self._race(
-                    guesser.regrouped(posteriors, best.theta[-self._n_states :]), _LATER_HEATS
-                )
+                varied, runners, row = best
+                posteriors = self._course.posteriors(runners.thetas[row])
+                self._race(guesser.regrouped(posteriors, runners.occupancy(row)), _LATER_HEATS)
             scores = [finisher.score for finisher in self._finishers]
             if scores and max(scores) - min(scores) < AGREEMENT * self._unit:
                 return
@@ -108,17 +105,17 @@ class Search:
     def _race(self, guesses: Array, heats: tuple[tuple[int, int], ...]) -> None:
         runners = Runners(self._course, self._course.started(guesses, self._generator))
         self._fields.append(runners)
-        n_most, tol = len(guesses), _ROUGH[1] * self._unit
+        n_most = len(guesses)
         for n_iter, n_kept in heats:
             self._tick()
-            runners.advance(runners.ranked()[:n_most], n_iter, tol)
+            runners.advance(runners.ranked()[:n_most], _ROUGH._replace(n_iter=n_iter))
             n_most = n_kept
         # A finalist that collapses gives its place to the next.
         waiting = runners.ranked()
         while n_most and len(waiting):
             self._tick()
             chosen, waiting = waiting[:n_most], waiting[n_most:]
-            runners.advance(chosen, _ROUGH[0], tol)
+            runners.advance(chosen, _ROUGH)
             for s in chosen.tolist():
                 if self._is_sound(runners, s):
                     self._finishers.append(_Finisher(runners.records[s, SCORE], runners, s))
@@ -127,7 +124,7 @@ class Search:
     def _is_sound(self, runners: Runners, s: int) -> bool:
         if runners.records[s, STATUS] == COLLAPSED:
             return False
-        occupancy, size = runners.thetas[s, -self._n_states :], self._task.corpus.size()
+        occupancy, size = runners.occupancy(s), self._task.corpus.size()
         n_steps = occupancy * (size.n_steps / occupancy.sum())
         # No family needs more than this many steps a feature, so most runners need no model.
         if (
@@ -138,34 +135,48 @@ class Search:
             return True
         return not self._course.model(runners.thetas[s]).emissions.has_collapsed(n_steps)
 
-    def _outcome(self, best: _Finisher) -> Outcome:
-        record, slack = best.runners.records[best.row], AGREEMENT * self._unit
-        n_agreed = sum(
-            abs(f.runners.records[f.row, SCORE] - record[SCORE]) < slack for f in self._finishers
+    def _has_twins(self, model: HMM) -> bool:
+        """Whether two states never came apart, so that it is a fit of fewer states."""
+        if not self._task.blank or self._labelled or self._n_states == 1:
+            return False
+        means = model.emissions.expected()
+        if means is not None and len(set(means[:, 0].tolist())) == self._n_states:
+            return False
+        return bool(
+            identical_states(
+                model, self._task.corpus, emissions_learned=not model.emissions.discrete
+            )
         )
-        n_iterations = int(sum(field.records[:, ITERATIONS].sum() for field in self._fields))
-        counts = (
-            sum(len(field.thetas) for field in self._fields),
-            len(self._finishers),
-            int(n_agreed),
-        )
-        model, occupancy = self._course.model(best.theta), best.theta[-self._n_states :]
-        return Outcome(
-            model, occupancy, Effort(bool(record[STATUS] == CONVERGED), n_iterations, *counts)
+
+    def _effort(self, best: _Finisher) -> Effort:
+        record = best.runners.records[best.row]
+        gaps = [abs(f.runners.records[f.row, SCORE] - record[SCORE]) for f in self._finishers]
+        return Effort(
+            converged=bool(record[STATUS] == CONVERGED),
+            n_iterations=int(sum(field.records[:, ITERATIONS].sum() for field in self._fields)),
+            n_starts=sum(len(field.thetas) for field in self._fields),
+            n_finished=len(gaps),
+            n_agreed=int(sum(gap < AGREEMENT * self._unit for gap in gaps)),
         )
 
     def _failure(self) -> ValueError:
-        if not self._task.blank and self._course.error:
-            return self._course.error
-        rows = self._task.corpus.shard.counted().floats(slice(None))
-        distances = np.nan_to_num(
-            abs(rows - np.nanmedian(rows, axis=0)) / (np.nanstd(rows, axis=0) + 1e-300)
-        )
-        farthest = self._task.table.row_name(int(distances.max(axis=1).argmax()))
-        error = TooManyStatesError(
-            self._n_states,
-            "in every run a state collapsed onto a few points or onto one value. Use fewer "
-            f"states, or look for outliers; the farthest is in {farthest}",
-        )
-        error.__cause__ = self._course.error
-        return error
+        error = self._course.error
+        if error and not (self._task.blank and isinstance(error, CollapseError)):
+            return error
+        reason = "in every run a state collapsed onto a few points or onto one value"
+        return TooManyStatesError(self._n_states, f"{reason}. {self._suspect()}")
+
+    def _suspect(self) -> str:
+        """What in the data a state most likely collapses onto."""
+        table, rows = self._task.table, self._task.corpus.shard.counted().floats(slice(None))
+        for column, values in enumerate(() if self._task.model.emissions.discrete else rows.T):
+            distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+            if counts.max() > max(5, 0.1 * len(values)):
+                value, n_rows = distinct[counts.argmax()], counts.max()
+                return (
+                    f"{table.column_name(column)} is {value:g} in {n_rows:,} rows, which suits no "
+                    "continuous family; treat those as missing, or count in whole numbers"
+                )
+        distances = abs(rows - np.nanmedian(rows, axis=0)) / (np.nanstd(rows, axis=0) + 1e-300)
+        farthest = table.row_name(int(np.nan_to_num(distances).max(axis=1).argmax()))
+        return f"Use fewer states, or look for outliers; the farthest is in {farthest}"

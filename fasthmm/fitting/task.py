@@ -47,9 +47,27 @@ class Task(NamedTuple):
         return sum(free[name] for name in whole if name not in fixed)
 
 
+class Given(NamedTuple):
+    """The parts of a model that the user gave, with None for the others."""
+
+    n_states: int
+    emissions: Family
+    start: Floats | None
+    #: Probabilities, or a boolean mask.
+    transitions: Any
+
+    def has(self, name: str) -> bool:
+        """Whether a parameter has values."""
+        if name in ("start", "transitions"):
+            return getattr(self, name) is not None and getattr(self, name).dtype != bool
+        return not self.emissions.is_blank
+
+
 def default_family(table: Table) -> Family:
-    """Gaussian for floats, and categorical for text."""
-    if table.symbols is not None or table.values.dtype.kind == "b":
+    """Gaussian for floats, and categorical for text and booleans."""
+    if table.symbols is not None:
+        table.refuse_stray_text()
+    if table.symbols is not None or table.booleans:
         return Categorical()
     if table.integers:
         raise ValueError(
@@ -60,76 +78,101 @@ def default_family(table: Table) -> Family:
     return Gaussian()
 
 
-def _first_moves(transitions: Any, n_states: int) -> Any:
-    """Transitions to start from: those given, or sticky ones with the zeros of a mask."""
-    mask = np.ones((n_states, n_states), bool) if transitions is None else transitions
-    values: Any = mask if is_sparse(mask) else checks.real_array("transitions", mask)
-    if values.dtype.kind == "f" and not (
-        np.ndim(values) == 2 and not is_sparse(values) and np.isin(values, (0, 1)).all()
-    ):
-        return checks.transition_matrix("transitions", values, n_states)
-    allowed = (
-        checks.parameter(
-            "transitions", values.toarray() if is_sparse(values) else values, (n_states, n_states)
-        )
-        != 0
-    )
-    if not allowed.any(axis=1).all():
-        raise ValueError(
-            f"transitions allows no move from state {allowed.any(axis=1).argmin()}; let it stay"
-        )
-    return normalised(allowed * (1 + 4 * n_states * np.eye(n_states)))
+def _mask_or_matrix(transitions: Any, n_states: int) -> Any:
+    """Zeros and ones are a mask, unless each row has just one 1."""
+    values = transitions.toarray() if is_sparse(transitions) else transitions
+    entries = checks.parameter("transitions", values, (n_states, n_states))
+    sums, is_mask = entries.sum(axis=1), np.asarray(values).dtype == bool
+    if not is_mask and not (np.isin(entries, (0, 1)).all() and (sums != 1).any()):
+        return checks.transition_matrix("transitions", transitions, n_states)
+    if not sums.all():
+        raise ValueError(f"transitions allows no move from state {sums.argmin()}; let it stay")
+    return entries != 0
 
 
-def _first_start(start: Any, moves: Any, given: Floats, one_sequence: bool) -> tuple[Floats, bool]:
-    """The start to begin with, and whether it is the stationary one."""
-    if not isinstance(start, str):
-        return checks.distributions("start", start, given.shape), False
-    if start not in ("auto", "stationary", "free"):
+def _given(table: Table, n_states: Any, emissions: Any, transitions: Any) -> Given:
+    if isinstance(n_states, HMM):
+        if emissions is not None or transitions is not None:
+            raise ValueError("a model has its own emissions and transitions; give it alone")
+        return Given(n_states.n_states, n_states.emissions, n_states.start, n_states.transitions)
+    if not isinstance(n_states, int | np.integer) or n_states < 1:
         raise ValueError(
-            f"start must be 'auto', 'stationary', 'free' or a distribution, not {start!r}"
+            f"n_states must be a number of states or an HMM, such as fit.model, not {n_states!r}; "
+            "to try several numbers, use fasthmm.select"
         )
-    if start == "free" or (start == "auto" and not one_sequence):
-        return given, False
-    pi = np.zeros(len(given))
+    family = default_family(table) if emissions is None else emissions
+    if not isinstance(family, Family):
+        raise TypeError(
+            f"emissions must be a family, such as fasthmm.emissions.Poisson(), not {family!r}"
+        )
+    if n_states > (most := min(MAX_STATES, len(table.values))):
+        raise TooManyStatesError(int(n_states), f"at most {most:,} are searched")
+    if not family.is_blank and family.n_states != n_states:
+        raise ValueError(f"the emissions have {family.n_states} states, not {n_states}")
+    moves = None if transitions is None else _mask_or_matrix(transitions, int(n_states))
+    return Given(int(n_states), family, None, moves)
+
+
+def _first_moves(given: Given) -> Any:
+    """Transitions to start from: those given, or sticky ones with the zeros of any mask."""
+    if given.has("transitions"):
+        return given.transitions
+    sticky = 1 + 4 * given.n_states * np.eye(given.n_states)
+    return normalised(sticky if given.transitions is None else sticky * given.transitions)
+
+
+def first_start(rule: str, start: Floats, moves: Any, n_sequences: int) -> tuple[Floats, bool]:
+    """The start to begin with under a `rule`, and whether it is the stationary one."""
+    if rule not in ("auto", "stationary", "free"):
+        raise ValueError(
+            f"start must be 'auto', 'stationary', 'free' or a distribution, not {rule!r}"
+        )
+    if rule == "free" or (rule == "auto" and (n_sequences > 1 or not start.all())):
+        return start, False
+    pi = np.zeros(len(start))
     if not is_sparse(moves) and stationary(np.array(moves), pi) and pi.min() > 0:
         return pi, True
-    if start == "stationary":
+    if rule == "stationary":
         raise ValueError(
             "start='stationary' needs dense transitions in which every state can reach every other"
         )
-    return given, False
+    return start, False
 
 
-def _fixed_names(
-    fixed: Iterable[str] | str, family: Family, has_values: dict[str, bool]
-) -> set[str]:
-    names, own = {fixed} if isinstance(fixed, str) else set(fixed), family.arrays().keys()
-    names = {name.removeprefix("emissions.") for name in names}
+def _fixed_names(fixed: Iterable[str] | str, given: Given, family: Family) -> set[str]:
+    names = {
+        name.removeprefix("emissions.") for name in ([fixed] if isinstance(fixed, str) else fixed)
+    }
+    own = family.arrays().keys()
+    known = ["start", "transitions", "emissions", *own]
     for name in sorted(names):
-        if name not in has_values and name not in own:
-            raise ValueError(
-                f"fixed holds {name!r}, but the parameters are {', '.join([*has_values, *own])}"
-            )
-        if not has_values.get(name, has_values["emissions"]):
+        if name not in known:
+            raise ValueError(f"fixed holds {name!r}, but the parameters are {', '.join(known)}")
+        if not given.has(name):
             raise ValueError(f"{name} is fixed, but has no values; give them, or a whole HMM")
     return names | {"emissions"} if own and own <= names else names
 
 
+def _refuse_useless_columns(table: Table) -> None:
+    if table.missing is not None and (empty := table.missing.all(axis=0)).any():
+        raise ValueError(f"{table.column_name(int(empty.argmax()))} has no values; drop it")
+    if table.columns and table.n_columns > 1 and len(table.values) > 10:
+        counting = np.flatnonzero((np.diff(table.values[:1000], axis=0) == 1).all(axis=0))
+        if len(counting):
+            raise ValueError(f"{table.column_name(counting[0])} only counts the rows; drop it")
+
+
 def _refuse_scant(task: Task) -> None:
-    (values, missing), table = task.corpus.shard.counted(), task.table
-    n_seen = np.full(values.shape[1], len(values)) if missing is None else (~missing).sum(axis=0)
-    n_free, n_states = task.n_parameters(), task.model.n_states
-    if not task.blank or n_states == 1:
-        return
-    if n_seen.sum() <= n_free:
+    data, n_states = task.corpus.shard.counted(), task.model.n_states
+    n_values = data.values.size - (0 if data.missing is None else int(data.missing.sum()))
+    if n_values <= (n_free := task.n_parameters()):
         raise TooManyStatesError(
-            n_states, f"they have {n_free:,} parameters, and X has {n_seen.sum():,} values"
+            n_states, f"they have {n_free:,} parameters, and X has {n_values:,} values"
         )
     if task.model.emissions.discrete:
-        rows = task.corpus.shard.counted().floats(slice(None))
+        rows = data.floats(slice(None))
         if (np.nanmin(rows, axis=0) == np.nanmax(rows, axis=0)).all():
-            raise ValueError(f"{table.column_name(0)} is constant, so it cannot tell states apart")
+            raise TooManyStatesError(n_states, f"{task.table.column_name(0)} is constant")
 
 
 def task_of(
@@ -144,54 +187,38 @@ def task_of(
     """Check the arguments of `fit`."""
     if not len(table.values):
         raise ValueError("X is empty; it needs at least one step")
-    given = n_states if isinstance(n_states, HMM) else None
-    if given and (emissions is not None or transitions is not None):
-        raise ValueError("a model has its own emissions and transitions; give it alone")
-    family = given.emissions if given else default_family(table) if emissions is None else emissions
-    if not isinstance(family, Family):
-        raise TypeError(
-            f"emissions must be a family, such as fasthmm.emissions.Poisson(), not {family!r}"
-        )
-    count, blank = (
-        checks.count_argument("n_states", given.n_states if given else n_states, 1),
-        family.is_blank,
+    given = _given(table, n_states, emissions, transitions)
+    if not isinstance(start, str):
+        given = given._replace(start=checks.distributions("start", start, (given.n_states,)))
+    _refuse_useless_columns(table)
+    family, blank = given.emissions, given.emissions.is_blank
+    family = family.uninformed(table, given.n_states) if blank else family
+    corpus = LocalCorpus(
+        table.shard(family.coded(table), family.read, given.n_states, sample_weight)
     )
-    if not given and count > min(MAX_STATES, len(table.values)):
-        most = min(MAX_STATES, len(table.values))
-        raise TooManyStatesError(count, f"at most {most:,} are searched")
-    if not blank and family.n_states != count:
-        raise ValueError(f"the emissions have {family.n_states} states, not {count}")
-    if table.missing is not None and (empty := table.missing.all(axis=0)).any():
-        raise ValueError(f"{table.column_name(int(empty.argmax()))} has no values; drop it")
-    family = family.uninformed(table, count) if blank else family
-    corpus = LocalCorpus(table.shard(family.coded(table), family.read, count, sample_weight))
     corpus.refuse_weightless()
-    moves = given.transitions if given else _first_moves(transitions, count)
-    has_moves = bool(given) or (
-        transitions is not None and np.asarray(transitions).dtype.kind != "b"
+
+    held = _fixed_names(fixed, given, family) | (set() if isinstance(start, str) else {"start"})
+    moves = _first_moves(given)
+    first = np.full(given.n_states, 1 / given.n_states) if given.start is None else given.start
+    first, is_stationary = first_start(
+        "free" if "start" in held else start, first, moves, corpus.size().n_counted
     )
-    has_start = bool(given) or not isinstance(start, str)
-    names = _fixed_names(
-        fixed, family, {"start": has_start, "transitions": has_moves, "emissions": not blank}
-    )
-    if given and "start" in names and isinstance(start, str):
-        start = given.start
-    first, follows = _first_start(
-        start,
-        moves,
-        given.start if given else np.full(count, 1 / count),
-        corpus.size().n_counted == 1,
-    )
-    if not isinstance(start, str) or (follows and "transitions" in names):
-        names.add("start")
-    partial = frozenset(() if "emissions" in names else names - {"start", "transitions"})
-    prior = family.prior_fixing(partial) if partial else None
-    priors = Priors(None, None, prior, frozenset(names), follows and "transitions" not in names)
+    if is_stationary and "transitions" in held:
+        held.add("start")
+    some_emissions = frozenset(() if "emissions" in held else held - {"start", "transitions"})
+    prior = family.prior_fixing(some_emissions) if some_emissions else None
+    priors = Priors(None, None, prior, frozenset(held), is_stationary and "start" not in held)
+
     model = HMM.of(
-        start=first, transitions=moves, emissions=family, columns=table.columns, stationary=follows
+        start=first,
+        transitions=moves,
+        emissions=family,
+        columns=table.columns,
+        stationary=is_stationary,
     )
-    symmetric = (
-        blank and transitions is None and "start" not in names and not corpus.size().n_labelled
-    )
-    _refuse_scant(task := Task(model, corpus, priors, table, blank, symmetric))
+    ordered = given.transitions is not None or "start" in held or corpus.size().n_labelled
+    task = Task(model, corpus, priors, table, blank, blank and not ordered)
+    if blank and given.n_states > 1:
+        _refuse_scant(task)
     return task

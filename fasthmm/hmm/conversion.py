@@ -7,7 +7,7 @@ import numpy as np
 
 from fasthmm import hmm
 from fasthmm.base import BaseHMM, HookedEmissions
-from fasthmm.emissions import Family, Gaussian, GaussianMixture, Mixture, covariances
+from fasthmm.emissions import Categorical, Family, Gaussian, GaussianMixture, Mixture, covariances
 from fasthmm.estimator import files
 from fasthmm.model.hmm import HMM
 from fasthmm.storage.archive import Archive, ModelFileError
@@ -51,9 +51,23 @@ def _stacked(family: Family) -> Family:
     return GaussianMixture(family.parameters["weights"], means, np.stack(covars, axis=1), kind)
 
 
+def _numbered(family: Family) -> Family:
+    """A categorical family over the integers from 0, as the estimator's is."""
+    if not isinstance(family, Categorical) or family.symbols is None:
+        return family
+    if not all(isinstance(symbol, int) and 0 <= symbol < 2**20 for symbol in family.symbols):
+        raise ValueError(
+            "CategoricalHMM takes small integers from 0, not these symbols; convert a model with "
+            "Categorical(emissions.probabilities), and give it the places in emissions.symbols"
+        )
+    table = np.zeros((family.n_states, max(family.symbols) + 1))
+    table[:, np.array(family.symbols, int)] = family.probabilities
+    return Categorical(table)
+
+
 def estimator_of(model: HMM) -> Any:
     """See `HMM.to_estimator`."""
-    family = _stacked(model.emissions)
+    family = _numbered(_stacked(model.emissions))
     classes = {getattr(hmm, name)._family: getattr(hmm, name) for name in hmm.__all__}
     if isinstance(family, HookedEmissions):
         return copy.deepcopy(family.estimator)

@@ -1,6 +1,7 @@
 """An `HMM`'s queries, on data as people hold it. `Queries` says what each one computes."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -56,13 +57,14 @@ class Answers(Queries):
         states : str or array-like of shape (n,), optional
             Each step's state, or the column that holds it; -1 or missing where it is unknown.
         sample_weight : array-like of shape (n_sequences,), optional
-            How many times each sequence counts.
+            How many times each sequence counts. For groups, also a dictionary or a Series by group.
         n_jobs : int, optional
             The most threads to use; by default every core.
         """
-        table, shard = self._taken(X, lengths, groups, states)
+        table, shard = self._taken(X, lengths, groups, states, sample_weight)
+        weights = None if sample_weight is None else shard.weights
         with table:
-            return super().score(shard, sample_weight=sample_weight, n_jobs=n_jobs)
+            return super().score(shard, sample_weight=weights, n_jobs=n_jobs)
 
     def score_sequences(
         self,
@@ -136,10 +138,49 @@ class Answers(Queries):
         """Find the path (n,) that `decode` finds. It takes what that does."""
         return self.decode(X, lengths, **options)[1]
 
-    def _one_sequence(self, X: Any, states: Any) -> Any:
-        table, shard = self._taken(X, None, None, states)
+    def _for_each(
+        self, query: Callable[[Sequences], Any], X: Any, lengths: Any, groups: Any, states: Any
+    ) -> Any:
+        table, (data, bounds, labels, *_) = self._taken(X, lengths, groups, states)
         with table:
-            return super()._one_sequence(shard, None)
+            self.emissions.evidence(
+                Sequences(data, bounds)
+            )  # its checks, while rows have their names
+        answers: list[Any] = []
+        for rows in map(slice, bounds[:-1], bounds[1:]):
+            if rows.start == rows.stop:
+                raise ValueError(f"sequence {len(answers)} is empty, and has no path")
+            part = Sequences.whole(data.take(rows))
+            answers.append(query(part._replace(labels=None if labels is None else labels[rows])))
+        return table.by_sequence(answers)
+
+    def decode_nbest(
+        self, X: Any, n: int, *, lengths: Any = None, groups: Any = None, states: Any = None
+    ) -> Any:
+        """Find the log-probabilities and states of the `n` likeliest paths, best first.
+
+        Several sequences give a list of such pairs, and `groups` a dictionary.
+        """
+        return self._for_each(
+            lambda one: Queries.decode_nbest(self, one, n), X, lengths, groups, states
+        )
+
+    def sample_paths(
+        self,
+        X: Any,
+        n_paths: int,
+        random_state: Any = None,
+        *,
+        lengths: Any = None,
+        groups: Any = None,
+        states: Any = None,
+    ) -> Any:
+        """Draw paths (n_paths, n_steps) from the posterior; for each sequence, if several."""
+        seeded = isinstance(random_state, int | np.integer)
+        source = np.random.default_rng(random_state) if seeded else random_state
+        return self._for_each(
+            lambda one: Queries.sample_paths(self, one, n_paths, source), X, lengths, groups, states
+        )
 
     def aic(self, X: Any, lengths: Any = None, *, groups: Any = None) -> float:
         """Compute Akaike's information criterion; lower is better."""

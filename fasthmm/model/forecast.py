@@ -51,6 +51,7 @@ class Forecast:
         family = self.model.emissions
         if isinstance(family, Categorical):
             return self.states @ family.probabilities
+        family.marginals(None)  # refuses what cannot be forecast
         if (means := family.expected()) is None:
             raise NotImplementedError(f"{type(family).__name__} must define marginals")
         return self._shaped(self.states @ means)
@@ -67,6 +68,8 @@ class Forecast:
         checks.refuse_where(
             "q", levels, ~((levels > 0) & (levels < 1)), "it must be between 0 and 1"
         )
+        if not levels.size:
+            raise ValueError("q is empty")
         found = np.array([*map(self._quantile, levels.ravel())])
         return self._shaped(
             self.model.emissions.named(found.reshape(*levels.shape, *found.shape[1:]))

@@ -18,7 +18,8 @@ def pseudo_residuals(model: "HMM", shard: Sequences, filtered: Floats, random_st
     """The residuals (n, D), from each step's `filtered` probabilities (n, K)."""
     from scipy.special import ndtri
 
-    family, generator = model.emissions, np.random.default_rng(random_state)
+    # A stream of its own, since the data may have been drawn with the very same seed.
+    family, generator = model.emissions, np.random.default_rng(random_state).spawn(1)[0]
     predicted = np.roll(filtered, 1, axis=0) @ model.transitions
     predicted[shard.bounds[:-1][np.diff(shard.bounds) > 0]] = model.start
     out = np.empty(shard.data.values.shape)

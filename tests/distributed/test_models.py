@@ -86,6 +86,6 @@ def test_what_cannot_be_fitted_is_refused():
 
 
 def test_a_run_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr(models, "_FINE", (2, 1e-8))
+    monkeypatch.setattr(models, "FINE", models.FINE._replace(n_iter=2))
     with pytest.warns(FitWarning, match="not converged in 2"):
         distributed.fit(COUNTS, [COUNTS.sample(100, 0)[0]])

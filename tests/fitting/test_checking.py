@@ -107,3 +107,11 @@ def test_quantiles_are_exact(scale):
     forecast = HMM([1], [[1]], em.Gaussian([0], [scale**2])).forecast([0.0], 1)
     levels = [1e-9, 0.3, 1 - 1e-9]
     assert_allclose(forecast.quantile(levels)[:, 0], stats.norm.ppf(levels) * scale, 1e-9)
+
+
+def test_residuals_do_not_share_the_stream_that_drew_the_data():
+    tosses = (np.random.default_rng(0).random(3000) < 0.5) * 1
+    assert (
+        stats.kstest(HMM([1], [[1]], em.Categorical([[0.5, 0.5]])).residuals(tosses), "norm").pvalue
+        > 1e-3
+    )

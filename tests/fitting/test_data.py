@@ -131,6 +131,16 @@ def changed(**columns):
         (lambda: fasthmm.fit(X[:10], 4), "more than the data can support: they have 28 parameters"),
         (lambda: fasthmm.fit([0.0, 1.0] * 30, 2), "more than the data can support: in every run"),
         (lambda: fasthmm.fit([], 2), "empty"),
+        (lambda: fasthmm.fit(np.maximum(X[:, 1], 8), 2), r"X is 8 in \d+ rows"),
+        (lambda: fasthmm.fit(pd.Series([*X[:99, 1], "?"]), 2), r"row 99 is '\?'; the others are"),
+        (lambda: fasthmm.fit(X[:, 1].astype(str), 2), "numbers as text"),
+        (lambda: fasthmm.fit(changed(who=range(240)), 2), "'who' only counts the rows"),
+        (lambda: fasthmm.fit(X, range(3)), "use fasthmm.select"),
+        (lambda: fasthmm.fit(X, 2, transitions=np.ones((2, 2)), fixed="transitions"), "no values"),
+        (lambda: fasthmm.fit(X, 2, states=[1, 0] * 120, transitions=np.tri(2) > 0), "labelled 1"),
+        (lambda: fasthmm.fit_many([X, X], 2, start="statonary"), "start must be"),
+        (lambda: MODEL.score(X, groups=WHO, sample_weight={"x": 1}), "no weight for the group 'y'"),
+        (COIN.to_estimator, "takes small integers"),
         (lambda: fasthmm.fit(X, 2, fixed="means"), "means is fixed, but has no values"),
         (lambda: fasthmm.fit(X, MODEL, fixed="mean"), "the parameters are .* means"),
         (lambda: fasthmm.fit(X, 2, start="stationary", transitions=np.tri(2) > 0), "can reach"),
@@ -176,3 +186,57 @@ def test_the_classifier_tells_dynamics_apart(symbols):
     proba = pickle.loads(pickle.dumps(classifier.fit(sequences, y))).predict_log_proba(sequences)
     assert np.isfinite(proba).all()
     assert_allclose(np.exp(proba).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    "hold", [np.array, list, pl.Series, lambda b: pd.Series([*b, None], dtype="boolean")]
+)
+def test_booleans_are_symbols(hold):
+    high = X[:, 1] > 7
+    expected = fasthmm.fit(high * 1, 2, em.Categorical()).log_likelihood
+    assert fasthmm.fit(hold(high), 2).log_likelihood == pytest.approx(expected, abs=1e-6)
+    assert fasthmm.fit(X, 2, states=high).shares[1] == pytest.approx(high.mean())
+
+
+def test_sequences_in_a_series_and_in_a_groupby():
+    frame = pd.DataFrame(COLUMNS)
+    expected = fasthmm.fit(frame[["b", "who"]], 2, groups="who").log_likelihood
+    listed = (
+        frame.groupby("who").b.apply(np.array),
+        pl.Series([part[:, 1].tolist() for part in PARTS]),
+    )
+    assert [fasthmm.fit(held, 2).log_likelihood for held in listed] == pytest.approx([expected] * 2)
+    assert list(fasthmm.fit_many(frame.groupby("who").b, 2)) == ["x", "y", "z"]
+
+
+def test_weights_and_answers_go_by_a_group_s_name():
+    days = pd.to_datetime(np.resize(["2021-01-03", "2021-01-01", "2021-01-02"], 240)).as_unit("ns")
+    weights = pd.Series([1.0, 0, 0], days[:3]).sort_index()
+    assert MODEL.score(X, groups=days, sample_weight=weights) == pytest.approx(
+        MODEL.score(PARTS[0])
+    )
+    assert_array_equal(
+        MODEL.decode_nbest(X, 2, groups=days)[days[1]][1][0], MODEL.predict(PARTS[1])
+    )
+    assert [paths.shape for paths in MODEL.sample_paths(PARTS, 5, 0)] == [(5, 80)] * 3
+
+
+def test_an_estimator_keeps_whole_number_symbols():
+    die = HMM(COIN.start, STICKY, em.Categorical(COIN.emissions.probabilities, [2, 1]))
+    assert die.to_estimator().score([1, 2, 2]) == die.score([1, 2, 2])
+
+
+def test_a_window_s_errors_do_not_follow_its_buffer():
+    buffer = X[:, 1].copy()
+    found = fasthmm.fit(np.lib.stride_tricks.sliding_window_view(buffer, 200)[0], 2)
+    buffer -= 5
+    assert_array_equal(
+        found.standard_errors.start, fasthmm.fit(X[:200, 1], 2).standard_errors.start
+    )
+
+
+def test_a_class_of_one_symbol_gets_one_state():
+    classifier = fasthmm.HMMClassifier(2).fit(
+        ["abbbaab", "aaabab", "cccccc", "cccc"] * 5, [0, 0, 1, 1] * 5
+    )
+    assert [model.n_states for model in classifier.models_] == [2, 1]

@@ -213,8 +213,8 @@ def test_the_likelihood_never_falls(small, monkeypatch):
     assert bool(course.small) == small
     scores = []
     for n_iter in range(1, 40):
-        field = Runners(course, course.theta[np.newaxis].copy())
-        field.advance(np.array([0]), n_iter, 0.0)
+        field = Runners.alone(course)
+        field.advance(np.array([0]), runners.Pace(n_iter, 0.0))
         scores.append(course.model(field.thetas[0]).score(X))
     assert np.diff(scores).min() > -1e-9
     assert scores[-1] > scores[0] + 50
@@ -250,3 +250,18 @@ def test_progress_shows_only_when_asked_or_in_a_terminal(capsys):
     assert not capsys.readouterr().err
     fasthmm.fit_many([QUAKES] * 3, 2, em.Poisson(), progress=True)
     assert "3/3" in capsys.readouterr().err
+
+
+def test_states_that_never_came_apart_are_no_fit():
+    for seed in range(10):
+        generator = np.random.default_rng(seed)
+        rain = generator.gamma(2, 2, 500) * np.repeat(generator.random(25) < 0.5, 20)
+        with pytest.raises(ValueError, match="X is 0 in"):
+            fasthmm.fit(rain, 2)
+
+
+def test_a_given_start_keeps_its_zeros_and_tiny_weights_change_nothing():
+    truth, X = drawn(sticky(2), em.Gaussian([0, 3], [1, 1]), start=[1, 0], lengths=[300])
+    assert fasthmm.fit(X, truth).model.start[1] == 0
+    tiny = fasthmm.fit(X, 2, sample_weight=[1e-9]).model
+    assert_allclose(tiny.emissions.flat(), fasthmm.fit(X, 2).model.emissions.flat(), 1e-6)
