@@ -10,8 +10,8 @@ from collections import Counter
 from pathlib import Path
 
 from fasthmm.tagging import Reading, TaggedCorpus, Tagger
-from fasthmm.tagging.corpus import TaggedWords
 from fasthmm.tagging.tagger import ENGLISH_MODEL
+from fasthmm.tagging.text.corpus import TaggedWords
 
 # A tag that is seen less often than this is a slip in the corpus's markup.
 WELL_FORMED = 50

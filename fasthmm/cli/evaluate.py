@@ -44,8 +44,8 @@ def evaluate(
     """Score a tagger against gold tags."""
     options.refuse_dash("--plot", plot)
     from fasthmm import tagging
-    from fasthmm.tagging import sweeps
-    from fasthmm.tagging.files import refuse_overwriting
+    from fasthmm.tagging.jobs import sweeps
+    from fasthmm.tagging.jobs.files import refuse_overwriting
 
     refuse_overwriting(gold, [str(plot)] if plot else [])
     tagger = options.load_tagger(model, plot)

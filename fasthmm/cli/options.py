@@ -39,7 +39,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, not tables
 
 def load_tagger(model: Path | None, *outputs: Path | None) -> "Tagger":
     """Load the model that the option names, unless one of the `outputs` would overwrite it."""
-    from fasthmm.tagging.files import refuse_overwriting
+    from fasthmm.tagging.jobs.files import refuse_overwriting
     from fasthmm.tagging.tagger import ENGLISH_MODEL, Tagger
 
     path = model or ENGLISH_MODEL

@@ -40,8 +40,8 @@ def train(
     from rich.progress import Progress
 
     from fasthmm.tagging import TaggedCorpus, Tagger
-    from fasthmm.tagging.files import refuse_overwriting
-    from fasthmm.tagging.training import train_model
+    from fasthmm.tagging.jobs.files import refuse_overwriting
+    from fasthmm.tagging.models.training import train_model
 
     corpus = TaggedCorpus(corpora, Reading(format, encoding, separator, column, skip_bad))
     refuse_overwriting(corpora, [str(output)])

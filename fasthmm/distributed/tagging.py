@@ -14,12 +14,12 @@ from distributed import Client, KilledWorker
 
 from fasthmm.distributed.cluster import Cluster, connect, reporting_loss
 from fasthmm.storage.atomic import StrPath, atomic_write
-from fasthmm.tagging.files import Job, Progress, Totals, count_sentences, run_job, tag_files
-from fasthmm.tagging.folders import FolderReport, Plan
 from fasthmm.tagging.formats.blocks import last_boundary
 from fasthmm.tagging.formats.errors import located
 from fasthmm.tagging.formats.scanning import lines_in
 from fasthmm.tagging.formats.streams import read_chunks
+from fasthmm.tagging.jobs.files import Job, Progress, Totals, count_sentences, run_job, tag_files
+from fasthmm.tagging.jobs.folders import FolderReport, Plan
 from fasthmm.tagging.options import Reading, Writing, compression_of
 from fasthmm.tagging.tagger import Tagger
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.kernels.chain.band import eliminate, substitute
-from fasthmm.kernels.chain.wide import LEVEL_BITS
+from fasthmm.markov.band_elimination import eliminate, substitute
 from fasthmm.markov.matrix import Matrix, compressed
+from fasthmm.markov.wide_numbers import LEVEL_BITS
 
 _UPDATES_PER_CALL = 2**26
 

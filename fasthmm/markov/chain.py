@@ -21,6 +21,7 @@ from fasthmm.markov.spectrum import second_modulus
 from fasthmm.markov.states import States, is_missing
 from fasthmm.markov.stationary import class_shares
 from fasthmm.markov.structure import Structure
+from fasthmm.storage.migrations import chain_state, stamped
 
 Seed: TypeAlias = int | np.random.Generator | None
 
@@ -47,6 +48,8 @@ class MarkovChain:
     never_left : list
         After `fit`, the states whose rows have no data.
     """
+
+    __module__ = "fasthmm"
 
     counts: Matrix | None = None
     never_left: Sequence[Hashable] = ()
@@ -107,6 +110,18 @@ class MarkovChain:
         chain.never_left = chain._states.named(np.flatnonzero(gaps)).tolist()
         chain._incomplete = never_left == "empty" and bool(gaps.any())
         return chain
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = _without_caches(vars(self))
+        state["P"], state["states"] = state.pop("_rows"), state.pop("_states").names
+        return stamped(state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Not through the constructor, which would refuse the empty rows that `fit` may leave.
+        state = _without_caches(chain_state(state))
+        self._rows, names = square_matrix(state.pop("P")), state.pop("states")
+        self._states = States(len(names), None if names == range(len(names)) else names)
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         gaps = f", never_left={self.never_left}" if self.never_left else ""
@@ -308,6 +323,10 @@ class MarkovChain:
             min(_count("max_steps", max_steps, 0), np.iinfo(np.int64).max),
             np.random.default_rng(random_state),
         )
+
+
+def _without_caches(state: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in state.items() if type(vars(MarkovChain).get(k)) is not cached_property}
 
 
 def _aligned(frame: Any, states: Iterable[Hashable] | None) -> tuple[Any, Iterable[Hashable]]:

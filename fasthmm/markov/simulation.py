@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fasthmm.arrays import Bools, Floats, Ints, frozen
-from fasthmm.kernels.chain.walk import tabulate, walk, walk_until
+from fasthmm.markov.alias_walks import tabulate, walk, walk_until
 from fasthmm.markov.matrix import Matrix, compressed
 
 _CHUNK = 2**14

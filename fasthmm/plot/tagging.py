@@ -11,9 +11,9 @@ from matplotlib.ticker import PercentFormatter
 
 from fasthmm.plot.labels import distinct_labels, label, save_figure
 from fasthmm.storage.atomic import StrPath
-from fasthmm.tagging.evaluation import Evaluation
-from fasthmm.tagging.sweeps import Sweep
-from fasthmm.tagging.trellis import Trellis
+from fasthmm.tagging.jobs.evaluation import Evaluation
+from fasthmm.tagging.jobs.sweeps import Sweep
+from fasthmm.tagging.models.trellis import Trellis
 
 Subject = TypeVar("Subject")
 

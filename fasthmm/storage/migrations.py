@@ -22,11 +22,24 @@ _OLD_MODULES: dict[str, dict[str, Any]] = {
     "estimator.queries": {"_ChunkReader": _Discarded},
     "inference.online": {"OnlineFilter": "OnlineFilter"},
 }
+# The modules whose classes, such as those of the tagger's results, moved together.
+_MOVED_MODULES = {
+    f"tagging.{module}": f"fasthmm.tagging.{folder}.{module}"
+    for folder, modules in {
+        "jobs": "evaluation files folders reading sweeps",
+        "models": "classic trellis",
+        "text": "alphabet batch corpus tables vocabulary",
+    }.items()
+    for module in modules.split()
+}
 
 
 class _OldModule(types.ModuleType):
     def __getattr__(self, name: str) -> Any:
-        found = _OLD_MODULES[self.__name__.removeprefix("fasthmm.")].get(name)
+        old = self.__name__.removeprefix("fasthmm.")
+        if old in _MOVED_MODULES and name[0].isupper():
+            return getattr(import_module(_MOVED_MODULES[old]), name)
+        found = _OLD_MODULES.get(old, {}).get(name)
         if found is None:
             raise AttributeError(name)
         return getattr(import_module("fasthmm"), found) if isinstance(found, str) else found
@@ -34,7 +47,8 @@ class _OldModule(types.ModuleType):
 
 def register_old_modules() -> None:
     """Let `pickle` import the modules that are gone."""
-    sys.modules.update({f"fasthmm.{old}": _OldModule(f"fasthmm.{old}") for old in _OLD_MODULES})
+    for old in _OLD_MODULES | _MOVED_MODULES:
+        sys.modules[f"fasthmm.{old}"] = _OldModule(f"fasthmm.{old}")
 
 
 def refusal(version: int) -> str | None:
@@ -89,6 +103,14 @@ def estimator_state(state: dict[str, Any]) -> dict[str, Any]:
         n_iterations = getattr(state.get("monitor_"), "iter", 0)
         zeros = _found_zeros(state.get("init_params", ""), n_iterations)
         state.setdefault("_estimated_zeros_", zeros)
+    return state
+
+
+def chain_state(state: dict[str, Any]) -> dict[str, Any]:
+    """A pickled chain's `P` and `states`, and whatever else it had been given."""
+    version, state = unstamped(state)
+    if version == 1:
+        state["P"], state["states"] = state.pop("_rows"), state.pop("_states").names
     return state
 
 

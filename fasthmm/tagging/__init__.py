@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from fasthmm.tagging.options import Reading, Writing
 
 if TYPE_CHECKING:
-    from fasthmm.tagging.evaluation import Evaluation, evaluate
-    from fasthmm.tagging.files import tag_files
-    from fasthmm.tagging.folders import tag_into_folder
     from fasthmm.tagging.formats.errors import FormatError
-    from fasthmm.tagging.reading import TaggedCorpus
-    from fasthmm.tagging.sweeps import sweep
+    from fasthmm.tagging.jobs.evaluation import Evaluation, evaluate
+    from fasthmm.tagging.jobs.files import tag_files
+    from fasthmm.tagging.jobs.folders import tag_into_folder
+    from fasthmm.tagging.jobs.reading import TaggedCorpus
+    from fasthmm.tagging.jobs.sweeps import sweep
+    from fasthmm.tagging.models.trellis import Trellis
     from fasthmm.tagging.tagger import Tagger
-    from fasthmm.tagging.trellis import Trellis
 
 __all__ = [
     "Evaluation",
@@ -30,15 +30,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Evaluation": "evaluation",
+    "Evaluation": "jobs.evaluation",
     "FormatError": "formats.errors",
-    "TaggedCorpus": "reading",
+    "TaggedCorpus": "jobs.reading",
     "Tagger": "tagger",
-    "Trellis": "trellis",
-    "evaluate": "evaluation",
-    "sweep": "sweeps",
-    "tag_files": "files",
-    "tag_into_folder": "folders",
+    "Trellis": "models.trellis",
+    "evaluate": "jobs.evaluation",
+    "sweep": "jobs.sweeps",
+    "tag_files": "jobs.files",
+    "tag_into_folder": "jobs.folders",
 }
 
 

@@ -11,19 +11,20 @@ import numpy as np
 
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.inference.threads import run_in_order, thread_count
-from fasthmm.storage.archive import Archive, read_archive, write_archive
+from fasthmm.storage.archive import Archive, write_archive
 from fasthmm.storage.atomic import StrPath
+from fasthmm.storage.loading import opened, reduced
 from fasthmm.tagging.arguments import as_name, check_text, check_words
-from fasthmm.tagging.batch import Batch, by_sentence
-from fasthmm.tagging.corpus import TaggedWords
 from fasthmm.tagging.formats.errors import located
 from fasthmm.tagging.formats.parsing import Block
-from fasthmm.tagging.model import Decoded, Model, first_impossible
+from fasthmm.tagging.models.model import Decoded, Model, first_impossible
+from fasthmm.tagging.models.saving import from_archive, to_archive
+from fasthmm.tagging.models.training import train_model
+from fasthmm.tagging.models.trellis import Trellis
 from fasthmm.tagging.options import Column, Decoder, Reading, Smoothing, check_choice
-from fasthmm.tagging.saving import from_archive, to_archive
-from fasthmm.tagging.tokeniser import Habits, Tokeniser
-from fasthmm.tagging.training import train_model
-from fasthmm.tagging.trellis import Trellis
+from fasthmm.tagging.text.batch import Batch, by_sentence
+from fasthmm.tagging.text.corpus import TaggedWords
+from fasthmm.tagging.text.tokeniser import Habits, Tokeniser
 
 if TYPE_CHECKING:
     from fasthmm.markov import MarkovChain
@@ -48,6 +49,8 @@ class Tagger:
         The HMM. A classic one has `startprob`, `transmat` and `log_emissions`.
     tokeniser : Tokeniser
     """
+
+    __module__ = "fasthmm"
 
     def __init__(self, model: Model, habits: Habits, column: Column = "upos") -> None:
         check_choice("column", column, Column)
@@ -106,15 +109,17 @@ class Tagger:
         emissions : mapping of mappings
             ``emissions[tag][word]``; a row sums to 1 at most.
         """
-        from fasthmm.tagging.classic import ClassicModel
+        from fasthmm.tagging.models.classic import ClassicModel
 
         return cls(ClassicModel.from_tables(start, transitions, emissions), Habits())
 
     @classmethod
-    def load(cls, path: StrPath) -> "Tagger":
-        """Read what `save` wrote. No code in the file is run; a bad one raises ModelFileError."""
-        name = as_name(path)
-        return cls._of_archive(read_archive(name), name)._warmed()
+    def load(cls, path: StrPath | dict[str, Any]) -> "Tagger":
+        """Read what `save` wrote. No code in the file is run; a bad one raises ModelFileError.
+
+        Pickles pass a dictionary with a file's content in the place of `path`.
+        """
+        return cls._of_archive(*opened(path if isinstance(path, dict) else as_name(path)))
 
     @classmethod
     def english(cls) -> "Tagger":
@@ -223,7 +228,7 @@ class Tagger:
         return Trellis(list(words), known.tolist(), self.model.trellis(batch), path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._of_archive, (self.archive(), "the pickle")
+        return reduced(self.archive(), self.load)
 
     def __repr__(self) -> str:
         size = f"{len(self.tags):,} tags, {len(self.model.vocabulary.words):,} words"
@@ -231,7 +236,8 @@ class Tagger:
 
     @classmethod
     def _of_archive(cls, archive: Archive, source: str) -> "Tagger":
-        return cls(*from_archive(archive, source))
+        # Pickles of format 1 call this by name.
+        return cls(*from_archive(archive, source))._warmed()
 
     def _warmed(self) -> "Tagger":
         self.model.warm_up()

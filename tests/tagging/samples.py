@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from fasthmm.tagging import Reading, TaggedCorpus, Tagger, Writing, tag_files
-from fasthmm.tagging.corpus import TaggedSentence
+from fasthmm.tagging.text.corpus import TaggedSentence
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TRAIN, TEST = EXAMPLES / "sample-train.txt", EXAMPLES / "sample-test.txt"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fasthmm.tagging import Tagger, evaluate, sweep
-from fasthmm.tagging.sweeps import parse_range
+from fasthmm.tagging.jobs.sweeps import parse_range
 from tests.tagging.samples import PETS, pairs
 
 GOLD = pairs("the/D yak/N naps/V\na/D cat/X runs/V\nnaps/V the/D")

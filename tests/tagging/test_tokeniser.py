@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fasthmm.tagging import Tagger
-from fasthmm.tagging.corpus import TaggedSentence
+from fasthmm.tagging.text.corpus import TaggedSentence
 from tests.tagging.samples import french_tagger, pairs, tagged
 
 english = functools.cache(Tagger.english)

@@ -4,14 +4,14 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from fasthmm.kernels.text.markup import SENTENCE_HOLDERS
-from fasthmm.kernels.words.sentences import LONGEST_SENTENCE
 from fasthmm.tagging.formats.columns import USUAL_COLUMNS, Columns
 from fasthmm.tagging.formats.errors import FormatError
+from fasthmm.tagging.formats.loops.markup import SENTENCE_HOLDERS
 from fasthmm.tagging.formats.mismatch import HEAD_BYTES, refuse_mismatch
 from fasthmm.tagging.formats.streams import CHUNK_BYTES, read_chunks
 from fasthmm.tagging.options import Format, Reading
-from fasthmm.tagging.tokeniser import Tokeniser
+from fasthmm.tagging.text.loops.find_sentences import LONGEST_SENTENCE
+from fasthmm.tagging.text.tokeniser import Tokeniser
 
 MAX_SENTENCE_BYTES = 1 << 24
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from fasthmm.tagging.formats.errors import FormatError
+from fasthmm.tagging.formats.tag_sets import known_set
 from fasthmm.tagging.options import GuessedReading, Reading
-from fasthmm.tagging.tag_sets import known_set
 
 HEAD_BYTES = 1 << 16
 

@@ -8,13 +8,13 @@ from typing import TypeAlias
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.tagging.batch import MAX_TOKEN_BYTES
 from fasthmm.tagging.formats.columns import DECLARATION, USUAL_COLUMNS, Columns
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.formats.quoting import unquoted
 from fasthmm.tagging.formats.scanning import Scanned, lines_in, scan
 from fasthmm.tagging.options import Reading
-from fasthmm.tagging.tokeniser import Tokeniser
+from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES
+from fasthmm.tagging.text.tokeniser import Tokeniser
 
 Fault: TypeAlias = tuple[Array, str]
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.kernels.text.output import literal
-from fasthmm.kernels.text.write_conllu import rewrite_conllu, write_conllu
-from fasthmm.kernels.text.write_inline import write_inline
-from fasthmm.kernels.text.write_vertical import rewrite_vertical
-from fasthmm.tagging.batch import PADDING
-from fasthmm.tagging.contractions import Surface
 from fasthmm.tagging.formats.columns import Columns, tag_columns
+from fasthmm.tagging.formats.loops.output import literal
+from fasthmm.tagging.formats.loops.write_conllu import rewrite_conllu, write_conllu
+from fasthmm.tagging.formats.loops.write_inline import write_inline
+from fasthmm.tagging.formats.loops.write_vertical import rewrite_vertical
 from fasthmm.tagging.formats.scanning import Scanned
-from fasthmm.tagging.model import Decoded
+from fasthmm.tagging.formats.tag_sets import cells_of
+from fasthmm.tagging.models.model import Decoded
 from fasthmm.tagging.options import Reading, Writing
-from fasthmm.tagging.tag_sets import cells_of
+from fasthmm.tagging.text.batch import PADDING
+from fasthmm.tagging.text.contractions import Surface
 
 # The most bytes that a word needs beyond its text and its tag.
 _INLINE_EXTRA = 20

@@ -6,14 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fasthmm.arrays import Array, Ints
-from fasthmm.kernels.text import rows
-from fasthmm.kernels.text.lines import count_lines, find_glued, find_separators, split_lines
-from fasthmm.tagging.batch import PADDING, Batch
-from fasthmm.tagging.contractions import Surface
 from fasthmm.tagging.formats.columns import DECLARATION, Columns
 from fasthmm.tagging.formats.errors import FormatError
+from fasthmm.tagging.formats.loops import scan_rows as rows
+from fasthmm.tagging.formats.loops.lines import (
+    count_lines,
+    find_glued,
+    find_separators,
+    split_lines,
+)
 from fasthmm.tagging.options import Reading
-from fasthmm.tagging.tokeniser import Tokeniser
+from fasthmm.tagging.text.batch import PADDING, Batch
+from fasthmm.tagging.text.contractions import Surface
+from fasthmm.tagging.text.tokeniser import Tokeniser
 
 _CONLLU_FAULTS = {
     rows.WRONG_COLUMNS: "a CoNLL-U row must have {} columns with tabs between them",
@@ -43,7 +48,7 @@ class Scanned:
     surface : Surface or None
         For prose, the tokens that the words stand in.
     columns, ranges : ndarray or None
-        For CoNLL-U, as `kernels.text.rows.scan_conllu` describes.
+        For CoNLL-U, as `loops.scan_rows.scan_conllu` describes.
     """
 
     text: bytes

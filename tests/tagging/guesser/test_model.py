@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fasthmm.kernels.lattice.layout import UNIT
 from fasthmm.tagging import Reading, TaggedCorpus, Tagger, evaluate
-from fasthmm.tagging.batch import Batch
-from fasthmm.tagging.guesser import memory
-from fasthmm.tagging.guesser.trellis import step_scores
+from fasthmm.tagging.models.guesser import memory
+from fasthmm.tagging.models.guesser.loops.step_scores import UNIT
+from fasthmm.tagging.models.guesser.trellis import step_scores
+from fasthmm.tagging.text.batch import Batch
 from tests.tagging.samples import TEST, TRAIN, pairs, sample_tagger
 
 WORDS = ["the", "can", "fish", "light", "Watch", "zorbed", "Quux", "7", ".", "waves", "xq"]

@@ -1,1 +1,0 @@
-"""Kernels for Markov chains: banded elimination and random walks."""

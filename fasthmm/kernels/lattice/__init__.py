@@ -1,1 +1,0 @@
-"""Kernels for second-order decoding over a few candidate states a word."""

@@ -1,1 +1,0 @@
-"""Kernels for words: their spelling, the lexicon, the guesser and the tokeniser."""

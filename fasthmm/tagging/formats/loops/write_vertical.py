@@ -1,0 +1,79 @@
+"""Write a vertical file again, line for line, with new tags."""
+
+import numpy as np
+
+from fasthmm.arrays import Array
+from fasthmm.jit import kernel, subroutine
+from fasthmm.tagging.formats.loops.lines import (
+    LINE_FEED,
+    SPACE,
+    TAB,
+    after_mark,
+    ends_line,
+    is_space,
+    next_line,
+)
+from fasthmm.tagging.formats.loops.output import put, put_share
+
+
+@subroutine
+def _put_lines(out: Array, at: int, data: Array, start: int, stop: int) -> int:
+    """Append the lines from `start` that end before `stop`, less the white space at their ends."""
+    while start < stop:
+        end = start = after_mark(data, start)
+        while end < stop and not ends_line(data[end]):
+            end += 1
+        if end >= stop:
+            break
+        following = next_line(data, end)
+        while end > start and is_space(data[end - 1]):
+            end -= 1
+        at = put(out, at, data, np.uint32(start), np.uint32(end))
+        out[at] = LINE_FEED
+        at, start = at + 1, following
+    return at
+
+
+@kernel
+def rewrite_vertical(
+    data: Array,
+    size: int,
+    starts: Array,
+    ends: Array,
+    tags: Array,
+    shares: Array,
+    labels: Array,
+    places: Array,
+    out: Array,
+) -> int:
+    """Copy ``data[:size]`` with each word's tag as its second field; returns the number of bytes.
+
+    Tags are as for `write_inline`. Any `shares` become a last field. Lines end in a line feed, and
+    a blank line follows a word on the last line.
+    """
+    at = i = int(np.int64(0))  # a plain 0 would have Numba compile the subroutines once more
+    for token in range(len(tags)):
+        word = np.uint64(token)
+        if i < starts[word]:
+            at = _put_lines(out, at, data, i, int(np.int64(starts[word])))
+        tag = np.uint16(tags[word])
+        at = put(out, at, data, starts[word], ends[word])
+        at = put(out, at, labels, places[tag + np.uint16(1)], places[tag + np.uint16(2)])
+        i = int(np.int64(ends[word]))
+        tabs = 0
+        while not ends_line(data[np.uint64(i)]):
+            tabs += data[np.uint64(i)] == TAB
+            out[np.uint64(at)] = data[np.uint64(i)]
+            at += tabs > 1
+            i += 1
+        while tabs > 1 and out[at - 1] == SPACE:
+            at -= 1
+        if len(shares):
+            out[at] = TAB
+            at = put_share(out, at + 1, shares[word])
+        out[np.uint64(at)] = LINE_FEED
+        at, i = at + 1, next_line(data, i)
+    if i < size:
+        return _put_lines(out, at, data, i, size + int(not ends_line(data[size - 1])))
+    out[at] = LINE_FEED
+    return int(at + (len(tags) > 0))

@@ -1,0 +1,1 @@
+"""Whole jobs: tagging files and folders, reading corpora, and scoring."""

@@ -1,0 +1,1 @@
+"""The classic and the default model, their training and their files."""

@@ -1,0 +1,1 @@
+"""Words as the tagger knows them: spellings, the vocabulary, tokens and sentences."""

@@ -1,0 +1,118 @@
+"""Words that are written as one, such as "du" for "de le" and "don't" for "do n't"."""
+
+import itertools
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fasthmm.arrays import Array, Ints
+from fasthmm.tagging.text.alphabet import room_to_spell, spellings
+from fasthmm.tagging.text.batch import Batch
+from fasthmm.tagging.text.corpus import Corpus
+from fasthmm.tagging.text.loops.expand_contractions import Analyses, find_contractions, list_words
+from fasthmm.tagging.text.loops.spelling import Spelled, spell_text
+from fasthmm.tagging.text.tables import hash_table
+from fasthmm.tagging.text.vocabulary import Vocabulary
+
+_MAX_PARTS = 16
+
+
+class Surface(NamedTuple):
+    """How words stand in the text, as arrays with an item for each word.
+
+    Attributes
+    ----------
+    starts, ends : ndarray of uint32
+        The bytes of the written token that the word is, or is a part of.
+    parts : ndarray of uint8
+        How many words that token has, on its first; 0 on the others.
+    """
+
+    starts: Array
+    ends: Array
+    parts: Array
+
+    @classmethod
+    def plain(cls, batch: Batch) -> "Surface":
+        """Return the surface of words that stand for themselves."""
+        return cls(batch.starts, batch.ends, np.ones(len(batch.starts), np.uint8))
+
+
+def choose_contractions(corpus: Corpus, vocabulary: Vocabulary) -> list[list[str]]:
+    """Return the forms that training mostly saw as several words, each followed by its parts."""
+    seen = [
+        (form, parts, count)
+        for (form, parts), count in corpus.contractions.most_common()
+        if 1 < len(parts) <= _MAX_PARTS
+    ]
+    forms = Batch.of_sentences([[form for form, _, _ in seen]])
+    keys = spellings(forms).exact.tolist()
+    totals: Counter[int] = Counter()
+    analyses: dict[int, list[str]] = {}
+    as_one_word = np.append(vocabulary.word_counts, 0)[vocabulary.find(forms)]
+    for key, (form, parts, count) in zip(keys, seen, strict=True):
+        totals[key] += count
+        analyses.setdefault(key, [form, *parts])
+    mostly = {key for key, rival in zip(keys, as_one_word, strict=True) if totals[key] > rival}
+    return [analysis for key, analysis in analyses.items() if key in mostly]
+
+
+class Contractions:
+    """Expands the contractions among tokens.
+
+    Parameters
+    ----------
+    analyses : sequence of sequence of str
+        Each form, followed by its parts.
+
+    Attributes
+    ----------
+    appendix : bytes
+        The parts' text, which must follow the text that is expanded.
+    """
+
+    def __init__(self, analyses: Sequence[Sequence[str]]) -> None:
+        if any(not 2 < len(analysis) <= 1 + _MAX_PARTS for analysis in analyses):
+            raise ValueError("a contraction has too few or too many parts")
+        self.spellings = spellings(Batch.of_sentences([[form for form, *_ in analyses]]))
+        numbers = np.arange(len(analyses))
+        parts = Batch.of_sentences([parts for _, *parts in analyses])
+        self.appendix = parts.data.tobytes()
+        # Parts that spell the whole are cut from the text itself, which keeps their case.
+        cuts = [cut for form, *words in analyses for cut in _cuts(form, words)]
+        self._analyses = Analyses(
+            hash_table(self.spellings.folded, numbers, room=16),
+            hash_table(self.spellings.exact, numbers),
+            parts.bounds,
+            np.array(cuts, np.int64).reshape(-1, 2),
+            np.column_stack([parts.starts, parts.ends]),
+        )
+
+    def expand(
+        self, data: Array, spelled: Spelled, starts: Ints, ends: Ints, bounds: Ints
+    ) -> tuple[Batch, Surface]:
+        """Turn sentences of tokens, whose letters `starts` and `ends` give, into words."""
+        found, firsts = np.full(len(starts), -1), np.arange(len(starts) + 1)
+        if len(self.spellings.exact):
+            find_contractions(spelled, starts, ends, self._analyses, found, firsts)
+        spans, parts = np.empty((4, firsts[-1]), np.uint32), np.empty(firsts[-1], np.uint8)
+        appendix = len(data) - len(self.appendix)
+        list_words(spelled.places, starts, ends, self._analyses, found, appendix, spans, parts)
+        return Batch(data, spans[0], spans[1], firsts[bounds]), Surface(spans[2], spans[3], parts)
+
+
+def _cuts(form: str, parts: Sequence[str]) -> list[tuple[int, int]]:
+    """Return the letters of the form that each part is, or -1 if the parts do not spell it."""
+    offsets = [0, *itertools.accumulate(map(_n_letters, parts))]
+    spells = unicodedata.normalize("NFC", "".join(parts)) == unicodedata.normalize("NFC", form)
+    if spells and offsets[-1] == _n_letters(form):
+        return list(itertools.pairwise(offsets))
+    return [(-1, -1)] * len(parts)
+
+
+def _n_letters(word: str) -> int:
+    data = np.frombuffer(word.encode(errors="surrogatepass"), np.uint8)
+    return spell_text(data, np.uint32(len(data)), room_to_spell(len(data)))
