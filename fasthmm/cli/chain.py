@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fasthmm.cli.options import JsonOption
 from fasthmm.display.tables import table
 
 _NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".gz", ".bz2", ".xz"}
@@ -16,7 +17,7 @@ def chain(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="A CSV of probabilities or counts, or a model.")
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    as_json: JsonOption = False,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="IMAGE", help="Draw the transition graph to a PNG, SVG or PDF file."),

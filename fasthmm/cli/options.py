@@ -1,15 +1,22 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from fasthmm.cli.plumbing import notify
-from fasthmm.tagging.options import Column, Decoder, TaggedFormat
+from fasthmm.tagging import formats
+from fasthmm.tagging.options import Column, Decoder
 
 if TYPE_CHECKING:
     from fasthmm.tagging import Tagger
+
+    Format = str
+    TaggedFormat = str
+else:
+    Format = Literal[*formats.UNTAGGED, *formats.TAGGED]
+    TaggedFormat = Literal[*formats.TAGGED]
 
 ModelOption = Annotated[
     Path | None,

@@ -7,7 +7,7 @@ import typer
 
 from fasthmm.cli import options
 from fasthmm.cli.plumbing import notify
-from fasthmm.tagging.options import Format, Reading, TaggedFormat, Writing
+from fasthmm.tagging.options import Reading, Writing
 
 
 def tag(
@@ -25,11 +25,11 @@ def tag(
         typer.Option(metavar="DIR", help="Write a file for each input; a rerun resumes."),
     ] = None,
     format: Annotated[
-        Format | None,
+        options.Format | None,
         typer.Option("--format", "-f", help="The input's; by default its extension's, or text."),
     ] = None,
     output_format: Annotated[
-        TaggedFormat | None,
+        options.TaggedFormat | None,
         typer.Option(help="By default the output's extension decides, and else the input."),
     ] = None,
     confidence: Annotated[

@@ -14,11 +14,11 @@ from distributed import Client, KilledWorker
 
 from fasthmm.distributed.cluster import Cluster, connect, reporting_loss
 from fasthmm.storage.atomic import StrPath, atomic_write
-from fasthmm.tagging.formats.blocks import last_boundary
 from fasthmm.tagging.formats.errors import located
-from fasthmm.tagging.formats.scanning import lines_in
+from fasthmm.tagging.formats.scanned import lines_in
 from fasthmm.tagging.formats.streams import read_chunks
-from fasthmm.tagging.jobs.files import Job, Progress, Totals, count_sentences, run_job, tag_files
+from fasthmm.tagging.formats.writer import Progress
+from fasthmm.tagging.jobs.files import Job, Totals, count_sentences, run_job, tag_files
 from fasthmm.tagging.jobs.folders import FolderReport, Plan
 from fasthmm.tagging.options import Reading, Writing, compression_of
 from fasthmm.tagging.tagger import Tagger
@@ -94,9 +94,8 @@ def _run(cluster: Cluster, tagger: Tagger, plan: Plan, piece_bytes: int) -> None
     try:
         for number, (job, spans) in enumerate(cut.items()):
             if len(spans) > 1:
-                jobs[_submit_pieces(client, model, _task(plan, job), spans, f"{run}-{number}")] = (
-                    job
-                )
+                joined = _submit_pieces(client, model, _task(plan, job), spans, f"{run}-{number}")
+                jobs[joined] = job
         for future in cluster.completed(jobs):
             job = jobs[future]
             try:
@@ -122,7 +121,7 @@ def _pieces(job: Job, tagger: Tagger, piece_bytes: int) -> list[range]:
         with open(job.source, "rb") as file:
             for end in range(piece_bytes, size, piece_bytes):
                 start = file.seek(max(end - _WINDOW, 0))
-                cut = last_boundary(file.read(end - start), job.reading.format, tagger.tokeniser)
+                cut = job.reader(tagger).last_boundary(file.read(end - start))
                 cuts.add(cut and start + cut)
     return list(itertools.starmap(range, itertools.pairwise(sorted(cuts))))
 

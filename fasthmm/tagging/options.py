@@ -5,28 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal, TypeAlias, get_args
 
-Format: TypeAlias = Literal["text", "tokens", "conllu", "vertical", "slash"]
-TaggedFormat: TypeAlias = Literal["conllu", "vertical", "slash"]
+from fasthmm.tagging import formats
+
 Column: TypeAlias = Literal["upos", "xpos", "upos+feats"]
 Smoothing: TypeAlias = Literal["guesser", "add-alpha", "one-count", "none"]
 Decoder: TypeAlias = Literal["viterbi", "posterior"]
 
 COMPRESSIONS = (".gz", ".bz2", ".xz")
-FORMAT_OF_SUFFIX: dict[str, Format] = {
-    ".conllu": "conllu",
-    ".conll": "conllu",
-    ".conllup": "conllu",
-    ".cupt": "conllu",
-    ".vert": "vertical",
-    ".vertical": "vertical",
-    ".vrt": "vertical",
-    ".tsv": "vertical",
-    ".tt": "vertical",
-    ".slash": "slash",
-    ".tok": "tokens",
-    ".tokens": "tokens",
-}
-_PLUS_SUFFIXES = (".conllup", ".cupt")
 # Well-known formats that are neither read nor written. Any other extension is text.
 _FOREIGN_FORMATS = {
     "CSV records": ".csv .psv",
@@ -49,9 +34,10 @@ _FOREIGN_OF_SUFFIX = {
 
 
 def check_choice(name: str, value: object, choices: object) -> None:
-    """Refuse a value that the Literal type `choices` does not list."""
-    if value not in get_args(choices):
-        raise ValueError(f"{name} must be one of {', '.join(get_args(choices))}; got {value!r}")
+    """Refuse a value that `choices`, a list or a Literal type, does not hold."""
+    listed = choices if isinstance(choices, list) else get_args(choices)
+    if value not in listed:
+        raise ValueError(f"{name} must be one of {', '.join(listed)}; got {value!r}")
 
 
 def compression_of(name: str) -> str:
@@ -65,9 +51,10 @@ def suffix_of(name: str) -> str:
     return PurePath(name.lower().removesuffix(compression_of(name))).suffix
 
 
-def format_of(name: str) -> Format | None:
+def format_of(name: str) -> str | None:
     """Return the format that a file's name stands for, if any."""
-    return FORMAT_OF_SUFFIX.get(suffix_of(name))
+    suffix, known = suffix_of(name), formats.UNTAGGED + formats.TAGGED
+    return next((format for format in known if suffix in formats.named(format).suffixes), None)
 
 
 def foreign_format_of(name: str) -> str | None:
@@ -93,7 +80,7 @@ class Reading:
         Pass over bad sentences and count them, where the first would be an error.
     """
 
-    format: Format | None = None
+    format: str | None = None
     encoding: str = "utf-8"
     separator: str = "/"
     column: Column | None = None
@@ -101,7 +88,7 @@ class Reading:
 
     def __post_init__(self) -> None:
         if self.format is not None:
-            check_choice("format", self.format, Format)
+            check_choice("format", self.format, formats.UNTAGGED + formats.TAGGED)
         if self.column is not None:
             check_choice("column", self.column, Column)
         if len(self.separator) != 1 or self.separator.isspace() or self.separator == "\0":
@@ -116,7 +103,7 @@ class Reading:
         """Whether the bytes need no transcoding."""
         return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
-    def of_file(self, name: str, fallback: Format) -> "Reading":
+    def of_file(self, name: str, fallback: str) -> "Reading":
         """Return these options with the format settled for one file."""
         if self.format:
             return self
@@ -146,13 +133,13 @@ class Writing:
         Write each tag's posterior probability too.
     """
 
-    format: TaggedFormat | None = None
+    format: str | None = None
     decoder: Decoder = "viterbi"
     confidence: bool = False
 
     def __post_init__(self) -> None:
         if self.format is not None:
-            check_choice("the output format", self.format, TaggedFormat)
+            check_choice("the output format", self.format, formats.TAGGED)
         check_choice("decoder", self.decoder, Decoder)
 
     def of_file(self, name: str, reading: Reading) -> "Writing":
@@ -162,9 +149,7 @@ class Writing:
                 f"{name}: this extension stands for {foreign}, which fasthmm does not write; "
                 "name the output .txt, .tsv, .vert or .conllu"
             )
-        if suffix_of(name) in _PLUS_SUFFIXES and reading.format != "conllu":
-            raise ValueError(f"{name}: CoNLL-U Plus is written from itself alone; name it .conllu")
-        for choice in self.format, format_of(name), reading.format:
-            if choice == "conllu" or choice == "vertical" or choice == "slash":
-                return replace(self, format=choice)
-        return replace(self, format="slash")
+        if by_name := format_of(name):
+            formats.named(by_name).check_output(name, reading)
+        choices = self.format, by_name, reading.format, formats.DEFAULT_TAGGED
+        return replace(self, format=next(choice for choice in choices if choice in formats.TAGGED))

@@ -17,6 +17,7 @@ from fasthmm.storage.loading import opened, reduced
 from fasthmm.tagging.arguments import as_name, check_text, check_words
 from fasthmm.tagging.formats.errors import located
 from fasthmm.tagging.formats.parsing import Block
+from fasthmm.tagging.formats.text import Text
 from fasthmm.tagging.models.model import Decoded, Model, first_impossible
 from fasthmm.tagging.models.saving import from_archive, to_archive
 from fasthmm.tagging.models.training import train_model
@@ -207,7 +208,7 @@ class Tagger:
         """Cut prose into sentences of words, as the training corpus was cut."""
         check_text(text)
         with located("text", lambda: 0):
-            batch = Block(text.encode(), Reading("text"), self.tokeniser).scanned.batch
+            batch = Block(text.encode(), Text("", Reading(), self.tokeniser)).scanned.batch
         return by_sentence(batch.words(), batch.bounds)
 
     def tag_text(self, text: str, decoder: Decoder = "viterbi") -> list[list[tuple[str, str]]]:

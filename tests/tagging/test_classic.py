@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from fasthmm import ImpossibleSequenceError
-from fasthmm.tagging import TaggedCorpus, Tagger, classic, evaluate, sweep
+from fasthmm.tagging import TaggedCorpus, Tagger, evaluate, sweep
+from fasthmm.tagging.models import classic
 from tests.tagging.samples import PETS, TEST, sample_tagger
 
 START = {"DET": 1}

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from fasthmm.tagging import FormatError, Reading, Tagger, Writing, folders, tag_into_folder
+from fasthmm.tagging import FormatError, Reading, Tagger, Writing, tag_into_folder
+from fasthmm.tagging.jobs import folders
 from tests.tagging.samples import conllu, sample_tagger
 
 

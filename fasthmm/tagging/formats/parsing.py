@@ -1,25 +1,16 @@
 """Turn one block into sound sentences: refuse the first bad one, or pass over them all."""
 
 import codecs
-import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from fasthmm.arrays import Array
-from fasthmm.tagging.formats.columns import DECLARATION, USUAL_COLUMNS, Columns
 from fasthmm.tagging.formats.errors import FormatError
-from fasthmm.tagging.formats.quoting import unquoted
-from fasthmm.tagging.formats.scanning import Scanned, lines_in, scan
-from fasthmm.tagging.options import Reading
+from fasthmm.tagging.formats.format import Format
+from fasthmm.tagging.formats.scanned import Fault, Scanned, lines_in
 from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES
-from fasthmm.tagging.text.tokeniser import Tokeniser
-
-Fault: TypeAlias = tuple[Array, str]
 
 _SIGNATURES = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz"}
-_MAY_BE_STRUCTURE = re.compile(rb"(?<![^\r\n])(?:\xef\xbb\xbf)? *+[<#][^\0\r\n]*+(?:\r\n?|\n|\Z)")
 
 codecs.register_error(
     "fasthmm-nul",
@@ -33,13 +24,9 @@ class Block:
     Parameters
     ----------
     raw : bytes
-    reading : Reading
-    tokeniser : Tokeniser, optional
-        Prose needs one.
+    format : Format
     check : callable, optional
         Finds further faults in what was scanned.
-    columns : Columns, optional
-        Those of the file, if it is CoNLL-U.
 
     Attributes
     ----------
@@ -54,19 +41,16 @@ class Block:
     """
 
     def __init__(
-        self,
-        raw: bytes,
-        reading: Reading,
-        tokeniser: Tokeniser | None = None,
-        check: Callable[[Scanned], Sequence[Fault]] = lambda _: (),
-        columns: Columns = USUAL_COLUMNS,
+        self, raw: bytes, format: Format, check: Callable[[Scanned], Iterable[Fault]] = lambda _: ()
     ) -> None:
-        self._reading, self._tokeniser, self._columns = reading, tokeniser, columns
-        self.skipped = 0
-        raw = unquoted(raw) if reading.format == "vertical" else raw
-        self.scanned = scan(_valid(raw), reading, tokeniser, columns)
+        self._format, self._reading, self.skipped = format, format.reading, 0
+        raw = format.cleaned(raw)
+        self.scanned = format.scan(_valid(raw))
+        finders = _bad_tokens, check, format.misread
         # Bad bytes come first: they explain whatever else is wrong on their line.
-        while self.reject([*self._bad_bytes(raw), *self._bad_tokens(), *check(self.scanned)]):
+        while self.reject(
+            [*self._bad_bytes(raw), *(f for find in finders for f in find(self.scanned))]
+        ):
             raw = self.scanned.text
 
     def reject(self, faults: Sequence[Fault]) -> bool:
@@ -84,24 +68,11 @@ class Block:
         pieces, done = [], 0
         for sentence in bad.tolist():
             start, end = edges[sentence : sentence + 2].tolist()
-            pieces += [text[done:start], self._remains(sentence, start, end)]
+            pieces += [text[done:start], self._format.remains(self.scanned, sentence, start, end)]
             done = end
-        text = b"".join([*pieces, text[done:]])
-        self.scanned = scan(text, self._reading, self._tokeniser, self._columns)
+        self.scanned = self._format.scan(b"".join([*pieces, text[done:]]))
         self.skipped += len(bad)
         return True
-
-    def _remains(self, sentence: int, start: int, end: int) -> bytes:
-        """Return what must stand in the place of a bad sentence: the structure around it."""
-        if self._reading.format not in ("conllu", "vertical"):
-            return b"\n\n" if self._reading.format == "text" else b""
-        lines = _MAY_BE_STRUCTURE.finditer(self.scanned.text, start, end)
-        if self._reading.format == "conllu":
-            return b"".join(line[0] for line in lines if DECLARATION.search(line[0]))
-        _, starts, _, bounds = self.scanned.batch
-        words = starts[bounds[sentence] : bounds[sentence + 1]]
-        wordless = (line for line in lines if np.ptp(np.searchsorted(words, line.span())) == 0)
-        return b"".join(line[0] for line in wordless)
 
     def _bad_bytes(self, raw: bytes) -> Iterator[Fault]:
         text = self.scanned.text
@@ -117,14 +88,11 @@ class Block:
             cause = f"a byte is not valid {self._reading.encoding}"
         yield np.flatnonzero(self.scanned.batch.data[: len(text)] == 0), cause
 
-    def _bad_tokens(self) -> Iterator[Fault]:
-        yield from self.scanned.faults
-        if (
-            np.diff(self.scanned.openings, append=len(self.scanned.text)).max(initial=0)
-            <= MAX_TOKEN_BYTES
-        ):
-            return
-        tokens = self.scanned.surface or self.scanned.batch
+
+def _bad_tokens(scanned: Scanned) -> Iterator[Fault]:
+    yield from scanned.faults
+    if np.diff(scanned.openings, append=len(scanned.text)).max(initial=0) > MAX_TOKEN_BYTES:
+        tokens = scanned.surface or scanned.batch
         too_long = tokens.ends - tokens.starts > MAX_TOKEN_BYTES
         yield tokens.starts[too_long], f"a token is past the limit of {MAX_TOKEN_BYTES:,} bytes"
 

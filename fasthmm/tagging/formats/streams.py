@@ -17,7 +17,6 @@ from fasthmm.tagging.options import Reading, compression_of
 
 STANDARD_STREAM = "-"
 CHUNK_BYTES = 1 << 19
-_CONLLU_CHUNKS = 4  # its rows are so long that a block needs more bytes to repay its overhead
 
 # Each block is a stream of its own, so that threads can compress; readers join streams.
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
@@ -35,10 +34,11 @@ def name_of(source: str) -> str:
     return "standard input" if source == STANDARD_STREAM else source
 
 
-def read_chunks(source: str, reading: Reading, span: range | None = None) -> Iterator[bytes]:
-    """Yield a file, or the `span` of its bytes, as UTF-8 in chunks of any size."""
-    size = CHUNK_BYTES * (_CONLLU_CHUNKS if reading.format == "conllu" else 1)
-    chunks = _raw_chunks(source, size, span)
+def read_chunks(
+    source: str, reading: Reading, span: range | None = None, factor: int = 1
+) -> Iterator[bytes]:
+    """Yield a file, or the `span` of its bytes, as UTF-8 in chunks of about `factor` blocks."""
+    chunks = _raw_chunks(source, CHUNK_BYTES * factor, span)
     return chunks if reading.is_utf8 else _transcoded(chunks, reading.encoding)
 
 

@@ -1,10 +1,7 @@
 """Tag files: a stream of blocks, worked on by several threads and written in order."""
 
-import codecs
 import contextlib
-import itertools
 import os
-import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
@@ -16,22 +13,18 @@ import numpy as np
 
 from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.atomic import StrPath, atomic_write
-from fasthmm.tagging.allocator import before_block
+from fasthmm.tagging import formats
 from fasthmm.tagging.arguments import as_name, as_names
 from fasthmm.tagging.formats.blocks import read_blocks
-from fasthmm.tagging.formats.columns import Columns
-from fasthmm.tagging.formats.errors import FormatError, located
+from fasthmm.tagging.formats.errors import located
+from fasthmm.tagging.formats.format import Format
 from fasthmm.tagging.formats.parsing import Block
-from fasthmm.tagging.formats.quoting import spreadsheet_quotes
-from fasthmm.tagging.formats.rendering import Renderer
-from fasthmm.tagging.formats.scanning import lines_in
+from fasthmm.tagging.formats.scanned import lines_in
 from fasthmm.tagging.formats.streams import STANDARD_STREAM, Packer, name_of
-from fasthmm.tagging.formats.tag_sets import refuse_other_gold, tags_to_write
+from fasthmm.tagging.formats.writer import Progress
 from fasthmm.tagging.models.model import Decoded, first_impossible
-from fasthmm.tagging.options import GuessedReading, Reading, Writing, suffix_of
+from fasthmm.tagging.options import Reading, Writing
 from fasthmm.tagging.tagger import Tagger
-
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -76,34 +69,19 @@ class Job(NamedTuple):
         cls, tagger: Tagger, source: str, output: str, reading: Reading, writing: Writing
     ) -> "Job":
         """Settle what the options leave to the files' names and to the model."""
-        reading = replace(reading.of_file(source, "text"), column=reading.column or tagger.column)
+        reading = reading.of_file(source, formats.DEFAULT_UNTAGGED)
+        reading = replace(reading, column=reading.column or tagger.column)
         return cls(source, output, reading, writing.of_file(output, reading))
 
     @property
     def numbers_sentences(self) -> bool:
-        """Whether the output is CoNLL-U that the input has no ids for."""
-        return self.writing.format == "conllu" != self.reading.format
+        """Whether the output has ids that the input lacks."""
+        is_copy = self.writing.format == self.reading.format
+        return formats.named(self.writing.format).writer.numbers_sentences and not is_copy
 
-
-@dataclass
-class Progress:
-    """What an output holds so far, on which the next input or span of it depends.
-
-    Attributes
-    ----------
-    numbered : int
-        How many sentences have been given ids.
-    id_prefix : str
-        What those ids start with.
-    columns : Columns or None
-        Those of the CoNLL-U written.
-    is_empty : bool
-    """
-
-    numbered: int = 0
-    id_prefix: str = ""
-    columns: Columns | None = None
-    is_empty: bool = True
+    def reader(self, tagger: Tagger) -> Format:
+        """Return the input's format, ready to read it."""
+        return formats.named(self.reading.format)(self.source, self.reading, tagger.tokeniser)
 
 
 def tag_files(
@@ -176,22 +154,14 @@ def _identity(name: str, descriptor: int) -> tuple[int, int] | None:
 
 def count_sentences(tagger: Tagger, job: Job, span: range) -> int:
     """Return how many sentences `run_job` would write for a span."""
-    totals = Totals()
+    totals, source = Totals(), job.reader(tagger)
     with located(name_of(job.source), lambda: totals.lines):
-        columns, first, rest = read_blocks(job.source, job.reading, tagger.tokeniser, span)
-        for raw in itertools.chain([first], rest):
-            block = _parse(tagger, job, raw, columns)
+        for raw in read_blocks(source, span):
+            block = Block(raw, source)
             if job.reading.skip_bad:
                 _decode(tagger, job, block)  # which leaves out the impossible sentences
             totals += _totals(block, raw)
     return totals.sentences
-
-
-def _parse(tagger: Tagger, job: Job, raw: bytes, columns: Columns) -> Block:
-    before_block()
-    if isinstance(job.reading, GuessedReading) and suffix_of(job.source) == ".tsv":
-        return Block(raw, job.reading, check=spreadsheet_quotes)
-    return Block(raw, job.reading, tagger.tokeniser, columns=columns)
 
 
 def _decode(tagger: Tagger, job: Job, block: Block) -> Decoded:
@@ -202,7 +172,7 @@ def _decode(tagger: Tagger, job: Job, block: Block) -> Decoded:
         if decoded.tags.min(initial=0) >= 0:
             return decoded
         _, step, word = first_impossible(tagger.model, batch, decoded)
-        places = (block.scanned.surface or batch).starts[decoded.tags < 0][step:]
+        places = block.scanned.places[decoded.tags < 0][step:]
         block.reject([(places, f"the model gives {word!r:.60} no possible tag here")])
 
 
@@ -223,10 +193,10 @@ def run_job(
     more_follows: bool = False,
 ) -> Totals:
     """Tag an input, or a `span` of its bytes, into an open file. Lines count from the span."""
-    progress, reading, tags = progress or Progress(), job.reading, tagger.tags
-    if job.writing.format == "conllu":
-        tags = tuple(tags_to_write(tags, tagger.column, reading.column))
-    packer = Packer(job.output, reading)
+    progress, source = progress or Progress(), job.reader(tagger)
+    new_writer = formats.named(job.writing.format).writer
+    tags = new_writer.fitting(tagger.tags, tagger.column, job.reading.column)
+    packer = Packer(job.output, job.reading)
     totals, ending = Totals(), b"\n\n"
 
     def relayed(blocks: Iterable[bytes]) -> Iterator[_Leg]:
@@ -250,38 +220,22 @@ def run_job(
     def tag(leg: _Leg) -> _Tagged:
         numbered = n_sentences = 0
         try:
-            block = _parse(tagger, job, leg.raw, columns)
+            block = Block(leg.raw, source)
             decoded = _decode(tagger, job, block)
             counts = _totals(block, leg.raw)
             if job.numbers_sentences:
                 numbered, n_sentences = leg.before.get(), counts.sentences
         finally:
             leg.after.put(numbered + n_sentences)  # even after an error, or the next would wait
-        scanned = block.scanned
-        if reading.format == job.writing.format == "conllu":
-            refuse_other_gold(scanned, columns, tags, reading.column)
-        if clash := renderer.first_clash(decoded):
-            place = (scanned.surface or scanned.batch).starts[clash[0]]
-            raise FormatError("", 1 + lines_in(scanned.text[:place]), clash[1])
-        output = renderer.render(scanned, decoded, numbered + 1)
+        output = writer.write(block.scanned, decoded, numbered + 1)
         return _Tagged(output, packer.pack(output), counts)
 
     with located(name_of(job.source), lambda: totals.lines):
-        columns, first, rest = read_blocks(job.source, reading, tagger.tokeniser, span)
-        if first and job.writing.format == "conllu":
-            if progress.columns not in (None, columns):
-                raise FormatError("", 1, "an earlier input has other columns; use --output-dir")
-            progress.columns = columns
-        renderer = Renderer(tags, reading, job.writing, columns, progress.id_prefix)
-        found = _LINE_END.search(first) if reading.format == "conllu" else None
-        newline = found[0] if found else b"\n"
         # A byte-order mark belongs at the start of the output alone.
-        first = first.removeprefix(codecs.BOM_UTF8) if follows else first
-        run_in_order(tag, relayed(itertools.chain([first], rest)), write, n_threads)
+        blocks = read_blocks(source, span, drop_mark=follows)
+        writer = new_writer(source, tags, job.writing, progress)
+        run_in_order(tag, relayed(blocks), write, n_threads)
     progress.numbered += totals.sentences * job.numbers_sentences
-    if more_follows and job.writing.format == "conllu":
-        # CoNLL-U is copied as it came, so its last sentence may lack the blank line.
-        tail = _LINE_END.sub(b"\n", ending)
-        if missing := 2 - tail.endswith(b"\n") - tail.endswith(b"\n\n"):
-            file.write(packer.pack(newline * missing))
+    if more_follows and (closing := writer.closing(ending)):
+        file.write(packer.pack(closing))
     return totals

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.atomic import StrPath, refuse_read_only, sync_folder
 from fasthmm.storage.drafts import draft_folder, remove_abandoned
+from fasthmm.tagging import formats
 from fasthmm.tagging.arguments import as_name, as_names
 from fasthmm.tagging.formats.streams import STANDARD_STREAM, name_of
 from fasthmm.tagging.jobs.files import Job, Totals, refuse_overwriting, tag_files
@@ -21,8 +22,6 @@ from fasthmm.tagging.jobs.records import RECORDS, Found, Origin, look_at, record
 from fasthmm.tagging.models.saving import digest
 from fasthmm.tagging.options import Reading, Writing, compression_of, foreign_format_of, format_of
 from fasthmm.tagging.tagger import Tagger
-
-_SUFFIXES = {"conllu": ".conllu", "vertical": ".vert", "slash": ".txt"}
 
 
 class FolderReport(NamedTuple):
@@ -206,9 +205,10 @@ def tag_into_folder(
 def _output_name(job: Job) -> str:
     """Keep the input's name, but for an extension that would misname the output's format."""
     name = Path(job.source).name
-    fits = job.writing.format in (format_of(name) or "slash", job.reading.format)
+    fits = job.writing.format in (format_of(name) or formats.DEFAULT_TAGGED, job.reading.format)
     if fits and not foreign_format_of(name):
         return name
     compression = compression_of(name)
     stem = Path(name[: len(name) - len(compression)]).stem
-    return stem + _SUFFIXES[str(job.writing.format)] + compression
+    format = formats.named(job.writing.format)
+    return stem + (format.output_suffix or format.suffixes[0]) + compression

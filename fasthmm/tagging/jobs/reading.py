@@ -1,32 +1,24 @@
 """Read tagged corpora."""
 
-import itertools
-import re
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
-from fasthmm.arrays import Array
 from fasthmm.storage.atomic import StrPath
+from fasthmm.tagging import formats
 from fasthmm.tagging.arguments import as_names
 from fasthmm.tagging.formats.blocks import read_blocks
-from fasthmm.tagging.formats.columns import tag_columns
 from fasthmm.tagging.formats.errors import located
-from fasthmm.tagging.formats.parsing import Block, Fault
-from fasthmm.tagging.formats.quoting import spreadsheet_quotes
-from fasthmm.tagging.formats.scanning import Scanned, lines_in
+from fasthmm.tagging.formats.format import Format
+from fasthmm.tagging.formats.parsing import Block
+from fasthmm.tagging.formats.scanned import Fault, Scanned, Spans, lines_in
 from fasthmm.tagging.formats.streams import name_of
 from fasthmm.tagging.options import Reading
 from fasthmm.tagging.text.batch import by_sentence, texts
 from fasthmm.tagging.text.corpus import TaggedSentence
 from fasthmm.tagging.text.vocabulary import MAX_TAG_BYTES
 
-Spans: TypeAlias = tuple[Array, Array]
-
 _BLANK = "_"
-_SHARE = re.compile(rb"[01]\.\d{4}")
-_SHARE_BYTES = 6
 
 
 class TaggedCorpus:
@@ -58,34 +50,26 @@ class TaggedCorpus:
     def __iter__(self) -> Iterator[TaggedSentence]:
         self.skipped = 0
         for source in self._sources:
-            reading = self._reading.of_file(source, "slash")
-            if reading.format in ("text", "tokens"):
+            reading = self._reading.of_file(source, formats.DEFAULT_TAGGED)
+            if reading.format in formats.UNTAGGED:
                 raise ValueError(f"{name_of(source)}: the {reading.format} format holds no tags")
             blank = tagged = False
-            for sentence in self._read(source, reading):
+            for sentence in self._read(
+                formats.named(reading.format)(source, reading, is_gold=True)
+            ):
                 tagged = tagged or any(tag != _BLANK for _, tag in sentence)
                 blank = not tagged
                 yield sentence
             if blank:
                 raise ValueError(f"{name_of(source)}: every tag is {_BLANK}; is the column right?")
 
-    def _read(self, source: str, reading: Reading) -> Iterator[TaggedSentence]:
-        def tags_in(scanned: Scanned) -> list[Spans]:
-            if scanned.tags:
-                return [scanned.tags]
-            return [scanned.cells(columns.require(name)) for name in tag_columns(reading.column)]
-
-        def check(scanned: Scanned) -> list[Fault]:
-            tags = tags_in(scanned)
-            return [*_bad_tags(scanned, tags), *_misread(scanned, tags[0], reading)]
-
+    def _read(self, format: Format) -> Iterator[TaggedSentence]:
         lines = 0
-        with located(name_of(source), lambda: lines):
-            columns, first, rest = read_blocks(source, reading, is_gold=True)
-            for raw in itertools.chain([first], rest):
-                block = Block(raw, reading, check=check, columns=columns)
+        with located(name_of(format.source), lambda: lines):
+            for raw in read_blocks(format):
+                block = Block(raw, format, lambda found: _bad_tags(found, format.tag_spans(found)))
                 self.skipped += block.skipped
-                yield from _sentences(block.scanned, tags_in(block.scanned))
+                yield from _sentences(block.scanned, format.tag_spans(block.scanned))
                 lines += lines_in(raw)
 
 
@@ -97,21 +81,6 @@ def _bad_tags(scanned: Scanned, tags: list[Spans]) -> Iterator[Fault]:
     for starts, ends in tags:
         yield words[starts == ends], "a word has no tag; a tab must come before it"
         yield words[spaces[ends] > spaces[starts]], "a tag holds white space"
-
-
-def _misread(scanned: Scanned, tags: Spans, reading: Reading) -> Iterator[Fault]:
-    """Find what is well formed, but is not the word or the tag that its writer meant."""
-    data, words, _, _ = scanned.batch
-    starts, ends = tags
-    if reading.format == "conllu" and reading.column != "xpos":
-        blank = (ends - starts == 1) & (data[starts] == ord(_BLANK))
-        yield words[blank], f"a word's UPOS is {_BLANK}; tag it, or see --column and --skip-bad"
-    elif reading.format == "slash":
-        likely = (ends - starts == _SHARE_BYTES) & (data[starts] <= ord("1"))
-        cause = "a tag looks like a probability; was the file written with --confidence?"
-        yield scanned.matching(_SHARE, starts, ends, likely), cause
-    elif reading.format == "vertical":
-        yield from spreadsheet_quotes(scanned)
 
 
 def _sentences(scanned: Scanned, spans: list[Spans]) -> Iterator[TaggedSentence]:

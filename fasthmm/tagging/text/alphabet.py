@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array, frozen
+from fasthmm.tagging import buffers
 from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES, Batch
 from fasthmm.tagging.text.loops import spelling
 
@@ -157,12 +158,12 @@ class Spellings(NamedTuple):
 
 def room_to_spell(n_bytes: int = MAX_TOKEN_BYTES) -> spelling.Spelled:
     """Allocate what spelling a text of up to `n_bytes` needs."""
-    letters, keys = np.empty((2, n_bytes + 1), np.uint64)
-    return spelling.Spelled(alphabet(), letters, np.empty(n_bytes + 1, np.uint32), keys)
+    letters, keys = buffers.empty((2, n_bytes + 1), np.uint64)
+    return spelling.Spelled(alphabet(), letters, buffers.empty(n_bytes + 1, np.uint32), keys)
 
 
 def spellings(batch: Batch) -> Spellings:
     """Describe every token of a batch."""
-    out = np.empty((len(Spellings._fields), len(batch.starts)), np.uint64)
+    out = buffers.empty((len(Spellings._fields), len(batch.starts)), np.uint64)
     spelling.describe_words(batch.data, batch.starts, batch.ends, room_to_spell(), out)
     return Spellings(*out)

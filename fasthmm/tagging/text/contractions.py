@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array, Ints
+from fasthmm.tagging import buffers
 from fasthmm.tagging.text.alphabet import room_to_spell, spellings
 from fasthmm.tagging.text.batch import Batch
 from fasthmm.tagging.text.corpus import Corpus
@@ -98,7 +99,7 @@ class Contractions:
         found, firsts = np.full(len(starts), -1), np.arange(len(starts) + 1)
         if len(self.spellings.exact):
             find_contractions(spelled, starts, ends, self._analyses, found, firsts)
-        spans, parts = np.empty((4, firsts[-1]), np.uint32), np.empty(firsts[-1], np.uint8)
+        spans, parts = buffers.empty((4, firsts[-1]), np.uint32), np.empty(firsts[-1], np.uint8)
         appendix = len(data) - len(self.appendix)
         list_words(spelled.places, starts, ends, self._analyses, found, appendix, spans, parts)
         return Batch(data, spans[0], spans[1], firsts[bounds]), Surface(spans[2], spans[3], parts)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fasthmm.arrays import Array, Bools
+from fasthmm.tagging import buffers
 from fasthmm.tagging.text.alphabet import alphabet, room_to_spell, spellings
 from fasthmm.tagging.text.batch import Batch
 from fasthmm.tagging.text.contractions import Contractions, Surface, choose_contractions
@@ -128,17 +129,18 @@ class Tokeniser:
 
     def split(self, text: bytes) -> tuple[Batch, Surface]:
         """Cut valid UTF-8 into sentences of words."""
-        data = np.frombuffer(text + self._contractions.appendix, np.uint8)
+        data = buffers.joined(text, self._contractions.appendix)
         spelled = room_to_spell(len(text) + _LOOKAHEAD)
         n = spelling.spell_text(data, np.uint32(len(text)), spelled)
         letters, keys, habits = spelled.letters, spelled.keys, self.habits
         letters[n : n + _LOOKAHEAD] = alphabet()[ord("\n")]
 
-        cuts = np.zeros(n, np.int32)
+        cuts = buffers.empty(n, np.int32)
+        cuts.fill(0)
         if habits.is_unspaced:
             log_total = math.log(self._vocabulary.tag_counts.sum())
-            segment_unspaced(letters, keys, self._counts, log_total, np.empty(n + 1), cuts)
-        starts, ends = np.empty((2, n), np.int64)
+            segment_unspaced(letters, keys, self._counts, log_total, buffers.empty(n + 1), cuts)
+        starts, ends = buffers.empty((2, n), np.int64)
         space = alphabet()[ord(" ")]
         rules = self._counts, self._openings, space, habits.splits_hyphens, habits.dots_ordinals
         n_tokens, loose = cut_tokens(
@@ -146,7 +148,7 @@ class Tokeniser:
         )
         starts, ends = starts[:n_tokens], ends[:n_tokens]
 
-        bounds = np.empty(n_tokens + 1, np.int64)
+        bounds = buffers.empty(n_tokens + 1, np.int64)
         bounds = bounds[: find_sentences(data, spelled, starts, ends, bounds) + 1]
         if loose:
             data = data.copy()

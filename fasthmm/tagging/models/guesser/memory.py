@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array, Bools, Ints
+from fasthmm.tagging import buffers
 from fasthmm.tagging.models.guesser.loops.choose_candidates import (
     Emissions,
     choose_candidates,
@@ -50,11 +51,8 @@ class WordMemory:
     def entries(self, batch: Batch) -> Ints:
         """Return each token's entry, as `loops.step_scores` describes."""
         n = len(batch.starts)
-        entries, missing, keys = (
-            np.empty(n, np.int64),
-            np.empty(n, np.int64),
-            np.empty(n, np.uint64),
-        )
+        entries, missing = buffers.empty(n, np.int64), buffers.empty(n, np.int64)
+        keys = buffers.empty(n, np.uint64)
         n_missing = look_up(*batch, self._table, entries, missing, keys)
         if not n_missing:
             return entries

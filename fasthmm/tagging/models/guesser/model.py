@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.tagging import buffers
 from fasthmm.tagging.models.guesser.counts import Counts
 from fasthmm.tagging.models.guesser.loops.best_paths import OUTLOOK_ROWS, best_paths_kernel
 from fasthmm.tagging.models.guesser.loops.choose_candidates import Emissions
@@ -166,13 +167,14 @@ class GuesserModel:
     def _best_paths(self, entries: Ints, bounds: Ints, pool: Array) -> tuple[Array, Array]:
         outlook = np.empty(OUTLOOK_ROWS * self._steps.width, np.int32)
         back = np.empty(_CANDIDATES**2 * (np.diff(bounds).max() + 1), np.uint8)
-        ranks, tags = np.empty(len(entries), np.uint8), np.empty(len(entries), np.int16)
+        ranks, tags = np.empty(len(entries), np.uint8), buffers.empty(len(entries), np.int16)
         best_paths = best_paths_kernel(self._steps.width)
         best_paths(entries, bounds, pool, self._steps, outlook, back, ranks, tags)
         return ranks, tags
 
     def _posteriors(self, entries: Ints, bounds: Ints, pool: Array) -> Floats:
         alpha, beta = np.empty(most_nodes(entries, bounds)), np.empty(2 * MAX_CANDIDATES**2)
-        out = np.zeros((len(entries), _CANDIDATES))
+        out = buffers.empty((len(entries), _CANDIDATES))
+        out.fill(0)
         candidate_posteriors(entries, bounds, pool, self._steps, POWERS, alpha, beta, out)
         return out

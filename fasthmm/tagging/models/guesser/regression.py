@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array, Bools, Ints
+from fasthmm.tagging import buffers
 from fasthmm.tagging.models.guesser.loops.descend import descend
 from fasthmm.tagging.models.guesser.loops.list_features import FOUND, MAX_FEATURES, list_features
 from fasthmm.tagging.text.alphabet import room_to_spell
@@ -29,7 +30,7 @@ def features_of(words: Batch, first: Bools, lexicon: Lexicon) -> tuple[Array, In
     """Return what the lexicon knows of the words, and their features' keys in compressed rows."""
     found = np.empty(len(first), FOUND)
     rows = np.empty(len(first) + 1, np.int64)
-    keys = np.empty(len(first) * MAX_FEATURES, np.uint64)
+    keys = buffers.empty(len(first) * MAX_FEATURES, np.uint64)
     list_features(*words[:3], first, room_to_spell(), lexicon, found, rows, keys)
     return found, rows, keys[: rows[-1]]
 

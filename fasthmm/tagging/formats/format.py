@@ -1,0 +1,113 @@
+"""What a file format is."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
+
+from fasthmm.tagging.formats.scanned import Fault, Scanned, Spans
+from fasthmm.tagging.options import GuessedReading, Reading
+from fasthmm.tagging.text.tokeniser import Tokeniser
+
+if TYPE_CHECKING:
+    from fasthmm.tagging.formats.writer import Writer
+
+# A CR at the very end may be half of a CR LF, so nothing is cut after it.
+LINE_END = rb"(?:\r?\n|\r(?=[^\n]))"
+TO_LAST_BLANK_LINE = re.compile(rb"(?s).*(?:\n|\r(?!\n))[ \t]*+" + LINE_END)
+MAY_BE_STRUCTURE = re.compile(rb"(?<![^\r\n])(?:\xef\xbb\xbf)? *+[<#][^\0\r\n]*+(?:\r\n?|\n|\Z)")
+
+
+class Format:
+    """A file format; an instance reads one file. Only `scan` has no default.
+
+    Parameters
+    ----------
+    source : str
+        The file's name.
+    reading : Reading
+    tokeniser : Tokeniser, optional
+        Prose needs one.
+    is_gold : bool
+        Whether the file is read for its tags.
+
+    Attributes
+    ----------
+    suffixes : tuple of str
+        The extensions that stand for it.
+    output_suffix : str, optional
+        The one that its outputs get, if not the first.
+    writer : subclass of Writer
+        Only a format that holds tags has one.
+    boundary : re.Pattern
+        Matches up to the last place where a sentence starts; by default, a line.
+    unit : str
+        What messages call the text between two such places.
+    splits_at_spaces : bool
+        Whether it is lines of words with white space between them.
+    chunk_factor : int
+        How many times the usual number of bytes a block needs to repay its overhead.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    output_suffix: ClassVar[str | None] = None
+    writer: ClassVar[type["Writer"]]
+    boundary = re.compile(rb"(?s).*" + LINE_END)
+    unit = "sentence"
+    splits_at_spaces = False
+    chunk_factor = 1
+
+    def __init__(
+        self,
+        source: str,
+        reading: Reading,
+        tokeniser: Tokeniser | None = None,
+        is_gold: bool = False,
+    ) -> None:
+        self.source, self.reading, self.tokeniser = source, reading, tokeniser
+        self.is_gold, self.is_guess = is_gold, isinstance(reading, GuessedReading)
+
+    @classmethod
+    def check_output(cls, name: str, reading: Reading) -> None:
+        """Refuse an output with one of `suffixes` that cannot be made from this input."""
+
+    def other_format(self, text: str, lines: list[str]) -> str | None:
+        """Name what a file that starts with `text` is instead, if it is none of our formats."""
+        return None
+
+    def mismatch(self, lines: list[str], sample: int) -> str | None:
+        """Say why a file's first `sample` words are not laid out in this format, if so."""
+        return None
+
+    def begin(self, first: bytes, is_inside: bool) -> None:
+        """Learn what all blocks share from the first, which may lie inside the file."""
+        self.is_empty = not first
+
+    def last_boundary(self, text: bytes | bytearray) -> int:
+        """Return a late place where a sentence starts, whatever comes before `text`; or 0."""
+        found = self.boundary.match(text)
+        return found.end() if found else 0
+
+    def any_boundary(self, text: bytes | bytearray) -> int:
+        """Look further than `last_boundary`, in a long `text` that starts with a sentence."""
+        return 0
+
+    def cleaned(self, raw: bytes) -> bytes:
+        """Return a block as it is to be scanned, with the same lines."""
+        return raw
+
+    def scan(self, text: bytes) -> Scanned:
+        """Find the words, the tags and the faults of a block of valid UTF-8."""
+        raise NotImplementedError
+
+    def misread(self, scanned: Scanned) -> Iterable[Fault]:
+        """Find what is well formed, but is not the word or the tag that its writer meant."""
+        return ()
+
+    def tag_spans(self, scanned: Scanned) -> list[Spans]:
+        """Return where each piece of the words' tags starts and ends."""
+        assert scanned.tags is not None
+        return [scanned.tags]
+
+    def remains(self, scanned: Scanned, sentence: int, start: int, end: int) -> bytes:
+        """Return what must stand in the place of a bad sentence: the structure around it."""
+        return b""

@@ -1,0 +1,64 @@
+"""Prose, which the model's tokeniser cuts into sentences and words."""
+
+import re
+
+from fasthmm.tagging.formats.format import TO_LAST_BLANK_LINE, Format
+from fasthmm.tagging.formats.scanned import Scanned
+from fasthmm.tagging.text.loops.find_sentences import LONGEST_SENTENCE
+
+_MARGIN = 128  # bytes of prose on either side that decide whether a sentence ends
+
+_NOT_PROSE = {
+    "JSON records": re.compile(
+        r'\s*+\[[\s\[]*+"(?:[^"\\\n]|\\.)*+"\s*+(?:,\s*+"|\]\s*+(?:[,\]\[]|$))'
+    ),
+    "XML or HTML markup": re.compile(
+        r"""(?is)\s*+<(?:\?xml|!doctype|[a-z][\w:-]*+\s++[\w:-]++=["']|([a-z][\w:-]*+)>.*</\1>)"""
+    ),
+    "CoNLL-U": re.compile(r"(?:\s|#.*+)*+1(?:-\d++)?(?:\t[^\t\n]*+){9}|# global\.columns"),
+    # A header that names a column of text, and then a row; or two rows of an id and a quote.
+    "CSV records": re.compile(
+        r'(?i)\s*+(?=[^\n]*\b(?:id|text|body|content|sentence|label)\b)"?\w*+"?'
+        r'(?:([,;|])"?\w++"?)++\n[^\n]*\1|(?:"?[\w-]*\d"?[,;]"[^\n]*+\n){2}'
+    ),
+}
+_LIST_MARK = re.compile(r"\W*|\(?\w{1,4}[.)]|.*:")
+
+
+class Text(Format):
+    """Sentences run on, and a blank line always ends one."""
+
+    def other_format(self, text: str, lines: list[str]) -> str | None:
+        """Name the records or the markup that would otherwise pass for prose."""
+        for name, pattern in _NOT_PROSE.items():
+            if pattern.match(text):
+                return name
+        if "\t" in text:
+            rows = [line.strip().split("\t") for line in lines if line.strip()]
+            is_table = len(rows) > 1 and all(len(row) == len(rows[0]) > 1 for row in rows)
+            if is_table and not all(_LIST_MARK.fullmatch(row[0]) for row in rows):
+                return "records or columns with tabs between them"
+        return None
+
+    def last_boundary(self, text: bytes | bytearray) -> int:
+        """Look near the end alone."""
+        # In so few bytes no sentence is cut for its length, which would depend on where it began.
+        return self.any_boundary(text, max(len(text) - LONGEST_SENTENCE, 0))
+
+    def any_boundary(self, text: bytes | bytearray, start: int = 0) -> int:
+        """Return the last blank line after `start`, or else the last sure sentence; or 0."""
+        if found := TO_LAST_BLANK_LINE.match(text, start):
+            return found.end()
+        openings = self.scan(bytes(text[start:])).openings[1:]
+        sure = openings[(openings > _MARGIN) & (openings < len(text) - start - _MARGIN)]
+        return start + int(sure[-1]) if len(sure) else 0
+
+    def scan(self, text: bytes) -> Scanned:
+        """Tokenise a block."""
+        assert self.tokeniser is not None
+        batch, surface = self.tokeniser.split(text)
+        return Scanned(text, batch, surface.starts[batch.bounds[:-1]], surface=surface)
+
+    def remains(self, scanned: Scanned, sentence: int, start: int, end: int) -> bytes:
+        """Keep the sentences on either side apart."""
+        return b"\n\n"
