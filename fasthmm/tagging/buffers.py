@@ -15,7 +15,7 @@ _idle = {power: collections.deque[Array](maxlen=8) for power in range(17, 26)}
 
 def empty(shape: int | tuple[int, int], dtype: DTypeLike = np.float64) -> Array:
     """Return an uninitialised array, whose memory is taken back once it and its views are gone."""
-    count = math.prod(shape) if isinstance(shape, tuple) else int(shape)
+    count = int(math.prod(shape) if isinstance(shape, tuple) else shape)
     power = (count * np.dtype(dtype).itemsize).bit_length()
     if power not in _idle:
         return np.empty(shape, dtype)
