@@ -177,8 +177,8 @@ def _tag_piece(
 def _lines_before(job: Job, span: range) -> int:
     text, lines = b"", 0
     for chunk in read_chunks(job.source, job.reading, range(span.start)):
-        lines += lines_in(text[-1:] + chunk) - lines_in(text[-1:])
-        text = chunk
+        lines += lines_in(text + chunk) - lines_in(text)
+        text = bytes(chunk[-1:])
     return lines
 
 

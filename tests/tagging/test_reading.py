@@ -119,3 +119,14 @@ def test_separators_and_encodings(corpus, separator):
 def test_bad_options(options):
     with pytest.raises(ValueError, match=repr(*options.values())):
         Reading(**options)
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_long_text_is_checked_across_the_middle_of_a_character(tmp_path, shift):
+    path = tmp_path / "gold.slash"
+    text = ("a" * (1 + shift) + "/X\n" + ("😀" * 500 + "/X\n") * 40).encode()
+    path.write_bytes(text)
+    assert len(list(TaggedCorpus(path))) == 41
+    path.write_bytes(text + "a/😀".encode()[:-1])
+    with pytest.raises(FormatError, match="line 42: byte 0xf0"):
+        list(TaggedCorpus(path))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.formats.format import Format
 from fasthmm.tagging.formats.mismatch import HEAD_BYTES, refuse_mismatch
-from fasthmm.tagging.formats.streams import CHUNK_BYTES, read_chunks
+from fasthmm.tagging.formats.streams import CHUNK_BYTES, Chunk, read_chunks
 
 MAX_SENTENCE_BYTES = 1 << 24
 
@@ -20,7 +20,7 @@ def read_blocks(
     Returns its blocks; the first may be empty, and with `drop_mark` has no byte-order mark.
     """
     chunks = read_chunks(format.source, format.reading, span, format.chunk_factor)
-    head = next(chunks, b"")
+    head = bytes(next(chunks, b""))
     # Text to tag is not waited for: it may be coming a line at a time.
     while format.is_gold and len(head) <= HEAD_BYTES and (more := next(chunks, b"")):
         head += more
@@ -33,7 +33,7 @@ def read_blocks(
     return itertools.chain([first.removeprefix(codecs.BOM_UTF8) if drop_mark else first], blocks)
 
 
-def _cut(chunks: Iterable[bytes], format: Format) -> Iterator[bytes]:
+def _cut(chunks: Iterable[Chunk], format: Format) -> Iterator[bytes]:
     """Yield the same bytes in blocks that end where a sentence does."""
     pending = bytearray()
     next_try = 0

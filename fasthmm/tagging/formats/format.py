@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, ClassVar
 
 from fasthmm.tagging.formats.scanned import Fault, Scanned, Spans
+from fasthmm.tagging.formats.streams import Chunk
 from fasthmm.tagging.options import GuessedReading, Reading
 from fasthmm.tagging.text.tokeniser import Tokeniser
 
@@ -82,12 +83,12 @@ class Format:
         """Learn what all blocks share from the first, which may lie inside the file."""
         self.is_empty = not first
 
-    def last_boundary(self, text: bytes | bytearray) -> int:
+    def last_boundary(self, text: Chunk) -> int:
         """Return a late place where a sentence starts, whatever comes before `text`; or 0."""
         found = self.boundary.match(text)
         return found.end() if found else 0
 
-    def any_boundary(self, text: bytes | bytearray) -> int:
+    def any_boundary(self, text: Chunk) -> int:
         """Look further than `last_boundary`, in a long `text` that starts with a sentence."""
         return 0
 

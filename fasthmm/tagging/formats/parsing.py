@@ -10,6 +10,7 @@ from fasthmm.tagging.formats.format import Format
 from fasthmm.tagging.formats.scanned import Fault, Scanned, lines_in
 from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES
 
+_SLICE = 1 << 14
 _SIGNATURES = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz"}
 
 codecs.register_error(
@@ -46,10 +47,14 @@ class Block:
         self._format, self._reading, self.skipped = format, format.reading, 0
         raw = format.cleaned(raw)
         self.scanned = format.scan(_valid(raw))
-        finders = _bad_tokens, check, format.misread
         # Bad bytes come first: they explain whatever else is wrong on their line.
         while self.reject(
-            [*self._bad_bytes(raw), *(f for find in finders for f in find(self.scanned))]
+            [
+                *self._bad_bytes(raw),
+                *_bad_tokens(self.scanned),
+                *check(self.scanned),
+                *format.misread(self.scanned),
+            ]
         ):
             raw = self.scanned.text
 
@@ -100,8 +105,10 @@ def _bad_tokens(scanned: Scanned) -> Iterator[Fault]:
 def _valid(raw: bytes) -> bytes:
     """Replace each byte that is not UTF-8 by a NUL, which no text holds."""
     try:
-        if not raw.isascii():
-            raw.decode()
+        done = len(raw) * raw.isascii()
+        while done < len(raw):  # in slices, whose strings need no fresh pages
+            is_last = done + _SLICE >= len(raw)
+            done += codecs.utf_8_decode(raw[done : done + _SLICE], "strict", is_last)[1]
     except UnicodeDecodeError:
         return raw.decode(errors="fasthmm-nul").encode()
     return raw

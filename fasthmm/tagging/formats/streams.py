@@ -11,9 +11,14 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
+from fasthmm.tagging import buffers
 from fasthmm.tagging.formats.compression import open_compressed
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.options import Reading, compression_of
+
+Chunk = bytes | bytearray | memoryview
 
 STANDARD_STREAM = "-"
 CHUNK_BYTES = 1 << 19
@@ -36,13 +41,13 @@ def name_of(source: str) -> str:
 
 def read_chunks(
     source: str, reading: Reading, span: range | None = None, factor: int = 1
-) -> Iterator[bytes]:
+) -> Iterator[Chunk]:
     """Yield a file, or the `span` of its bytes, as UTF-8 in chunks of about `factor` blocks."""
     chunks = _raw_chunks(source, CHUNK_BYTES * factor, span)
     return chunks if reading.is_utf8 else _transcoded(chunks, reading.encoding)
 
 
-def _raw_chunks(source: str, size: int, span: range | None) -> Iterator[bytes]:
+def _raw_chunks(source: str, size: int, span: range | None) -> Iterator[Chunk]:
     opened: contextlib.AbstractContextManager[Any]
     if source == STANDARD_STREAM:
         # Unbuffered, lines are tagged as they arrive, and no lock is held when Ctrl-C comes.
@@ -56,14 +61,14 @@ def _raw_chunks(source: str, size: int, span: range | None) -> Iterator[bytes]:
         if span is not None:
             file.seek(span.start)
         try:
-            while chunk := file.read(min(size, left)):
-                left -= len(chunk)
-                yield chunk
+            while n := file.readinto(chunk := buffers.empty(min(size, left), np.uint8).data):
+                left -= n
+                yield chunk[:n]
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise FormatError(source, 1, f"cannot read on from here: {error}") from None
 
 
-def _transcoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+def _transcoded(chunks: Iterable[Any], encoding: str) -> Iterator[Chunk]:
     try:
         for text in codecs.iterdecode(chunks, encoding, "fasthmm-mark"):
             yield text.encode(errors="surrogateescape")

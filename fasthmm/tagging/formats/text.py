@@ -4,6 +4,7 @@ import re
 
 from fasthmm.tagging.formats.format import TO_LAST_BLANK_LINE, Format
 from fasthmm.tagging.formats.scanned import Scanned
+from fasthmm.tagging.formats.streams import Chunk
 from fasthmm.tagging.text.loops.find_sentences import LONGEST_SENTENCE
 
 _MARGIN = 128  # bytes of prose on either side that decide whether a sentence ends
@@ -40,12 +41,12 @@ class Text(Format):
                 return "records or columns with tabs between them"
         return None
 
-    def last_boundary(self, text: bytes | bytearray) -> int:
+    def last_boundary(self, text: Chunk) -> int:
         """Look near the end alone."""
         # In so few bytes no sentence is cut for its length, which would depend on where it began.
         return self.any_boundary(text, max(len(text) - LONGEST_SENTENCE, 0))
 
-    def any_boundary(self, text: bytes | bytearray, start: int = 0) -> int:
+    def any_boundary(self, text: Chunk, start: int = 0) -> int:
         """Return the last blank line after `start`, or else the last sure sentence; or 0."""
         if found := TO_LAST_BLANK_LINE.match(text, start):
             return found.end()
