@@ -83,9 +83,8 @@ def _run(cluster: Cluster, tagger: Tagger, plan: Plan, piece_bytes: int) -> None
     # A task, unlike scattered data, outlives the workers that hold its result.
     model = client.submit(_unpack, zlib.compress(pickle.dumps(tagger), 1), key=f"tagger-{run}")
     # Joining pieces writes their output twice, so files that spread evenly as they are stay whole.
-    sizes = {job: os.path.getsize(job.source) for job in plan.jobs}
-    fair_share = sum(sizes.values()) / (2 * max(cluster.n_threads, 1))
-    cut = {job: _pieces(job, tagger, piece_bytes) for job in plan.jobs if sizes[job] > fair_share}
+    large = plan.large_jobs(max(cluster.n_threads, 1))
+    cut = {job: _pieces(job, tagger, piece_bytes) for job in large}
     whole = [job for job in plan.jobs if len(cut.get(job, ())) <= 1]
     # Dask spreads one large group of tasks, but sends single ones to where the model already is.
     tasks = [_task(plan, job) for job in whole]

@@ -95,7 +95,7 @@ def trellis(trellis: Trellis, ax: Axes | None = None) -> Axes:
             text = f"{cell.score:.1f}\np={cell.posterior:.2f}"
             ax.text(x, y, text, bbox=box, fontsize=8, zorder=4, **_CENTRED)
     ax.xaxis.tick_top()
-    ax.set_xticks(range(len(words)), list(map(_label, words)), **_AS_TEXT)
+    ax.set_xticks(range(len(words)), [label(word, _MAX_LABEL) for word in words], **_AS_TEXT)
     ax.set_yticks(range(len(rows)), distinct_labels(rows, _MAX_LABEL), **_AS_TEXT)
     ax.set(xlim=(-0.5, len(words) - 0.5), ylim=(len(rows) - 0.4, -0.6))
     ax.set_xlabel("best log score so far, and posterior")
@@ -119,7 +119,3 @@ def _axes(ax: Axes | None, width: float, height: float) -> Axes:
     if isinstance(ax.figure, Figure) and ax.figure.get_label() == __name__:
         ax.figure.set_size_inches(width, height)
     return ax
-
-
-def _label(text: str) -> str:
-    return label(text, _MAX_LABEL)

@@ -48,7 +48,8 @@ def test_english_loads_from_a_zip(tmp_path):
     # Kernels from a zip file would compile anew, so the model is read and not built.
     script = (
         "from fasthmm.cli.options import load_tagger; from fasthmm.tagging import tagger;"
-        "tagger.Tagger.load = lambda path: tagger.opened(path)[0]; print(tagger.__file__, load_tagger(None).kind)"
+        "tagger.Tagger.load = lambda path: tagger.opened(path)[0];"
+        "print(tagger.__file__, load_tagger(None).kind)"
     )
     env = os.environ | {"PYTHONPATH": str(tmp_path / "library.zip")}
     found = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)

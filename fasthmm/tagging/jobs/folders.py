@@ -109,6 +109,12 @@ class Plan:
         for folder in self._records, self._records.parent:
             sync_folder(folder)
 
+    def large_jobs(self, n_threads: int) -> list[Job]:
+        """Return the jobs that would keep one thread busy while the others idle."""
+        sizes = {job: os.path.getsize(job.source) for job in self.jobs}
+        fair_share = sum(sizes.values()) / (2 * n_threads)
+        return [job for job in self.jobs if sizes[job] > fair_share]
+
     def drafted(self, job: Job) -> Job:
         """Return the job to run: the same, but for an output in the draft folder."""
         return job._replace(output=os.path.join(self.drafts, os.path.basename(job.output)))
@@ -186,19 +192,15 @@ def tag_into_folder(
     """
     n_threads = thread_count(n_jobs)
     plan = Plan(tagger, paths, folder, reading, writing)
-    sizes = {job: os.path.getsize(job.source) for job in plan.jobs}
-    # A file that would keep one thread busy while the others idle gets them all, in its turn.
-    fair_share = sum(sizes.values()) / (2 * n_threads)
+    large = plan.large_jobs(n_threads)  # each gets every thread, in its turn
 
     def run(job: Job, threads: int = 1) -> None:
         plan.finish(job, tag_files(tagger, *plan.drafted(job), threads))
 
     with plan.running():
-        small = [job for job in plan.jobs if sizes[job] <= fair_share]
-        run_in_order(run, small, lambda _: None, n_threads)
-        for job in plan.jobs:
-            if sizes[job] > fair_share:
-                run(job, n_threads)
+        run_in_order(run, [job for job in plan.jobs if job not in large], lambda _: None, n_threads)
+        for job in large:
+            run(job, n_threads)
     return plan.report()
 
 

@@ -4,15 +4,7 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.jit import kernel, subroutine
-from fasthmm.tagging.formats.loops.lines import (
-    LINE_FEED,
-    SPACE,
-    TAB,
-    after_mark,
-    ends_line,
-    is_space,
-    next_line,
-)
+from fasthmm.tagging.formats.loops import lines
 from fasthmm.tagging.formats.loops.output import put, put_share
 
 
@@ -20,16 +12,16 @@ from fasthmm.tagging.formats.loops.output import put, put_share
 def _put_lines(out: Array, at: int, data: Array, start: int, stop: int) -> int:
     """Append the lines from `start` that end before `stop`, less the white space at their ends."""
     while start < stop:
-        end = start = after_mark(data, start)
-        while end < stop and not ends_line(data[end]):
+        end = start = lines.after_mark(data, start)
+        while end < stop and not lines.ends_line(data[end]):
             end += 1
         if end >= stop:
             break
-        following = next_line(data, end)
-        while end > start and is_space(data[end - 1]):
+        following = lines.next_line(data, end)
+        while end > start and lines.is_space(data[end - 1]):
             end -= 1
         at = put(out, at, data, np.uint32(start), np.uint32(end))
-        out[at] = LINE_FEED
+        out[at] = lines.LINE_FEED
         at, start = at + 1, following
     return at
 
@@ -61,19 +53,19 @@ def rewrite_vertical(
         at = put(out, at, labels, places[tag + np.uint16(1)], places[tag + np.uint16(2)])
         i = int(np.int64(ends[word]))
         tabs = 0
-        while not ends_line(data[np.uint64(i)]):
-            tabs += data[np.uint64(i)] == TAB
+        while not lines.ends_line(data[np.uint64(i)]):
+            tabs += data[np.uint64(i)] == lines.TAB
             out[np.uint64(at)] = data[np.uint64(i)]
             at += tabs > 1
             i += 1
-        while tabs > 1 and out[at - 1] == SPACE:
+        while tabs > 1 and out[at - 1] == lines.SPACE:
             at -= 1
         if len(shares):
-            out[at] = TAB
+            out[at] = lines.TAB
             at = put_share(out, at + 1, shares[word])
-        out[np.uint64(at)] = LINE_FEED
-        at, i = at + 1, next_line(data, i)
+        out[np.uint64(at)] = lines.LINE_FEED
+        at, i = at + 1, lines.next_line(data, i)
     if i < size:
-        return _put_lines(out, at, data, i, size + int(not ends_line(data[size - 1])))
-    out[at] = LINE_FEED
+        return _put_lines(out, at, data, i, size + int(not lines.ends_line(data[size - 1])))
+    out[at] = lines.LINE_FEED
     return int(at + (len(tags) > 0))
