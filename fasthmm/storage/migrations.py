@@ -27,10 +27,16 @@ _MOVED_MODULES = {
     f"tagging.{module}": f"fasthmm.tagging.{folder}.{module}"
     for folder, modules in {
         "jobs": "evaluation files folders reading sweeps",
-        "models": "classic trellis",
-        "text": "alphabet batch corpus tables vocabulary",
+        "models": "classic trellis guesser.counts guesser.memory guesser.model guesser.regression "
+        "guesser.settings guesser.states",
+        "text": "alphabet batch contractions corpus tables tokeniser vocabulary",
     }.items()
     for module in modules.split()
+} | {
+    "kernels.lattice.layout": "fasthmm.tagging.models.guesser.loops.step_scores",
+    "kernels.words.candidates": "fasthmm.tagging.models.guesser.loops.choose_candidates",
+    "kernels.words.contractions": "fasthmm.tagging.text.loops.expand_contractions",
+    "kernels.words.features": "fasthmm.tagging.text.lexicon",
 }
 
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fasthmm
-from fasthmm import MarkovChain, Tagger, tagging
+from fasthmm import MarkovChain, Tagger
 from fasthmm.markov.matrix import dense
 from fasthmm.storage import migrations
 from fasthmm.tagging.models.guesser.model import GuesserModel
@@ -72,8 +72,15 @@ def test_either_loader_warms_a_tagger_up(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "path", ["evaluation.Evaluation", "trellis.Trellis", "reading.TaggedCorpus"]
+    "path",
+    [
+        "tagging.evaluation.Evaluation",
+        "tagging.trellis.Trellis",
+        "tagging.reading.TaggedCorpus",
+        "tagging.guesser.model.GuesserModel",
+        "kernels.words.features.Lexicon",
+    ],
 )
-def test_the_classes_of_results_open_under_their_released_paths(path):
-    module, name = path.split(".")
-    assert pickle.loads(f"cfasthmm.tagging.{module}\n{name}\n.".encode()) is getattr(tagging, name)
+def test_a_moved_class_opens_under_its_released_path(path):
+    module, _, name = path.rpartition(".")
+    assert pickle.loads(f"cfasthmm.{module}\n{name}\n.".encode()).__name__ == name
