@@ -1,4 +1,4 @@
-"""Pseudo-residuals, as in Zucchini, MacDonald and Langrock (2016), chapter 6."""
+"""Pseudo-residuals: the place of each observation in its forecast, as a normal quantile."""
 
 from typing import TYPE_CHECKING, Any
 
