@@ -66,3 +66,18 @@ def test_heavy_weights_on_a_tiny_move_do_not_overflow(n_states):
     evidence, bounds = LogMatrix(GivenLogs(logs, 0.0)), np.array([0, 300])
     found = expectation(Batch(Transitions(start, transmat), evidence, bounds, 1), np.array([1e12]))
     assert_allclose(found.moves / 1e12, log_lattices(start, transmat, logs).moves, 1e-10, 1e-30)
+
+
+@pytest.mark.parametrize("n_states", [3, 7, 16])
+def test_short_left_to_right_sequences_stay_out_of_log_space(n_states, monkeypatch):
+    start, transmat, _ = problem(n_states, 0.0, 0, onward=0.1)
+    rng, lengths = np.random.default_rng(0), [90, 3, 80, 0, 85, 70, 2, 90, 75, 80]
+    states = np.concatenate([np.sort(rng.integers(n_states, size=n)) for n in lengths])
+    logs = rng.normal(size=(len(states), n_states)) + 40 * (states[:, None] == np.arange(n_states))
+    exact = [log_lattices(start, transmat, part) for part in split(logs, lengths) if len(part)]
+    monkeypatch.setitem(vars(engines.LOGS), "forward", None)
+    found = fasthmm.expected_counts(start, transmat, logs, lengths)
+    scores = fasthmm.log_likelihood(start, transmat, logs, lengths)
+    assert_allclose(np.delete(scores, 3), [e.score for e in exact], 1e-13)
+    assert_allclose(found.emissions, np.vstack([e.posteriors for e in exact]), 1e-11, 1e-30)
+    assert_allclose(found.transitions, sum(e.moves for e in exact), 1e-11, 1e-30)

@@ -1,5 +1,7 @@
 """Few states and many sequences: each lane of a vector follows a sequence of its own."""
 
+import numpy as np
+
 from fasthmm.arrays import Floats, Ints
 from fasthmm.inference.batch import Batch, Piece
 from fasthmm.inference.engines.engine import Pass, Smoothing, log_steps, outputs, scaled_steps
@@ -10,11 +12,20 @@ from fasthmm.kernels.recursions.lane_scaled import LATTICES, score_in_lanes, smo
 from fasthmm.kernels.recursions.lane_viterbi import viterbi_in_lanes
 from fasthmm.kernels.recursions.layout import LANE_WIDTH
 from fasthmm.kernels.recursions.records import Backward
+from fasthmm.kernels.recursions.underflow import LIFTED
 
 
 def _longest(piece: Piece) -> int:
     first = piece.order.item(0)
     return int(piece.bounds.item(first + 1) - piece.bounds.item(first))
+
+
+def _for_registers(batch: Batch, piece: Piece, n_untrusted: int) -> Piece | None:
+    """The untrusted sequences, if `Registers` may yet vouch for them by bounding what fades."""
+    moves = batch.transitions
+    if n_untrusted and moves.layout.narrow and 0.0 < moves.fade_level < LIFTED:
+        return piece.only(np.isnan(piece.scores))
+    return None
 
 
 class Lanes(Registers):
@@ -32,6 +43,8 @@ class Lanes(Registers):
             return in_rows(batch.transitions).forward(batch, piece, start, slot)
         moves, steps = batch.transitions, scaled_steps(batch, piece, None)
         n_untrusted = score_in_lanes(moves.width)(moves.by_columns(), start, steps, piece.scores)
+        if rest := _for_registers(batch, piece, n_untrusted):
+            n_untrusted = Registers().forward(batch, rest, start, None).n_untrusted
         return Pass(self, piece, steps, outputs(moves, piece, None), n_untrusted)
 
     def smooth(self, batch: Batch, piece: Piece, start: Floats, goal: Smoothing) -> Pass:
@@ -42,6 +55,8 @@ class Lanes(Registers):
         work = scratch("lanes", LATTICES * _longest(piece) * moves.width, LANES)
         kernel = smooth_in_lanes(moves.width)
         n_untrusted = kernel(moves.by_columns(), start, steps, piece.scores, out, work)
+        if rest := _for_registers(batch, piece, n_untrusted):
+            n_untrusted = Registers().smooth(batch, rest, start, goal).n_untrusted
         return Pass(self, piece, steps, outputs(moves, piece, None), n_untrusted)
 
     def decode(self, batch: Batch, pieces: list[Piece], path: Ints) -> None:
