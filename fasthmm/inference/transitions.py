@@ -1,13 +1,13 @@
 """The start and transition probabilities, in the forms that the kernels read."""
 
 import functools
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints, frozen, is_sparse
 from fasthmm.inference.scratch import aligned
+from fasthmm.kernels.recursions.fading import fade_level_for
 from fasthmm.kernels.recursions.layout import (
     NARROW_WIDTHS,
     SPARSE,
@@ -22,7 +22,7 @@ from fasthmm.kernels.recursions.products import Matrix
 from fasthmm.kernels.recursions.pruning import fill_ceilings, n_ceilings
 from fasthmm.kernels.recursions.records import Chain, GuardedChain
 from fasthmm.kernels.recursions.scans import smallest
-from fasthmm.kernels.recursions.underflow import FAINT, LIFTABLE, LIFTED, MIXING
+from fasthmm.kernels.recursions.underflow import MIXING
 
 # What the sparse product spends on a nonzero and on a state, in entries of the dense one.
 _NONZERO_COST = 12
@@ -54,10 +54,6 @@ def _logs(values: Floats) -> Floats:
     logs = np.empty_like(values)
     exact_logs(values, logs)
     return logs
-
-
-def _has_subnormals(values: Floats) -> bool:
-    return bool(((values > 0.0) & (values < sys.float_info.min)).any())
 
 
 @functools.cache
@@ -95,17 +91,16 @@ class Transitions:
         self._forms: dict[object, Any] = {}
         self._dense = transmat
         lowest = 0.0 if is_sparse(transmat) else smallest(transmat)
-        if lift and LIFTABLE <= lowest < MIXING and not _has_subnormals(self.start):
-            self.fade_level = LIFTED
-        elif lowest < MIXING:
-            self._allow_for_zeros()
+        if lowest < MIXING:
+            self._guard(lowest, lift)
         # Rows a multiple of 128 bytes apart would crowd into a few sets of the cache.
         self.stride = width + 8 if self.layout == WIDE and width % 16 == 0 else width
 
-    def _allow_for_zeros(self) -> None:
+    def _guard(self, lowest: float, lift: bool) -> None:
+        """Allow for zeros and tiny transitions."""
         sparse = is_sparse(self.transmat)
         values = self.transmat.data if sparse else self.transmat[self.transmat != 0]
-        self.fade_level = FAINT / float(values.min(initial=1.0))
+        self.fade_level = fade_level_for(lowest, frozen(values, np.float64), self.start, lift)
         sparse_cost = _NONZERO_COST * len(values) + _STATE_COST * self.n_states
         if not self.layout.narrow and sparse_cost < self.step_cost:
             self.layout, self.step_cost = SPARSE, sparse_cost

@@ -54,3 +54,21 @@ def test_a_collapse_is_left_to_the_general_iteration(general_steps):
     with pytest.raises(ValueError, match="collapsed"):
         hmm.GaussianHMM(2, covars_prior=0, n_iter=99, tol=0, random_state=0).fit(X)
     assert len(general_steps) == 1
+
+
+@pytest.mark.parametrize(("weight", "n_general"), [(1.0, 0), (1e14, 1)])
+def test_tiny_transitions_need_no_general_step_unless_they_overflow(
+    weight, n_general, general_steps, monkeypatch
+):
+    X = np.random.default_rng(0).normal(np.repeat([0.0, 12.0, 0.0], 40))[:, None]
+
+    def fit():
+        model = hmm.GaussianHMM(2, init_params="", n_iter=1)
+        model.startprob_, model.transmat_ = np.full(2, 0.5), np.eye(2) + 1e-300
+        model.means_, model.covars_ = np.array([[0.0], [12.0]]), np.ones((2, 1))
+        return model.fit(X, sample_weight=[weight])
+
+    joined = fit()
+    assert len(general_steps) == n_general
+    monkeypatch.setattr(stepper, "SMALL_CELLS", 0)
+    assert_same_parameters(joined, fit(), 1e-9, 1e-13)

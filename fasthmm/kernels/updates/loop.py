@@ -15,10 +15,11 @@ from fasthmm.arrays import Floats
 from fasthmm.jit import inline, kernel, subroutine, variant
 from fasthmm.kernels.recursions.backward import backward_in_registers
 from fasthmm.kernels.recursions.counts import add_first_rows, outer_sum
+from fasthmm.kernels.recursions.fading import fade_level_for
 from fasthmm.kernels.recursions.forward import forward_in_registers
 from fasthmm.kernels.recursions.layout import Layout, pack
 from fasthmm.kernels.recursions.records import Backward, Chain, Forward, Steps
-from fasthmm.kernels.recursions.underflow import FAINT, MIXING
+from fasthmm.kernels.recursions.scans import smallest
 from fasthmm.kernels.updates.rows import update_rows
 from fasthmm.kernels.updates.stationary import stationary, update_stationary
 
@@ -45,15 +46,6 @@ def parts(theta: Floats, n_states: int) -> tuple[Floats, Floats, Floats, Floats]
     end = n_states * (n_states + 1)
     moves = theta[n_states:end].reshape(n_states, n_states)
     return theta[:n_states], moves, theta[end:-n_states], theta[-n_states:]
-
-
-@inline
-def _fade_level(transmat: Floats) -> float:
-    lowest, guarded = 1.0, False
-    for value in transmat.flat:
-        lowest = min(lowest, value) if value > 0.0 else lowest
-        guarded |= bool(value < MIXING)
-    return FAINT / lowest if guarded else 0.0
 
 
 @functools.cache
@@ -88,20 +80,25 @@ def em_iteration(layout: Layout, family: Callable[[Layout], Any]) -> Callable[..
         done = Forward(lattice, np.empty(n_steps), np.zeros(len(steps.bounds) - 1), unused)
         for k in range(n_states):
             first[k] = start[k]
-        chain = Chain(np.empty((width, width)), n_states, _fade_level(transmat))
+        level = fade_level_for(smallest(transmat), transmat.reshape(-1), first, True)
+        chain = Chain(np.empty((width, width)), n_states, level)
         pack(transmat, False, False, chain.matrix)
         if forward(chain, first, steps, done, work):
             return math.nan
         pack(transmat, True, False, chain.matrix)
         backward(chain, steps, done, Backward(weights, unused, posteriors, onward), work)
-        if not update(emissions, values, steps, posteriors):
-            return -math.inf
         products, starts, moves = (
             np.zeros((width, width)),
             np.zeros(width),
             np.empty(transmat.shape),
         )
         add_products(lattice, onward, products)
+        for product in products.flat:
+            # A lifted chain may take a tiny transition so often that this overflows.
+            if not product < math.inf:
+                return math.nan
+        if not update(emissions, values, steps, posteriors):
+            return -math.inf
         add_first_rows(posteriors, steps.bounds, starts)
         for j in range(n_states):
             occupancy[j] = starts[j]
