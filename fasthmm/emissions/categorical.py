@@ -117,11 +117,11 @@ class Categorical(Compiled):
         """The evidence's forms of the table. A large one that is borrowed may serve just once."""
         return None if self._borrows and self.probabilities.size > SMALL_TABLE else {}
 
-    def evidence(self, shard: Sequences) -> Evidence:
+    def evidence(self, shard: Sequences, n_jobs: int | None = 1) -> Evidence:
         """See `Family.evidence`."""
         values, gaps = shard.data
         symbols, missing = values[:, 0], None if gaps is None else gaps[:, 0]
-        checks.check_symbols("X", symbols, self.probabilities.shape[1], missing)
+        checks.check_symbols("X", symbols, self.probabilities.shape[1], missing, n_jobs)
         return ProbabilityTable(self.probabilities, symbols, missing, self._tables)
 
     def totals(self, sums: Floats) -> Sums:

@@ -181,8 +181,8 @@ class Family(Immutable):
         """Check observations, as far as that needs no parameter's values."""
         return read_reals(X).whole_steps("a custom emission model")
 
-    def evidence(self, shard: Sequences) -> Evidence:
-        """Check that the observations fit the parameters, and bind the two."""
+    def evidence(self, shard: Sequences, n_jobs: int | None = 1) -> Evidence:
+        """Check that the observations fit the parameters, on `n_jobs` threads, and bind them."""
         if (found := shard.data.values.shape[1]) != self.n_features:
             raise ValueError(f"X has {found} feature(s), but the model has {self.n_features}")
         return _Densities(self, shard.data)

@@ -19,9 +19,10 @@ MAX_TABLE_CELLS = 2**29
 MAX_UNSEEN_CELLS = 2**24
 
 
-def _check_symbols(shard: Sequences, limit: int) -> None:
+def _check_symbols(shard: Sequences, limit: int, n_jobs: int | None = 1) -> None:
     values, missing = shard.data
-    checks.check_symbols("X", values[:, 0], limit, None if missing is None else missing[:, 0])
+    gaps = None if missing is None else missing[:, 0]
+    checks.check_symbols("X", values[:, 0], limit, gaps, n_jobs)
 
 
 def _n_symbols(shard: Sequences) -> int:
@@ -88,7 +89,7 @@ class CategoricalHMM(BaseHMM):
         if known is None and "e" not in self.init_params and hasattr(self, "emissionprob_"):
             known = self._array("emissionprob_", self.n_components, None).shape[1]
         if known is not None:
-            corpus.each(_check_symbols, checks.count_argument("n_features", known, 1))
+            corpus.each(_check_symbols, checks.count_argument("n_features", known, 1), self.n_jobs)
             return {"n_features": known}
         n_symbols = max(corpus.each(_n_symbols))
         limit = MAX_UNSEEN_CELLS if n_symbols > 16 * corpus.size().n_steps else MAX_TABLE_CELLS

@@ -40,10 +40,10 @@ class HookedEmissions(Family):
         data: Observations = self.estimator._read(X)
         return data
 
-    def evidence(self, shard: Sequences) -> Evidence:
+    def evidence(self, shard: Sequences, n_jobs: int | None = 1) -> Evidence:
         """See `Family.evidence`."""
         if self.built_in and not overrides(self.estimator, *DENSITY_HOOKS):
-            return self.built_in.evidence(shard)
+            return self.built_in.evidence(shard, n_jobs)
         return LogMatrix(self.logs(shard))
 
     def logs(self, shard: Sequences) -> GivenLogs:

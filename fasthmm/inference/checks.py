@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Bools, Floats, Ints, check_sparse, frozen, is_sparse
+from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.kernels.recursions.batches import accumulate_lengths
 from fasthmm.kernels.recursions.scans import all_below, first_bad_row
 
@@ -24,6 +25,8 @@ MAX_WEIGHT = 1e15
 MIN_TOP_WEIGHT = 1e-100
 
 _SCAN_CELLS = 2**18
+# Fewer blocks are scanned sooner than a thread wakes.
+_BLOCKS_PER_THREAD = 4
 _EVERY_ROW = (slice(0, None),)
 
 
@@ -201,15 +204,20 @@ def sequence_bounds(lengths: Any, n_steps: int) -> Ints:
     return bounds
 
 
-def check_symbols(name: str, symbols: Array, n_symbols: int, missing: Bools | None = None) -> None:
+def check_symbols(
+    name: str, symbols: Array, n_symbols: int, missing: Bools | None = None, n_jobs: int | None = 1
+) -> None:
     """Check that the integers `symbols` (n,) are in ``range(n_symbols)``, unless `missing`."""
-    for first in range(0, len(symbols), _SCAN_CELLS):
-        block = symbols[first : first + _SCAN_CELLS]
-        if missing is not None:
-            block = np.where(missing[first : first + _SCAN_CELLS], 0, block)
+
+    def check(rows: slice) -> None:
+        block = symbols[rows] if missing is None else np.where(missing[rows], 0, symbols[rows])
         if not all_below(frozen(block, np.int64), n_symbols):
             rule = f"the symbols run from 0 to {n_symbols - 1}"
-            refuse_where(name, block, (block < 0) | (block >= n_symbols), rule, first)
+            refuse_where(name, block, (block < 0) | (block >= n_symbols), rule, rows.start)
+
+    blocks = row_blocks(symbols)
+    n_shares = len(blocks) // _BLOCKS_PER_THREAD
+    run_in_order(check, blocks, id, min(n_shares, thread_count(n_jobs)) if n_shares else 1)
 
 
 def state_labels(states: Any, n_steps: int, n_states: int) -> Array:

@@ -139,7 +139,7 @@ class HMM(Answers, Immutable):
 
     def _bound(self, shard: Sequences, n_jobs: int | None, given: Evidence | None = None) -> Batch:
         """Checked sequences under this model, or with `given` evidence, held to their labels."""
-        evidence = given or self.emissions.evidence(shard)
+        evidence = given or self.emissions.evidence(shard, n_jobs)
         if shard.labels is not None:
             evidence = Labelled(evidence, shard.labels)
         return Batch(self._moves, evidence, shard.bounds, n_jobs)

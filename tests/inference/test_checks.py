@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import fasthmm
+from fasthmm.inference import checks
 
 GOOD = {
     "startprob": [0.5, 0.5],
@@ -68,3 +69,15 @@ def test_the_error_survives_pickling():
     error = pickle.loads(pickle.dumps(fasthmm.ImpossibleSequenceError(3, 7)))
     assert (error.sequence, error.step) == (3, 7)
     assert isinstance(error, ValueError)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_threads_name_the_first_bad_symbol(n_jobs, monkeypatch):
+    monkeypatch.setattr(checks, "_SCAN_CELLS", 8)
+    symbols = np.zeros(200, int)
+    checks.check_symbols("X", symbols, 3, None, n_jobs)
+    symbols[[77, 80, 199]] = 3, -1, 4
+    with pytest.raises(ValueError, match=r"X\[77\] is 3"):
+        checks.check_symbols("X", symbols, 3, None, n_jobs)
+    with pytest.raises(ValueError, match=r"X\[199\] is 4"):
+        checks.check_symbols("X", symbols, 3, np.arange(200) < 100, n_jobs)
