@@ -1,10 +1,10 @@
 """`fasthmm.fit` on data from known models: whether it finds the best fit, and how soon."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-import fasthmm
 from benchmarks.contenders import Contender
 from benchmarks.jobs.job import Call
 
@@ -17,6 +17,7 @@ def _sticky(k: int) -> np.ndarray:
 
 
 def _truth(kind: str, rng: np.random.Generator) -> Any:
+    fasthmm = import_module("fasthmm")
     em, cycle = fasthmm.emissions, 0.1 * np.eye(4) + 0.9 * np.roll(np.eye(4), 1, axis=1)
     noisy = np.column_stack([rng.normal(0, 1.5, (4, 2)), np.zeros(4)]), np.tile([1, 1, 1e4], (4, 1))
     family = {
@@ -41,6 +42,7 @@ def _best_score(truth: Any, X: np.ndarray, lengths: Any, who: Contender) -> floa
     """Fit with fasthmm's search, or with one of hmmlearn's starts run to convergence."""
     family = type(truth.emissions)
     if who.library == "fasthmm":
+        fasthmm = import_module("fasthmm")
         return fasthmm.fit(X, truth.n_states, family(), lengths=lengths, n_jobs=1).log_likelihood
     model = who.estimator(f"{family.__name__}HMM", truth.n_states, n_iter=1000, random_state=0)
     return model.fit(X, lengths).monitor_.history[-1]
@@ -48,7 +50,7 @@ def _best_score(truth: Any, X: np.ndarray, lengths: Any, who: Contender) -> floa
 
 def found(kind: str, seed: int, who: Contender) -> Call:
     """Find the percentage of fits that come within 0.5 of EM from the truth, or above it."""
-    problems = _problems(kind, seed)
+    fasthmm, problems = import_module("fasthmm"), _problems(kind, seed)
     goals = [fasthmm.fit(X, truth, lengths=_LENGTHS).log_likelihood - 0.5 for truth, X in problems]
     return Call(
         lambda: [_best_score(*problem, _LENGTHS, who) for problem in problems],
@@ -64,6 +66,7 @@ def timed(kind: str, seed: int, who: Contender) -> Call:
 
 def many(n_sets: int, seed: int, who: Contender) -> Call:
     """Fit two Gaussian states to each of many data sets of 500 steps; hmmlearn takes a tenth."""
+    fasthmm = import_module("fasthmm")
     truth = fasthmm.HMM("stationary", _sticky(2), fasthmm.emissions.Gaussian([0, 2], [1, 1]))
     rng = np.random.default_rng(seed)
     datasets = [truth.sample(500, rng)[0] for _ in range(n_sets)]
