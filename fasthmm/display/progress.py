@@ -1,6 +1,7 @@
 """A bar for work that turns out to be long."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
@@ -31,6 +32,15 @@ def progress_bar(title: str, total: int | None, shown: bool | None) -> Iterator[
     finally:
         if bar:
             bar.stop()
+
+
+def tell(text: str, shown: bool | None) -> None:
+    """Print a line on standard error, by default only in a terminal or a notebook."""
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    if shown or (shown is None and (console.is_terminal or console.is_jupyter)):
+        print(text, file=sys.stderr)
 
 
 def _started(title: str, total: int | None, always: bool) -> Any:

@@ -40,7 +40,7 @@ class Run(NamedTuple):
 
 
 class Trainer:
-    """One call of `fit`. It works on copies and models; the estimator changes only in `adopt`."""
+    """One call of `fit`. It works on copies and models, and then has the estimator `adopt` them."""
 
     def __init__(self, estimator: "Estimator", corpus: Corpus) -> None:
         self.estimator = estimator

@@ -3,20 +3,24 @@
 import copy
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from fasthmm.data.table import Table
-from fasthmm.display.progress import progress_bar
+from fasthmm.display.progress import progress_bar, tell
 from fasthmm.emissions import Family, Mixture
 from fasthmm.errors import FitWarning, callers_level
 from fasthmm.fitting.result import Fit
 from fasthmm.fitting.search import Search
 from fasthmm.fitting.task import task_of
 from fasthmm.inference.threads import run_in_order, thread_count
+from fasthmm.jit import on_compile
 from fasthmm.model.hmm import HMM
 from fasthmm.training.steps import training_score
+
+_COMPILING = "fasthmm is compiling its kernels for this kind of model. That happens once."
 
 
 def fit(
@@ -73,6 +77,7 @@ def fit(
     with (
         Table(X, lengths, groups, states, columns) as table,
         progress_bar("Fitting", None, progress) as tick,
+        nullcontext() if progress is False else on_compile(lambda: tell(_COMPILING, progress)),
     ):
         task = task_of(table, n_states, emissions, sample_weight, start, transitions, fixed)
         model, occupancy, effort = Search(task, random_state, n_jobs, tick).outcome()

@@ -124,7 +124,7 @@ class BaseHMM(Estimator):
         return super()._with(**attributes, _conversion=None)
 
     def _trainer(self, corpus: Corpus) -> Trainer:
-        watched = type(self.monitor_) is not ConvergenceMonitor
+        watched = type(self.monitor_) is not ConvergenceMonitor or "report" in vars(self.monitor_)
         hooked = not self._family or overrides(self, *FIT_HOOKS, SAMPLE_HOOK)
         return (HookedTrainer if hooked or watched else Trainer)(self, corpus)
 

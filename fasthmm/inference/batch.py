@@ -113,6 +113,8 @@ class Batch:
         self.transitions = transitions
         self.evidence = evidence
         self.bounds = bounds
+        #: Whether to skip the scaled recursions.
+        self.in_logs = False
         self.n_sequences = len(bounds) - 1
         self.n_jobs = n_jobs if n_jobs is None else thread_count(n_jobs)
         most = _most_steps(

@@ -1,5 +1,6 @@
 """The E-step: expected counts, summed over fixed chunks in a fixed order."""
 
+import copy
 import itertools
 from typing import Any, NamedTuple
 
@@ -128,7 +129,11 @@ def expectation(
     batch.run(count, _chunks(batch), lambda t: totals[0].merge(t) if totals else totals.append(t))
     (total,) = totals
     with np.errstate(under="ignore"):
-        moves = total.moves.counts()
+        moves, starved = total.moves.counts(), total.moves.starved()
+    if starved:
+        exact = copy.copy(batch)
+        exact.in_logs = True
+        return expectation(exact, weights, posteriors_out)
     if total.moves.overflowed():
         unlifted = Batch(batch.transitions.unlifted(), batch.evidence, batch.bounds, batch.n_jobs)
         return expectation(unlifted, weights, posteriors_out)

@@ -10,7 +10,7 @@ from fasthmm.inference.scratch import zeros
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.counts import outer_sum, sparse_outer_sum
 from fasthmm.kernels.recursions.layout import SPARSE
-from fasthmm.kernels.recursions.underflow import LIFTED
+from fasthmm.kernels.recursions.underflow import LIFTED, STARVED
 
 
 class MoveSums:
@@ -24,6 +24,7 @@ class MoveSums:
     def __init__(self, transitions: Transitions) -> None:
         self._transitions = transitions
         self._direct: Floats | None = None
+        self.doubted = False
         self.products = (
             np.zeros(len(transitions.nonzeros().values))
             if transitions.layout == SPARSE
@@ -58,12 +59,18 @@ class MoveSums:
         """Add the sums of `other`."""
         with np.errstate(over="ignore", invalid="ignore"):
             self.products += other.products
+        self.doubted |= other.doubted
         if other._direct is not None:
             self.direct()[:] += other._direct
 
     def overflowed(self) -> bool:
         """Whether a lifted chain took a tiny transition so often that its product is lost."""
         return self._transitions.fade_level == LIFTED and not np.isfinite(self.products).all()
+
+    def starved(self) -> bool:
+        """Whether paths that underflowed could be a real part of some state's weight."""
+        leaving = abs(self.counts()).sum(axis=1) if self.doubted else np.ones(1)
+        return bool(leaving.min() < STARVED * leaving.sum())
 
     def counts(self) -> Any:
         """The expected moves (K, K), sparse if the transition matrix was given so."""

@@ -1,5 +1,6 @@
 """Small inputs on which HMM libraries commonly go wrong, with exact answers."""
 
+import hmmlearn.hmm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -245,3 +246,21 @@ def test_the_default_prior_does_not_swamp_small_data():
     assert (abs(np.log2(ratios)) < 1).all()
     explicit = gaussian([0, 0.005], 1e-6, covars_prior=0.01).fit(TWO_REGIMES / 1000)
     assert explicit.covars_.min() > 4e-4
+
+
+@pytest.mark.parametrize("copies", [1, 8, 40])
+def test_a_state_that_only_a_faded_path_reaches_is_still_fitted(copies):
+    generator = np.random.default_rng(0)
+    X = np.tile(np.r_[generator.normal(0, 1, 300), generator.normal(3, 1, 100)], copies)[
+        :, np.newaxis
+    ]
+    scores = []
+    for library in hmm, hmmlearn.hmm:
+        model = library.GaussianHMM(3, init_params="", params="tm", n_iter=5, tol=-np.inf)
+        model.startprob_, model.transmat_ = (
+            np.eye(3)[0],
+            np.array([[0.99, 0.01, 0], [0, 0.9, 0.1], [0, 0, 1]]),
+        )
+        model.means_, model.covars_ = np.array([[0.0], [44], [3]]), np.ones((3, 1))
+        scores.append(model.fit(X, [400] * copies).score(X[:400]))
+    assert scores[0] == pytest.approx(scores[1], rel=1e-9)

@@ -41,6 +41,8 @@ class Pass:
     n_untrusted: int = 0
     #: If it ran in stretches, the steps that they need to forget a guess.
     margin: int = 0
+    #: Whether it lost paths whose weight it could only bound; see `underflow`.
+    doubted: bool = False
 
 
 @dataclass(slots=True)
@@ -117,6 +119,7 @@ class Engine(ABC):
         onward = NO_ROWS if moves is None else piece.slot.take("onward", batch.transitions.stride)
         self._backward(batch, done, Backward(goal.weights, later, goal.posteriors, onward), moves)
         if moves is not None:
+            moves.doubted |= done.doubted
             if piece.partial:
                 lattice[~piece.covered()] = onward[~piece.covered()] = 0.0
             moves.add_lattices(lattice, onward)

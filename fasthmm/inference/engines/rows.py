@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from fasthmm.arrays import Floats
 from fasthmm.inference.batch import Batch, Piece
 from fasthmm.inference.engines.engine import Engine, Pass, message, outputs, scaled_steps
@@ -66,6 +68,14 @@ class Registers(Tiles):
     def suits(self, batch: Batch, piece: Piece) -> bool:
         """See `Engine.suits`."""
         return batch.transitions.layout.narrow
+
+    def forward_over(
+        self, batch: Batch, piece: Piece, start: Floats, steps: Steps, out: Forward
+    ) -> Pass:
+        """See `Tiles.forward_over`."""
+        moves, doubted = batch.transitions, np.zeros((1, 1))
+        n_untrusted = self.forward_kernel(moves.layout)(moves.chain(), start, steps, out, doubted)
+        return Pass(self, piece, steps, out, n_untrusted, doubted=bool(doubted.item()))
 
     def work(self, transitions: Transitions) -> Floats:
         """None is needed."""

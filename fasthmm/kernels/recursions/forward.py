@@ -45,7 +45,10 @@ def _score(shift: float, exponent: int, mass: float, trusted: bool) -> float:
 
 @functools.cache
 def forward_in_registers(layout: Layout) -> Callable[..., int]:
-    """Make the kernel that takes one sequence at a time, for a narrow layout."""
+    """Make the kernel that takes one sequence at a time, for a narrow layout.
+
+    It sets ``work[0, 0]``, if there is one, to 1 where it had to bound a loss.
+    """
     # Vectors that hold one number are kept short, to spare registers.
     width, short = layout.lanes, min(layout.lanes, 4)
 
@@ -90,6 +93,8 @@ def forward_in_registers(layout: Layout) -> Callable[..., int]:
                 lowest = min(lowest, exponent_of(abs(lane(mass, 0))))
                 if len(shifts):
                     shift += at(shifts, row)[0]
+            if doubting and len(work):
+                work[0, 0] = 1.0
             trusted = lowest >= COLLAPSE_EXPONENT and not at_risk
             n_untrusted += not trusted
             scale = unit_scale(mass)

@@ -7,6 +7,7 @@ Emissions that underflowed are stored as -0.0, to tell them from impossible ones
 
 In a left-to-right chain the first states always fade. So a kernel may go on and bound the loss:
 its *doubt* is a second recursion, in units of `FAINT`, to which each faint prediction adds 1.
+An M-step scales each state by its own weight, so after a doubt none may be `STARVED` of weight.
 
 Transitions near 1e-300 would make faint predictions the rule. If none is 0 or under `LIFTABLE`, the
 fade level is `LIFTED`, and a kernel may keep its rows times `LIFT`. Then no product's underflow
@@ -23,6 +24,9 @@ FAINT = 2.0**-900
 COLLAPSE_EXPONENT = -300
 #: With no transition below this, no prediction can be faint, and states need no watching.
 MIXING = FAINT * 2.0**-COLLAPSE_EXPONENT
+
+#: A share of all the expected moves beside which a trusted doubt might show.
+STARVED = 2.0**-60
 
 LIFT = 2.0**400
 LIFTED = math.inf

@@ -20,6 +20,7 @@ from fasthmm.kernels.recursions.forward import forward_in_registers
 from fasthmm.kernels.recursions.layout import Layout, pack
 from fasthmm.kernels.recursions.records import Backward, Chain, Forward, Steps
 from fasthmm.kernels.recursions.scans import smallest
+from fasthmm.kernels.recursions.underflow import STARVED
 from fasthmm.kernels.updates.rows import update_rows
 from fasthmm.kernels.updates.stationary import stationary, update_stationary
 
@@ -46,6 +47,17 @@ def parts(theta: Floats, n_states: int) -> tuple[Floats, Floats, Floats, Floats]
     end = n_states * (n_states + 1)
     moves = theta[n_states:end].reshape(n_states, n_states)
     return theta[:n_states], moves, theta[end:-n_states], theta[-n_states:]
+
+
+@inline
+def _is_starved(products: Floats, transmat: Floats) -> bool:
+    least, total = math.inf, 0.0
+    for i in range(len(transmat)):
+        leaving = 0.0
+        for j in range(len(transmat)):
+            leaving += products[i, j] * transmat[i, j]
+        least, total = min(least, leaving), total + leaving
+    return least < STARVED * total
 
 
 @functools.cache
@@ -83,7 +95,8 @@ def em_iteration(layout: Layout, family: Callable[[Layout], Any]) -> Callable[..
         level = fade_level_for(smallest(transmat), transmat.reshape(-1), first, True)
         chain = Chain(np.empty((width, width)), n_states, level)
         pack(transmat, False, False, chain.matrix)
-        if forward(chain, first, steps, done, work):
+        doubted = np.zeros((1, 1))
+        if forward(chain, first, steps, done, doubted):
             return math.nan
         pack(transmat, True, False, chain.matrix)
         backward(chain, steps, done, Backward(weights, unused, posteriors, onward), work)
@@ -97,6 +110,8 @@ def em_iteration(layout: Layout, family: Callable[[Layout], Any]) -> Callable[..
             # A lifted chain may take a tiny transition so often that this overflows.
             if not product < math.inf:
                 return math.nan
+        if doubted[0, 0] and _is_starved(products, transmat):
+            return math.nan
         if not update(emissions, values, steps, posteriors):
             return -math.inf
         add_first_rows(posteriors, steps.bounds, starts)
