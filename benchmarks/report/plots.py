@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from benchmarks import contenders as by
-from benchmarks.cells import CELLS, GRID_STEPS, GROUPS, OPERATIONS, SHAPES, within
+from benchmarks.cells import CELLS, GROUPS, within
+from benchmarks.cells.cell import OPERATIONS, SHAPES
+from benchmarks.cells.kernels import GRID_STEPS
 from benchmarks.jobs.corpora import TREEBANKS
 from benchmarks.report.tables import speedup
 from benchmarks.tracker.store import Results, Run

@@ -17,17 +17,29 @@ TaggedWords: TypeAlias = Sequence[tuple[str, str]]
 
 
 class TaggedSentence(list[tuple[str, str]]):
-    """A list of (word, tag) pairs that also knows which words were written as one.
+    """A list of (word, tag) pairs that also knows what else its corpus says of the words.
 
     Attributes
     ----------
     contractions : list of (str, tuple of str)
         Each multiword token and its parts, such as ``("du", ("de", "le"))``.
+    lemmas : list of str, or None
+        Each word's lemma; "_" where the corpus gives none.
+    layers : dict of str to list of str
+        Each word's tag in further columns, by the column's name.
+    space_after : list of bool, or None
+        Whether a space follows each word, if the corpus says. Inside a contraction none does.
+    opens_paragraph : bool
+        Whether a paragraph or a document starts here.
     """
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
         super().__init__(pairs)
         self.contractions: list[tuple[str, tuple[str, ...]]] = []
+        self.lemmas: list[str] | None = None
+        self.layers: dict[str, list[str]] = {}
+        self.space_after: list[bool] | None = None
+        self.opens_paragraph = False
 
 
 @dataclass(frozen=True)

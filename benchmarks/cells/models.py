@@ -1,0 +1,9 @@
+"""Mixed columns, regression and covariates."""
+
+from collections.abc import Iterator
+
+from benchmarks.cells.cell import Cell
+
+
+def cells(scale: float, seed: int) -> Iterator[Cell]:
+    yield from ()
