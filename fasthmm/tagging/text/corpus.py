@@ -1,10 +1,10 @@
 """Tagged sentences as arrays of numbers: what training starts from."""
 
 from array import array
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from fasthmm.tagging.text.alphabet import spellings
 from fasthmm.tagging.text.batch import Batch
 
 TaggedWords: TypeAlias = Sequence[tuple[str, str]]
+
+BLANK = "_"  # what a corpus writes where it gives no label
 
 
 class TaggedSentence(list[tuple[str, str]]):
@@ -42,16 +44,69 @@ class TaggedSentence(list[tuple[str, str]]):
         self.opens_paragraph = False
 
 
+class Layer(NamedTuple):
+    """A further label of each word.
+
+    Attributes
+    ----------
+    names : list of str
+        The labels, in the order in which they first occur. A blank cell is the label "_".
+    ids : ndarray of shape (n_tokens,)
+        Each token's label, or -1 in a sentence that lacks the layer.
+    """
+
+    names: list[str]
+    ids: Ints
+
+
+class _Numbering:
+    """Gathers a layer, which some sentences may lack."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+        self._ids = array("q")
+
+    def add(self, labels: Sequence[str], start: int) -> None:
+        self._ids.extend([-1] * (start - len(self._ids)))
+        self._ids.extend([self.numbers.setdefault(label, len(self.numbers)) for label in labels])
+
+    def layer(self, n_tokens: int) -> Layer:
+        self.add([], n_tokens)
+        return Layer(list(self.numbers), np.array(self._ids))
+
+
 @dataclass(frozen=True)
 class Corpus:
-    """A training corpus. Words and tags are numbered in the order in which they first occur."""
+    """A training corpus. Words and tags are numbered in the order in which they first occur.
+
+    Attributes
+    ----------
+    words, tags : list of str
+    word_ids, tag_ids : ndarray of shape (n_tokens,)
+    first, opens_paragraph : ndarray of bool, shape (n_tokens,)
+        Whether each token starts a sentence, and a paragraph.
+    contractions : Counter of (form, parts)
+    contracted : list of (int, int, str)
+        For each contraction in the text, its first word, its number of words, and its form.
+    spaces : ndarray of int8, shape (n_tokens,)
+        1 where a space follows, 0 where none does, and -1 where the corpus does not say.
+    lemmas : Layer or None
+        None if no word has a lemma.
+    layers : dict of str to Layer
+        The further columns of tags that are not blank throughout.
+    """
 
     words: list[str]
     tags: list[str]
     word_ids: Ints
     tag_ids: Ints
-    first: Bools  # whether each token starts a sentence
+    first: Bools
+    opens_paragraph: Bools
     contractions: Counter[tuple[str, tuple[str, ...]]]
+    contracted: list[tuple[int, int, str]]
+    spaces: Array
+    lemmas: Layer | None
+    layers: dict[str, Layer]
 
     @classmethod
     def of(cls, sentences: Iterable[TaggedWords]) -> "Corpus":
@@ -59,22 +114,46 @@ class Corpus:
         check_tagged(sentences)
         words: dict[str, int] = {}
         tags: dict[str, int] = {}
-        word_ids, tag_ids, starts = array("q"), array("q"), array("q")
+        word_ids, tag_ids, starts, paragraphs = (array("q") for _ in range(4))
         contractions: Counter[tuple[str, tuple[str, ...]]] = Counter()
+        contracted: list[tuple[int, int, str]] = []
+        spaces, lemmas = array("b"), _Numbering()
+        layers: defaultdict[str, _Numbering] = defaultdict(_Numbering)
         for number, sentence in enumerate(sentences):
-            starts.append(len(word_ids))
+            starts.append(start := len(word_ids))
             for word, tag in checked_pairs(sentence, number):
                 word_ids.append(words.setdefault(word, len(words)))
                 tag_ids.append(tags.setdefault(tag, len(tags)))
-            if isinstance(sentence, TaggedSentence) and sentence.contractions:
-                contractions.update(sentence.contractions)
-        if not word_ids:
+            if isinstance(sentence, TaggedSentence):
+                _check_lengths(sentence, number)
+                if sentence.contractions:
+                    contractions.update(sentence.contractions)
+                    contracted += _placed_contractions(sentence, start)
+                if sentence.opens_paragraph:
+                    paragraphs.append(start)
+                spaces.extend(map(bool, sentence.space_after or ()))
+                if sentence.lemmas:
+                    lemmas.add(sentence.lemmas, start)
+                for name, labels in sentence.layers.items():
+                    layers[name].add(labels, start)
+            spaces.extend([-1] * (len(word_ids) - len(spaces)))
+        if not (n := len(word_ids)):
             raise ValueError("there are no tagged words to train on")
-        first = np.zeros(len(word_ids) + 1, np.bool_)
-        first[starts] = True
+        first, opens_paragraph = np.zeros((2, n + 1), np.bool_)
+        first[starts] = opens_paragraph[np.array(paragraphs)] = True
         distinct, merged = distinct_words(list(words))
         return cls(
-            distinct, list(tags), merged[word_ids], np.array(tag_ids), first[:-1], contractions
+            distinct,
+            list(tags),
+            merged[word_ids],
+            np.array(tag_ids),
+            first[:-1],
+            opens_paragraph[:-1],
+            contractions,
+            contracted,
+            np.array(spaces),
+            lemmas.layer(n) if lemmas.numbers.keys() - {BLANK} else None,
+            {name: one.layer(n) for name, one in layers.items() if one.numbers.keys() - {BLANK}},
         )
 
     def before(self, values: Array, boundary: int) -> Array:
@@ -99,6 +178,28 @@ def checked_pairs(sentence: TaggedWords, number: int) -> TaggedWords:
                     f"it holds {pair!r:.60}"
                 )
     return pairs
+
+
+def _check_lengths(sentence: TaggedSentence, number: int) -> None:
+    lists = {"lemmas": sentence.lemmas, "space_after": sentence.space_after, **sentence.layers}
+    for name, items in lists.items():
+        if items is not None and len(items) != len(sentence):
+            raise ValueError(
+                f"sentence {number} has {len(sentence):,} words, but {len(items):,} items in {name}"
+            )
+
+
+def _placed_contractions(sentence: TaggedSentence, start: int) -> Iterator[tuple[int, int, str]]:
+    """Find each contraction's parts among the words: the next run of them with no space inside."""
+    words, spaced = tuple(word for word, _ in sentence), sentence.space_after or []
+    done = 0
+    for form, parts in sentence.contractions:
+        size = len(parts)
+        for i in range(done, len(words)):
+            if words[i : i + size] == tuple(parts) and not any(spaced[i : i + size - 1]):
+                yield start + i, size, form
+                done = i + size
+                break
 
 
 def distinct_words(words: list[str]) -> tuple[list[str], Ints]:
