@@ -163,8 +163,12 @@ def test_a_chain_that_forgets_is_really_cut(kind, n_states, monkeypatch):
         monkeypatch.setattr(owner, name, watched)
 
     watch(driver, "run_in_legs", lambda _, held: kept.append(held))
-    for name in "forward_over", "deltas":
-        watch(rows.Tiles, name, lambda given, _: plain.append(given[2].hi - given[2].lo))
+    for owner, name in (
+        (rows.Tiles, "forward_over"),
+        (rows.Registers, "forward_over"),
+        (rows.Tiles, "deltas"),
+    ):
+        watch(owner, name, lambda given, _: plain.append(given[2].hi - given[2].lo))
     answers(*model)
     assert kept == [True] * 3
     assert max(plain) < 1000
