@@ -1,7 +1,7 @@
 """One symbol a step."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from fasthmm.data.observations import Observations, read_symbols
 from fasthmm.data.sequences import Sequences
 from fasthmm.data.table import Table
 from fasthmm.emissions.family import Compiled, Range, Resident, Sums
+from fasthmm.emissions.labels import Entry
 from fasthmm.emissions.marginals import Numbered
 from fasthmm.emissions.probabilities import (
     as_matrix,
@@ -103,6 +104,10 @@ class Categorical(Compiled):
 
     def expected(self) -> None:
         """Symbols have no mean."""
+
+    def entries(self, names: Sequence[Any] | None) -> Iterator[Entry]:
+        """See `Family.entries`."""
+        return super().entries(self.symbols or names)
 
     def ranges(self) -> dict[str, Range]:
         """See `Family.ranges`."""

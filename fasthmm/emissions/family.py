@@ -1,15 +1,17 @@
 """What every emission family provides."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from fasthmm.arrays import Array, Floats, Ints, frozen, unflattened
+from fasthmm.arrays import Array, Bools, Floats, Ints, frozen, unflattened
 from fasthmm.data.observations import Observations, read_reals
 from fasthmm.data.sequences import Sequences
 from fasthmm.data.table import Table
+from fasthmm.emissions.labels import Entry, array_entries
+from fasthmm.emissions.marginals import by_state
 from fasthmm.inference import checks
 from fasthmm.inference.evidence import Evidence, GivenLogs
 from fasthmm.inference.scratch import counting, scratch
@@ -17,8 +19,9 @@ from fasthmm.kernels.recursions.tables import pad_logs
 from fasthmm.kernels.search.features import standardise
 from fasthmm.storage.immutable import Immutable
 
-#: Rows that sum to 1, mean counts that may be 0, or symmetric matrices.
-Range: TypeAlias = Literal["probabilities", "rates", "symmetric"]
+#: "probabilities" are rows that sum to 1, and "symmetric" are matrices. "rates" may be 0, unlike
+#: what is "positive". A "unit" runs from 0 to 1, ends included, and an "angle" wraps around.
+Range: TypeAlias = Literal["probabilities", "rates", "symmetric", "positive", "unit", "angle"]
 
 # The values of X that are converted to float64 at a time.
 _BLOCK_CELLS = 2**20
@@ -46,7 +49,8 @@ class Family(Immutable):
     Hand every argument of your constructor to this one, by name: each becomes a read-only
     attribute. Then define `log_density` to score and decode, `statistics` and `updated` to fit, and
     `sample` to draw. They are given blocks of float64 rows without the missing ones, perhaps on
-    several threads at once. Define `marginals` for forecasts and residuals.
+    several threads at once. Define `marginals` for forecasts and residuals. For independent
+    columns, `Univariate` asks for less.
 
     With None for its parameters, a family is *blank*: it tells `fasthmm.fit` what to estimate.
 
@@ -81,7 +85,9 @@ class Family(Immutable):
 
     def statistics(self, X: Floats, posteriors: Floats) -> dict[str, Any]:
         """Sum what `updated` needs over the rows of `X` (n, D), weighted by `posteriors` (n, K)."""
-        raise NotImplementedError(f"{type(self).__name__} must define statistics, to be fitted")
+        raise NotImplementedError(
+            f"{type(self).__name__} must define statistics to be fitted, or be a Univariate"
+        )
 
     def updated(self, statistics: dict[str, Any], prior: Any = None) -> "Family":
         """Make the family that best fits the `statistics` of all the data: EM's M-step.
@@ -109,7 +115,7 @@ class Family(Immutable):
             return None
 
     def ranges(self) -> dict[str, Range]:
-        """Say, for standard errors, which of the `arrays` are more than any real numbers."""
+        """Say which of the `arrays` are more than any real numbers."""
         return {}
 
     def free_values(self) -> dict[str, int]:
@@ -117,6 +123,52 @@ class Family(Immutable):
         return {name: values.size for name, values in self.arrays().items()}
 
     # What follows is the library's side. Its defaults rest on the methods above.
+
+    #: The columns that it reads besides its observations, and how many earlier steps. Its coded
+    #: rows hold those `n_inputs` values after the first `n_features`.
+    covariates: tuple[str, ...] = ()
+    lags = 0
+    n_inputs = 0
+    #: Whether there is a mixture anywhere inside.
+    has_components = False
+
+    @property
+    def title(self) -> str:
+        """What a summary calls it."""
+        return type(self).__name__
+
+    def entries(self, names: Sequence[Any] | None) -> Iterator[Entry]:
+        """The rows of a summary, for the features called `names`."""
+        for path, values in self.arrays().items():
+            shared = values.shape[:1] != (self.n_states,)
+            yield from array_entries(path, values.shape[not shared :], names, shared)
+
+    def atoms(self, X: Floats) -> Floats:
+        """The probability (n, K, D) of exactly each value of `X` (n, D)."""
+        if self.discrete:
+            return by_state(self.marginals(X), "pmf", X)
+        return np.zeros((len(X), self.n_states, self.n_features))
+
+    def first_moments(self) -> Array | None:
+        """What mixes linearly (K, D): the means or, for angles, those of exp(i x)."""
+        return self.expected()
+
+    def mixed_mean(self, shares: Floats) -> Floats | None:
+        """The mean (m, D) where the states have the `shares` (m, K); for angles, the circular."""
+        moments = self.first_moments()
+        return None if moments is None else mean_of(shares @ moments)
+
+    def at_limit(self) -> dict[str, Bools]:
+        """Which values of the `arrays` stand at a cap, and so have no standard error."""
+        return {}
+
+    def pivots(self, statistics: Sums) -> dict[str, tuple[str, Floats]]:
+        """For each array of slopes: its intercepts, and the inputs' means, about which it turns."""
+        return {}
+
+    def sorted(self) -> Self:
+        """The same family, with any components in their order."""
+        return self
 
     def arrays(self) -> dict[str, Floats]:
         """The parameters that a fit estimates."""
@@ -183,8 +235,9 @@ class Family(Immutable):
 
     def evidence(self, shard: Sequences, n_jobs: int | None = 1) -> Evidence:
         """Check that the observations fit the parameters, on `n_jobs` threads, and bind them."""
-        if (found := shard.data.values.shape[1]) != self.n_features:
-            raise ValueError(f"X has {found} feature(s), but the model has {self.n_features}")
+        found, wanted = shard.data.values.shape[1], self.n_features + self.n_inputs
+        if found != wanted:
+            raise ValueError(f"X has {found} feature(s), but the model has {wanted}")
         return _Densities(self, shard.data)
 
     @property
@@ -263,7 +316,7 @@ class _Densities(Evidence):
         self._data = data
         self._gaps = data.missing is not None
         self.step_cost = family.cost * family.n_states
-        self.most_steps = max(1, _BLOCK_CELLS // family.n_features)
+        self.most_steps = max(1, _BLOCK_CELLS // data.values.shape[1])
 
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
         table = scratch("logs", hi - lo, self.width)
@@ -276,6 +329,11 @@ class _Densities(Evidence):
     def added(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> Any:
         X = self._data.floats(slice(lo, hi))
         return self._family.added(statistics, X, self._gaps, posteriors)
+
+
+def mean_of(first_moments: Array) -> Floats:
+    """The means that `Family.first_moments` stand for."""
+    return np.angle(first_moments) if np.iscomplexobj(first_moments) else first_moments
 
 
 def with_features(name: str, values: Any, n_owner_axes: int = 1) -> Floats:

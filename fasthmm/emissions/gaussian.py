@@ -1,7 +1,7 @@
 """One multivariate normal distribution for each state."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from fasthmm.data.observations import Observations
 from fasthmm.data.table import Table
 from fasthmm.emissions import covariances as compact
 from fasthmm.emissions.family import Compiled, Range, Resident, Sums, with_features
+from fasthmm.emissions.labels import Entry, array_entries
 from fasthmm.emissions.moments import Moments
 from fasthmm.emissions.probabilities import as_matrix, steps_by_state
 from fasthmm.kernels.densities.gaussian import (
@@ -230,6 +231,12 @@ class Gaussian(Compiled):
     def expected(self) -> Floats:
         """See `Family.expected`."""
         return self.means
+
+    def entries(self, names: Sequence[Any] | None) -> Iterator[Entry]:
+        """See `Family.entries`."""
+        yield from array_entries("means", self.means.shape[1:], names)
+        tied = self.covariance_type == "tied"
+        yield from array_entries("covariances", self.covariances.shape[not tied :], names, tied)
 
     def ranges(self) -> dict[str, Range]:
         """See `Family.ranges`."""

@@ -1,6 +1,7 @@
 """A mixture of normal distributions, with hmmlearn's layout, priors and update."""
 
 import functools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from fasthmm.data.observations import Observations
 from fasthmm.emissions import covariances as compact
 from fasthmm.emissions.family import Family, Range, Sums, with_features
 from fasthmm.emissions.gaussian import Gaussian
+from fasthmm.emissions.labels import Entry, array_entries
 from fasthmm.emissions.mixture import Mixture
 from fasthmm.emissions.probabilities import n_free, updated_rows
 from fasthmm.inference import checks
@@ -80,6 +82,18 @@ class GaussianMixture(Mixture):
 
     # Its parameters are plain arrays, unlike those of other mixtures.
     arrays, with_arrays, permuted = Family.arrays, Family.with_arrays, Family.permuted
+    flat, from_flat, sorted = Family.flat, Family.from_flat, Family.sorted
+    is_blank = False
+
+    def entries(self, names: Sequence[Any] | None) -> Iterator[Entry]:
+        """See `Family.entries`."""
+        for path, values in self.arrays().items():
+            if path == "covariances" and self.covariance_type == "tied":
+                yield from array_entries(path, values.shape[1:], names)
+                continue
+            for m in range(self.n_mix):
+                for label, _, index, _ in array_entries(path, values.shape[2:], names):
+                    yield Entry(f"component {m}: {label}", path, (m, *index), False)
 
     def ranges(self) -> dict[str, Range]:
         """See `Family.ranges`."""

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,9 @@ from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations
 from fasthmm.data.table import Table
 from fasthmm.emissions.categorical import Categorical
-from fasthmm.emissions.family import Compiled, Family, Range, Sums
+from fasthmm.emissions.composite import Composite, refuse_to_hold
+from fasthmm.emissions.family import Family, Range, Sums, mean_of
+from fasthmm.emissions.labels import Entry
 from fasthmm.emissions.marginals import Mixed
 from fasthmm.emissions.probabilities import n_free, slopes, steps_by_state, thresholds, updated_rows
 from fasthmm.inference import checks
@@ -23,12 +25,13 @@ from fasthmm.kernels.recursions.layout import padded_width
 _PART_CELLS = 2**16
 
 
-def _kind(family: Family) -> tuple[Any, ...]:
-    values = family.parameters.values()
-    return type(family), *(value if isinstance(value, str) else np.shape(value) for value in values)
+def _kind(value: Any) -> Any:
+    if isinstance(value, Family):
+        return type(value), *map(_kind, value.parameters.values())
+    return value if isinstance(value, str) else np.shape(value)
 
 
-class Mixture(Compiled):
+class Mixture(Composite):
     """Each step picks one of M components, and emits from that.
 
     Parameters
@@ -41,14 +44,19 @@ class Mixture(Compiled):
 
     components: tuple[Family, ...]
     weights: Floats
+    has_components = True
+    _own = "weights"
 
     def __init__(self, components: Sequence[Family] | Family, weights: Any) -> None:
         blank = isinstance(components, Family) and components.is_blank
-        parts: Any = (components,) if isinstance(components, Family) else tuple(components)
-        if not all(isinstance(part, Family) for part in parts) or len(set(map(_kind, parts))) != 1:
+        alone = isinstance(components, Family | dict | type)
+        parts: Any = (components,) if alone else tuple(components)  # type: ignore[arg-type]
+        for part in parts:
+            refuse_to_hold("Mixture", part)
+        if len(set(map(_kind, parts))) != 1:
             raise ValueError("components must list families of one class, shape and settings")
-        if isinstance(parts[0], Mixture | Categorical):
-            raise ValueError(f"a mixture of {type(parts[0]).__name__}s is no richer than one alone")
+        if parts[0].has_components or isinstance(parts[0], Categorical):
+            raise ValueError(f"a mixture of {parts[0].title}s is no richer than one alone")
         if blank:
             super().__init__(
                 components=components,
@@ -60,56 +68,42 @@ class Mixture(Compiled):
             shares = checks.distributions("weights", weights, (parts[0].n_states, len(parts)))
             super().__init__(components=parts, weights=shares)
 
-    @property
-    def is_blank(self) -> bool:
-        """See `Family.is_blank`."""
-        return isinstance(self.weights, int)
+    @functools.cached_property
+    def parts(self) -> dict[str, Family]:
+        """See `Composite.parts`."""
+        given: Any = self.components
+        listed = [given] if isinstance(given, Family) else given
+        return {f"components.{m}": part for m, part in enumerate(listed)}
+
+    def _with(self, parts: Sequence[Family], weights: Floats) -> Self:
+        shares = checks.distributions("weights", weights, self.weights.shape)
+        return self.unchecked(components=tuple(parts), weights=shares.copy())
 
     @property
-    def _first(self) -> Any:
-        return self.components if self.is_blank else self.components[0]
+    def title(self) -> str:
+        """See `Family.title`."""
+        return f"{self._first.title} mixture"
 
-    discrete = property(lambda self: self._first.discrete)
-
-    def _each(self, method: Callable[[int, Family], dict[str, Any]]) -> dict[str, Any]:
-        """What `method` gives for each component, under names such as "components.0.means"."""
-        found = (method(m, part).items() for m, part in enumerate(self.components))
-        return {
-            f"components.{m}.{name}": value
-            for m, items in enumerate(found)
-            for name, value in items
-        }
-
-    def arrays(self) -> dict[str, Floats]:
-        """See `Family.arrays`."""
-        return {"weights": self.weights} | self._each(lambda _, part: part.arrays())
-
-    def with_arrays(self, arrays: dict[str, Floats]) -> Self:
-        """See `Family.with_arrays`."""
-        arrays = self.arrays() | arrays
-        parts = [
-            part.with_arrays({name: arrays[f"components.{m}.{name}"] for name in part.arrays()})
-            for m, part in enumerate(self.components)
-        ]
-        return type(self)(parts, arrays["weights"])
+    def entries(self, names: Sequence[Any] | None) -> Iterator[Entry]:
+        """See `Family.entries`."""
+        for m, (prefix, part) in enumerate(self.parts.items()):
+            yield Entry(f"component {m}: weight", "weights", (m,), False)
+            for label, path, index, shared in part.entries(names):
+                yield Entry(f"component {m}: {label}", f"{prefix}.{path}", index, shared)
 
     def ranges(self) -> dict[str, Range]:
         """See `Family.ranges`."""
-        return {"weights": "probabilities", **self._each(lambda _, part: part.ranges())}
+        return {"weights": "probabilities", **super().ranges()}
 
     def gradient(self, statistics: Sums) -> dict[str, Floats] | None:
         """See `Family.gradient`."""
-        parts = self._each(lambda m, part: part.gradient(statistics[m]) or {})
-        return {"weights": slopes(statistics["weights"], self.weights)} | parts if parts else None
-
-    def permuted(self, order: Ints) -> Self:
-        """See `Family.permuted`."""
-        return type(self)([part.permuted(order) for part in self.components], self.weights[order])
+        own = {"weights": slopes(statistics["weights"], self.weights)}
+        return own | (super().gradient(statistics) or {})
 
     def sorted(self) -> Self:
         """The same mixture, with each state's components in the order of their first mean."""
         means = [part.expected() for part in self.components]
-        if means[0] is None or getattr(self._first, "covariance_type", "") == "tied":
+        if means[0] is None or any(entry.shared for entry in self._first.entries(None)):
             return self
         order, states = np.argsort(np.array(means)[..., 0], axis=0), np.arange(self.n_states)
         stacks = {
@@ -124,10 +118,14 @@ class Mixture(Compiled):
 
     def uninformed(self, table: Table, n_states: int) -> "Mixture":
         """See `Family.uninformed`."""
-        n_mix = self.parameters["weights"]
-        return Mixture(
-            [self._first.uninformed(table, n_states)] * n_mix, np.full((n_states, n_mix), 1 / n_mix)
-        )
+        n_mix, part = self.parameters["weights"], self._first.uninformed(table, n_states)
+        if n_mix > 1 and part.title == "Bernoulli" and part.n_features == 1:
+            raise ValueError("on one column, a mixture of Bernoullis is no richer than one alone")
+        return Mixture([part] * n_mix, np.full((n_states, n_mix), 1 / n_mix))
+
+    def features(self, data: Observations) -> Floats:
+        """See `Family.features`."""
+        return self._first.features(data)
 
     def started(self, X: Any, posteriors: Floats, generator: np.random.Generator) -> "Mixture":
         """Cut each state's steps into slices along a random direction, or into shells."""
@@ -152,18 +150,18 @@ class Mixture(Compiled):
 
     def expected(self) -> Floats | None:
         """See `Family.expected`."""
-        means = [part.expected() for part in self.components]
-        return None if means[0] is None else np.einsum("km,mkd->kd", self.weights, np.array(means))
+        moments = self.first_moments()
+        return None if moments is None else mean_of(moments)
 
-    @functools.cached_property
-    def n_states(self) -> int:
-        """K."""
-        return len(self.weights)
+    def first_moments(self) -> Array | None:
+        """See `Family.first_moments`."""
+        each = [part.first_moments() for part in self.components]
+        return None if each[0] is None else np.einsum("km,mkd->kd", self.weights, np.array(each))
 
-    @functools.cached_property
-    def n_features(self) -> int:
-        """D, the columns of an observation."""
-        return self.components[0].n_features
+    def atoms(self, X: Floats) -> Floats:
+        """See `Family.atoms`."""
+        each = np.array([part.atoms(X) for part in self.components])
+        return np.asarray(np.einsum("km,mtkd->tkd", self.weights, each))
 
     @property
     def n_mix(self) -> int:
@@ -186,7 +184,7 @@ class Mixture(Compiled):
         size = max(256, _PART_CELLS // (self.n_mix * table.shape[1]))
         return [slice(lo, lo + size) for lo in range(0, len(table), size)]
 
-    def _parts(self, X: Floats, gaps: bool, width: int) -> tuple[Floats, list[Floats]]:
+    def _tables(self, X: Floats, gaps: bool, width: int) -> tuple[Floats, list[Floats]]:
         """The components' flat tables of log-densities, padded for `mix`, and each as a table."""
         size = len(X) * width
         parts = scratch("components", self.n_mix, size + -size % MIX_LANES)
@@ -198,12 +196,12 @@ class Mixture(Compiled):
 
     def read(self, X: Any) -> Observations:
         """See `Family.read`."""
-        return self._first.read(X)  # type: ignore[no-any-return]
+        return self._first.read(X)
 
     def fill_logs(self, X: Floats, gaps: bool, table: Floats) -> None:
         """See `Family.fill_logs`."""
         for steps in self._stretches(table):
-            parts, tables = self._parts(X[steps], gaps, table.shape[1])
+            parts, tables = self._tables(X[steps], gaps, table.shape[1])
             mix(parts, self._log_weights, NO_VALUES, parts[0])
             table[steps] = tables[0]
 
@@ -215,7 +213,7 @@ class Mixture(Compiled):
     def added(self, sums: Sums, X: Floats, gaps: bool, posteriors: Floats) -> Sums:
         """See `Family.added`."""
         for steps in self._stretches(posteriors):
-            parts, shares = self._parts(X[steps], gaps, posteriors.shape[1])
+            parts, shares = self._tables(X[steps], gaps, posteriors.shape[1])
             padded = np.zeros(parts.shape[1])
             padded[: shares[0].size] = posteriors[steps].ravel()
             mix(parts, self._log_weights, padded, NO_VALUES)
@@ -229,17 +227,8 @@ class Mixture(Compiled):
         """See `Family.totals`."""
         return Sums(sums | {m: part.totals(sums[m]) for m, part in enumerate(self.components)})
 
-    def updated(self, statistics: dict[Any, Any], prior: Any = None) -> Self:
-        """See `Family.updated`. `prior` is that of each component."""
-        parts = tuple(part.updated(statistics[m], prior) for m, part in enumerate(self.components))
-        weights = updated_rows(self.weights, statistics["weights"], None)
-        return self.unchecked(components=parts, weights=weights)
-
-    def mended(self, old: Self, statistics: Sums, prior: Any) -> tuple[Self, str | None]:
-        """See `Family.mended`."""
-        pairs = enumerate(zip(self.components, old.components, strict=True))
-        parts, notes = zip(*(a.mended(b, statistics[m], prior) for m, (a, b) in pairs), strict=True)
-        return self.unchecked(components=parts), next(filter(None, notes), None)
+    def _updated_weights(self, statistics: dict[Any, Any]) -> Floats:
+        return updated_rows(self.weights, statistics["weights"], None)
 
     def sample(self, states: Ints, generator: np.random.Generator) -> Array:
         """See `Family.sample`."""
@@ -261,5 +250,4 @@ class Mixture(Compiled):
 
     def free_values(self) -> dict[str, int]:
         """See `Family.free_values`."""
-        n_values = sum(sum(part.free_values().values()) for part in self.components)
-        return {"components": n_values, "weights": n_free(self.weights)}
+        return {"weights": n_free(self.weights), **super().free_values()}
