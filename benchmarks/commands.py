@@ -18,7 +18,11 @@ from benchmarks.tracker.git import Repository
 
 ROOT = Path(__file__).resolve().parents[1]
 HOME = ROOT / ".benchmarks"
-PAGES = ("performance.md", "tagger-performance.md", "scale.md")
+PAGES = [
+    path.name
+    for path in sorted((ROOT / "docs").glob("*.md"))
+    if "\nMeasured on " in path.read_text(encoding="utf-8")
+]
 
 Cells = Annotated[list[str], Argument(help="Groups, cells or globs, as in 'grid/*/short'.")]
 Scale = Annotated[float, Option(min=0.001, max=1, help="Below 1: smaller inputs, and dev splits.")]

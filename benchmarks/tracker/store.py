@@ -17,6 +17,7 @@ from benchmarks.tracker.git import Repository, digest
 _LIBRARIES = (
     *("numpy", "numba", "scipy", "scikit-learn", "distributed"),
     *("hmmlearn", "dynamax", "jax", "quantecon", "rustling", "nltk", "python-crfsuite"),
+    *("librosa", "torch", "pytorch-crf", "statsmodels"),
 )
 
 

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
@@ -143,7 +144,9 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Fetch a kernel, or None to have it compiled."""
         with contextlib.suppress(Exception):
-            return super().load_overload(signature, context)
+            # Numba's own method would first import all that compiling needs, which is slow.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Store a kernel. A full disk or a lost folder costs a later compilation, and no more."""
