@@ -1,13 +1,13 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from fasthmm.cli.plumbing import notify
 from fasthmm.tagging import formats
-from fasthmm.tagging.options import Column, Decoder
+from fasthmm.tagging.options import Decoder, column_names
 
 if TYPE_CHECKING:
     from fasthmm.tagging import Tagger
@@ -17,6 +17,20 @@ if TYPE_CHECKING:
 else:
     Format = Literal[*formats.UNTAGGED, *formats.TAGGED]
     TaggedFormat = Literal[*formats.TAGGED]
+
+
+def column_option(purpose: str) -> Any:
+    """Declare ``--column``."""
+
+    def checked(column: str | None) -> str | None:
+        try:
+            return None if column is None else ",".join(column_names(column))
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    text = f"{purpose}: upos, xpos or upos+feats, or two as in upos,xpos."
+    return typer.Option(metavar="NAMES", callback=checked, help=text)
+
 
 ModelOption = Annotated[
     Path | None,
@@ -28,9 +42,7 @@ CorpusFormatOption = Annotated[
     TaggedFormat | None,
     typer.Option("--format", "-f", help="By default the extension decides, and else slash."),
 ]
-ColumnOption = Annotated[
-    Column | None, typer.Option(help="CoNLL-U's column of tags; by default the model's.")
-]
+ColumnOption = Annotated[str | None, column_option("Which tags, if not the model's main ones")]
 EncodingOption = Annotated[str, typer.Option(metavar="NAME", help="The text's encoding.")]
 SeparatorOption = Annotated[
     str, typer.Option(metavar="CHAR", help="What joins a word and its tag in the slash format.")

@@ -9,7 +9,7 @@ import typer
 from fasthmm.cli import options
 from fasthmm.cli.options import counted
 from fasthmm.cli.plumbing import notify
-from fasthmm.tagging.options import Column, Reading, Smoothing
+from fasthmm.tagging.options import Reading, Smoothing
 
 
 def train(
@@ -28,7 +28,7 @@ def train(
     emission_alpha: Annotated[
         float | None, typer.Option(help="What it adds to the emission counts instead.")
     ] = None,
-    column: Annotated[Column, typer.Option(help="CoNLL-U's column of tags.")] = "upos",
+    column: Annotated[str, options.column_option("CoNLL-U's columns of tags to learn")] = "upos",
     format: options.CorpusFormatOption = None,
     separator: options.SeparatorOption = "/",
     encoding: options.EncodingOption = "utf-8",
@@ -41,20 +41,23 @@ def train(
 
     from fasthmm.tagging import TaggedCorpus, Tagger
     from fasthmm.tagging.jobs.files import refuse_overwriting
-    from fasthmm.tagging.models.training import train_model
 
-    corpus = TaggedCorpus(corpora, Reading(format, encoding, separator, column, skip_bad))
+    reading = Reading(format, encoding, separator, column, skip_bad)
+    corpus = TaggedCorpus(corpora, reading)
     refuse_overwriting(corpora, [str(output)])
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Reading", total=None)
 
         def sentences() -> Iterator[Any]:
-            number = 0
+            number, untagged = 0, set(reading.columns[1:])
             for number, sentence in enumerate(corpus, 1):
                 if number % 1000 == 0:
                     bar.update(task, description=f"Read {number:,} sentences")
+                untagged = {name for name in untagged if {*sentence.layers.get(name, ())} <= {"_"}}
                 yield sentence
+            if untagged:
+                raise ValueError(f"the corpus has no tags in the column {min(untagged)}")
             notify(f"read {counted(number, 'sentence')}")
             options.report_skipped(corpus.skipped)
             bar.update(task, description="Training", total=1)
@@ -62,8 +65,15 @@ def train(
         def advance(done: float) -> None:
             bar.update(task, completed=done)
 
-        model, habits = train_model(sentences(), smoothing, alpha, emission_alpha, advance)
-    Tagger(model, habits, column).save(output)
-    seen = model.vocabulary
+        tagger = Tagger.train(
+            sentences(),
+            smoothing,
+            alpha=alpha,
+            emission_alpha=emission_alpha,
+            column=reading.columns[0],
+            progress=advance,
+        )
+    tagger.save(output)
+    seen = tagger.model.vocabulary
     sizes = {"token": int(seen.tag_counts.sum()), "word": len(seen.words), "tag": len(seen.tags)}
     notify(f"wrote {output}: {', '.join(counted(n, noun) for noun, n in sizes.items())}")

@@ -3,7 +3,7 @@
 import codecs
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, cast, get_args
 
 from fasthmm.tagging import formats
 
@@ -38,6 +38,16 @@ def check_choice(name: str, value: object, choices: object) -> None:
     listed = choices if isinstance(choices, list) else get_args(choices)
     if value not in listed:
         raise ValueError(f"{name} must be one of {', '.join(listed)}; got {value!r}")
+
+
+def column_names(column: str) -> tuple[Column, ...]:
+    """Return the columns that a string such as "upos,xpos" names."""
+    names = tuple(name.strip() for name in str(column).split(","))
+    for name in names:
+        check_choice("column", name, Column)
+    if len({name.partition("+")[0] for name in names}) < len(names):
+        raise ValueError(f"column names one column twice: {column!r}")
+    return cast(tuple[Column, ...], names)
 
 
 def compression_of(name: str) -> str:
@@ -75,7 +85,8 @@ class Reading:
     separator : str
         What stands between a word and its tag in the slash format.
     column : {"upos", "xpos", "upos+feats"}, optional
-        Where CoNLL-U has the tags. By default, where the model's training had them.
+        Where CoNLL-U has the tags. By default, where the model's training had them. Several may
+        be named, as in "upos,xpos"; the first is the main one.
     skip_bad : bool
         Pass over bad sentences and count them, where the first would be an error.
     """
@@ -83,20 +94,25 @@ class Reading:
     format: str | None = None
     encoding: str = "utf-8"
     separator: str = "/"
-    column: Column | None = None
+    column: str | None = None
     skip_bad: bool = False
 
     def __post_init__(self) -> None:
         if self.format is not None:
             check_choice("format", self.format, formats.UNTAGGED + formats.TAGGED)
         if self.column is not None:
-            check_choice("column", self.column, Column)
+            column_names(self.column)
         if len(self.separator) != 1 or self.separator.isspace() or self.separator == "\0":
             raise ValueError(f"the separator must be one visible character; got {self.separator!r}")
         try:
             "a".encode(self.encoding)
         except LookupError:
             raise ValueError(f"{self.encoding!r} is not the name of a text encoding") from None
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Each column that `column` names; "upos" if it names none."""
+        return column_names(self.column or "upos")
 
     @property
     def is_utf8(self) -> bool:

@@ -123,3 +123,29 @@ def test_inputs_with_other_columns_are_not_joined(tmp_path):
     sources[1].write_text(sentence())
     with pytest.raises(FormatError, match="an earlier input has other columns"):
         tag_files(tagger("universal", "upos"), sources, tmp_path / "out")
+
+
+RICH = """# newdoc id = a
+1 Il il PRON CL Case=Nom _ _ _ _
+2-3 du _ _ _ _ _ _ _ SpaceAfter=No
+2 de de ADP P _ _ _ _ _
+3 le le DET D _ _ _ _ _
+4 ! _ PUNCT S _ _ _ _ _
+
+1 Oui oui INTJ I _ _ _ _ A=b|SpaceAfter=No
+2 . . PUNCT S _ _ _ _ _
+
+# newpar
+1 Non non INTJ I _ _ _ _ _
+"""
+
+
+def test_gold_sentences_have_their_lemmas_layers_and_spacing(tmp_path):
+    lines = [line if "#" in line else line.replace(" ", "\t") for line in RICH.splitlines()]
+    (tmp_path / "a.conllu").write_text("\r\n".join(lines))
+    found = list(TaggedCorpus(tmp_path / "a.conllu", Reading(column="xpos,upos+feats")))
+    assert found[0] == [("Il", "CL"), ("de", "P"), ("le", "D"), ("!", "S")]
+    assert found[0].layers == {"upos+feats": ["PRON|Case=Nom", "ADP", "DET", "PUNCT"]}
+    assert found[0].lemmas == ["il", "de", "le", "_"]
+    assert [s.space_after for s in found] == [[True, False, False, True], [False, True], [True]]
+    assert [s.opens_paragraph for s in found] == [True, False, True]

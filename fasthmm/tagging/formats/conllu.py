@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,9 @@ from fasthmm.tagging.formats.tag_sets import UNIVERSAL, is_other_set, known_set
 from fasthmm.tagging.formats.writer import Progress, Writer
 from fasthmm.tagging.models.model import Decoded
 from fasthmm.tagging.options import Column, Reading, suffix_of
-from fasthmm.tagging.text.batch import Batch
+from fasthmm.tagging.text.batch import Batch, by_sentence, texts
 from fasthmm.tagging.text.contractions import Surface
+from fasthmm.tagging.text.corpus import TaggedSentence
 
 _PLUS_SUFFIXES = (".conllup", ".cupt")
 _FAULTS = {
@@ -38,6 +39,9 @@ _SAMPLE = 128  # filled cells of a block
 _SPREAD = np.arange(1024) * (5**0.5 - 1) / 2 % 1
 
 _DECLARATION = re.compile(rb"# ?global\.columns[ \t]*=([^\r\n]*)")
+
+_NEW_PARAGRAPH = re.compile(rb"#(?<![^\r\n\xbf]#) ?new(?:par|doc)\b")
+_NO_SPACE = "SpaceAfter=No"
 
 _OPENING_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf|\s|#[^\r\n]*+)*+")
 _MAX_COLUMNS = 1000
@@ -114,7 +118,7 @@ class _ConlluWriter(Writer):
         source, tags = self.source, self.tags
         # Another format's sentences are written as a file with the usual columns has them.
         self._like = source if isinstance(source, Conllu) else Conllu("", source.reading)
-        columns, column = self._like.columns, source.reading.column
+        columns, column = self._like.columns, source.reading.columns[0]
         if not source.is_empty:
             if progress.columns not in (None, columns):
                 raise FormatError("", 1, "an earlier input has other columns; use --output-dir")
@@ -221,16 +225,78 @@ class Conllu(Format):
 
     def misread(self, scanned: Scanned) -> Iterator[Fault]:
         """Find the gold words whose UPOS is blank."""
-        if self.is_gold and self.reading.column != "xpos":
-            (data, words, _, _), (starts, ends) = scanned.batch, self.tag_spans(scanned)[0]
+        if self.is_gold and self.reading.columns[0] != "xpos":
+            (data, words, _, _), (starts, ends) = scanned.batch, self._spans(scanned, "UPOS")
             blank = (ends - starts == 1) & (data[starts] == ord(_BLANK))
             yield words[blank], f"a word's UPOS is {_BLANK}; tag it, or see --column and --skip-bad"
 
     def tag_spans(self, scanned: Scanned) -> list[Spans]:
         """Return the cells of each column that holds a piece of the tags."""
+        names = (name for column in self._gold_columns() for name in _tag_columns(column))
+        return [self._spans(scanned, name) for name in names]
+
+    def sentences(self, scanned: Scanned) -> list[TaggedSentence]:
+        """Return the gold sentences, with all else that the file says of their words."""
+        (main, *further), batch = self._gold_columns(), scanned.batch
+        pairs = list(zip(batch.words(), self._tags(scanned, main), strict=True))
+        sentences = list(map(TaggedSentence, by_sentence(pairs, batch.bounds)))
+
+        def shared_out(values: list[Any]) -> Iterator[tuple[TaggedSentence, list[Any]]]:
+            return zip(sentences, by_sentence(values, batch.bounds), strict=True)
+
+        for column in further:
+            for sentence, tags in shared_out(self._tags(scanned, column)):
+                sentence.layers[column] = tags
+        if "LEMMA" in self.columns.names:
+            lemmas = [lemma or _BLANK for lemma in self._texts(scanned, "LEMMA")]
+            for sentence, own in shared_out(lemmas):
+                sentence.lemmas = own
+        if "MISC" in self.columns.names:
+            spaces = [_NO_SPACE not in misc for misc in self._texts(scanned, "MISC")]
+            for sentence, own in shared_out(spaces):
+                sentence.space_after = own
+        self._add_contractions(scanned, sentences)
+        marks = [found.start() for found in _NEW_PARAGRAPH.finditer(scanned.text)]
+        words = np.searchsorted(batch.starts, marks)
+        for number in np.searchsorted(batch.bounds, words[words < len(pairs)], side="right"):
+            sentences[number - 1].opens_paragraph = True
+        return sentences
+
+    def _gold_columns(self) -> list[Column]:
+        """Return the main column, and those of the further ones that the file has."""
+        (main, *further), names = self.reading.columns, set(self.columns.names)
+        return [main, *(column for column in further if names >= set(_tag_columns(column)))]
+
+    def _spans(self, scanned: Scanned, name: str) -> Spans:
         assert scanned.columns is not None
-        numbers = map(self.columns.require, _tag_columns(self.reading.column))
-        return [(scanned.columns[:, k], scanned.columns[:, k + 1] - 1) for k in numbers]
+        number = self.columns.require(name)
+        return scanned.columns[:, number], scanned.columns[:, number + 1] - 1
+
+    def _texts(self, scanned: Scanned, name: str) -> list[str]:
+        return texts(scanned.batch.data, *self._spans(scanned, name))
+
+    def _tags(self, scanned: Scanned, column: Column) -> list[str]:
+        tags, *features = (self._texts(scanned, name) for name in _tag_columns(column))
+        for cells in features:
+            pairs = zip(tags, cells, strict=True)
+            tags = [tag if more == _BLANK else f"{tag}|{more}" for tag, more in pairs]
+        return tags
+
+    def _add_contractions(self, scanned: Scanned, sentences: list[TaggedSentence]) -> None:
+        """Note each multiword token, whose own row says whether a space follows it."""
+        assert scanned.ranges is not None
+        text, bounds = scanned.text, scanned.batch.bounds
+        owners = np.searchsorted(scanned.openings, scanned.ranges[:, 2], side="right") - 1
+        for owner, (first, size, start, end) in zip(owners, scanned.ranges.tolist(), strict=True):
+            sentence, first = sentences[owner], first - int(bounds[owner])
+            if size < 1 or first + size > len(sentence):
+                continue
+            parts = tuple(word for word, _ in sentence[first : first + size])
+            sentence.contractions.append((text[start:end].decode(), parts))
+            if sentence.space_after is not None:
+                line_end = _NEWLINE.search(text, end)
+                is_spaced = _NO_SPACE.encode() not in text[end : line_end and line_end.start()]
+                sentence.space_after[first : first + size] = [False] * (size - 1) + [is_spaced]
 
     def remains(self, scanned: Scanned, sentence: int, start: int, end: int) -> bytes:
         """Keep a comment that names the columns."""

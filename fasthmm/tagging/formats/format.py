@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, ClassVar
 from fasthmm.tagging.formats.scanned import Fault, Scanned, Spans
 from fasthmm.tagging.formats.streams import Chunk
 from fasthmm.tagging.options import GuessedReading, Reading
+from fasthmm.tagging.text.batch import by_sentence, texts
+from fasthmm.tagging.text.corpus import TaggedSentence
 from fasthmm.tagging.text.tokeniser import Tokeniser
 
 if TYPE_CHECKING:
@@ -108,6 +110,12 @@ class Format:
         """Return where each piece of the words' tags starts and ends."""
         assert scanned.tags is not None
         return [scanned.tags]
+
+    def sentences(self, scanned: Scanned) -> list[TaggedSentence]:
+        """Return the gold sentences of a sound block, empty ones too."""
+        [tags], batch = self.tag_spans(scanned), scanned.batch
+        pairs = list(zip(batch.words(), texts(batch.data, *tags), strict=True))
+        return list(map(TaggedSentence, by_sentence(pairs, batch.bounds)))
 
     def remains(self, scanned: Scanned, sentence: int, start: int, end: int) -> bytes:
         """Return what must stand in the place of a bad sentence: the structure around it."""

@@ -195,7 +195,7 @@ def run_job(
     """Tag an input, or a `span` of its bytes, into an open file. Lines count from the span."""
     progress, source = progress or Progress(), job.reader(tagger)
     new_writer = formats.named(job.writing.format).writer
-    tags = new_writer.fitting(tagger.tags, tagger.column, job.reading.column)
+    tags = new_writer.fitting(tagger.tags, tagger.column, job.reading.columns[0])
     packer = Packer(job.output, job.reading)
     totals, ending = Totals(), b"\n\n"
 

@@ -14,7 +14,6 @@ from fasthmm.tagging.formats.parsing import Block
 from fasthmm.tagging.formats.scanned import Fault, Scanned, Spans, lines_in
 from fasthmm.tagging.formats.streams import name_of
 from fasthmm.tagging.options import Reading
-from fasthmm.tagging.text.batch import by_sentence, texts
 from fasthmm.tagging.text.corpus import TaggedSentence
 from fasthmm.tagging.text.vocabulary import MAX_TAG_BYTES
 
@@ -28,7 +27,8 @@ class TaggedCorpus:
     ----------
     paths : path or iterable of paths
         Files in the conllu, vertical or slash format, compressed or not; "-" is standard input.
-        A file whose extension names no format is read as slash.
+        A file whose extension names no format is read as slash. Sentences of CoNLL-U also have
+        `lemmas`, `space_after`, and in `layers` those further columns of `reading` that exist.
     reading : Reading, optional
 
     Attributes
@@ -69,7 +69,7 @@ class TaggedCorpus:
             for raw in read_blocks(format):
                 block = Block(raw, format, lambda found: _bad_tags(found, format.tag_spans(found)))
                 self.skipped += block.skipped
-                yield from _sentences(block.scanned, format.tag_spans(block.scanned))
+                yield from filter(None, format.sentences(block.scanned))
                 lines += lines_in(raw)
 
 
@@ -81,22 +81,3 @@ def _bad_tags(scanned: Scanned, tags: list[Spans]) -> Iterator[Fault]:
     for starts, ends in tags:
         yield words[starts == ends], "a word has no tag; a tab must come before it"
         yield words[spaces[ends] > spaces[starts]], "a tag holds white space"
-
-
-def _sentences(scanned: Scanned, spans: list[Spans]) -> Iterator[TaggedSentence]:
-    batch = scanned.batch
-    words = batch.words()
-    tags, *features = (texts(batch.data, *span) for span in spans)
-    for column in features:
-        pairs = zip(tags, column, strict=True)
-        tags = [tag if more == _BLANK else f"{tag}|{more}" for tag, more in pairs]
-    tagged = list(zip(words, tags, strict=True))
-    sentences = list(map(TaggedSentence, by_sentence(tagged, batch.bounds)))
-    if scanned.ranges is not None:
-        firsts, sizes, *span = scanned.ranges.T
-        owners = np.searchsorted(scanned.openings, span[0], side="right") - 1
-        forms = texts(batch.data, *span)
-        for owner, first, size, form in zip(owners, firsts, sizes, forms, strict=True):
-            if first + size <= batch.bounds[owner + 1]:
-                sentences[owner].contractions.append((form, tuple(words[first : first + size])))
-    return filter(None, sentences)
