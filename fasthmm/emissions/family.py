@@ -21,7 +21,9 @@ from fasthmm.storage.immutable import Immutable
 
 #: "probabilities" are rows that sum to 1, and "symmetric" are matrices. "rates" may be 0, unlike
 #: what is "positive". A "unit" runs from 0 to 1, ends included, and an "angle" wraps around.
-Range: TypeAlias = Literal["probabilities", "rates", "symmetric", "positive", "unit", "angle"]
+Range: TypeAlias = Literal[
+    "real", "probabilities", "rates", "symmetric", "positive", "unit", "angle"
+]
 
 # The values of X that are converted to float64 at a time.
 _BLOCK_CELLS = 2**20
@@ -115,7 +117,7 @@ class Family(Immutable):
             return None
 
     def ranges(self) -> dict[str, Range]:
-        """Say which of the `arrays` are more than any real numbers."""
+        """Give the range of each of the `arrays`. One that is left out is "real"."""
         return {}
 
     def free_values(self) -> dict[str, int]:
@@ -131,6 +133,8 @@ class Family(Immutable):
     n_inputs = 0
     #: Whether there is a mixture anywhere inside.
     has_components = False
+    #: Whether its columns are independent, given the state.
+    independent = False
 
     @property
     def title(self) -> str:

@@ -93,6 +93,8 @@ class Gaussian(Compiled):
     def _matrices(self) -> bool:
         return compact.has_matrices(self.covariance_type)
 
+    independent = property(lambda self: not self._matrices)
+
     @functools.cached_property
     def cost(self) -> int:
         """See `Family.cost`."""

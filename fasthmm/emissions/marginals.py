@@ -10,6 +10,9 @@ import numpy as np
 
 from fasthmm.arrays import Floats
 
+# What a difference of two probabilities cannot resolve.
+_ROUNDING = 1e-16
+
 
 def by_state(marginals: Any, method: str, x: Floats) -> Floats:
     """Call a method, such as ``cdf``, on rows `x` (n, D), for every state: (n, K, D)."""
@@ -51,3 +54,53 @@ class Numbered:
     def sf(self, x: Floats) -> Floats:
         """P(number > x)."""
         return self._row(self._table[::-1].cumsum(axis=0)[::-1], x + 1)
+
+
+class OnCircle:
+    """SciPy's distribution of angles `inner`, cut open at ±π whatever its mean is."""
+
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+
+    def pdf(self, x: Floats) -> Floats:
+        """The density."""
+        return np.asarray(self._inner.pdf(x))
+
+    def _between(self, low: Any, high: Any) -> Floats:
+        # SciPy's distribution function goes on rising, by 1 for each turn.
+        return np.asarray(np.clip(self._inner.cdf(high) - self._inner.cdf(low), _ROUNDING, 1))
+
+    def cdf(self, x: Floats) -> Floats:
+        """P(-π <= angle <= x)."""
+        return np.where(x < -np.pi, 0.0, self._between(-np.pi, np.clip(x, -np.pi, np.pi)))
+
+    def sf(self, x: Floats) -> Floats:
+        """P(x < angle <= π)."""
+        return np.where(x > np.pi, 0.0, self._between(np.clip(x, -np.pi, np.pi), np.pi))
+
+
+class WithZeros:
+    """Each state gives 0 with the probability `weights` (K, D), and else draws from `inner`."""
+
+    def __init__(self, inner: Any, weights: Floats) -> None:
+        self._inner, self._weights = inner, weights
+
+    def _mixed(self, method: str, x: Floats, of_zero: Any) -> Floats:
+        rest = by_state(self._inner, method, x[:, 0])
+        return np.asarray(self._weights * of_zero + (1 - self._weights) * rest)
+
+    def pdf(self, x: Floats) -> Floats:
+        """The density of the values that are not 0."""
+        return np.where(x == 0, 0.0, self._mixed("pdf", np.where(x == 0, 0.5, x), 0.0))
+
+    def pmf(self, x: Floats) -> Floats:
+        """P(value = x)."""
+        return self._mixed("pmf", x, x == 0)
+
+    def cdf(self, x: Floats) -> Floats:
+        """P(value <= x)."""
+        return self._mixed("cdf", x, x >= 0)
+
+    def sf(self, x: Floats) -> Floats:
+        """P(value > x)."""
+        return self._mixed("sf", x, x < 0)

@@ -33,6 +33,7 @@ class Poisson(Rates):
 
     rates: Floats
     read = staticmethod(read_counts)
+    independent = True
     _given_total = False
 
     def __init__(self, rates: ArrayLike | None = None) -> None:
