@@ -8,17 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Array, Ints
+from fasthmm.arrays import Array
 from fasthmm.tagging import buffers
 from fasthmm.tagging.text.alphabet import room_to_spell, spellings
 from fasthmm.tagging.text.batch import Batch
 from fasthmm.tagging.text.corpus import Corpus
-from fasthmm.tagging.text.loops.expand_contractions import Analyses, find_contractions, list_words
-from fasthmm.tagging.text.loops.spelling import Spelled, spell_text
+from fasthmm.tagging.text.loops.expand_contractions import (
+    CLITIC,
+    CONTRACTION,
+    MAX_PARTS,
+    Analyses,
+    list_words,
+)
+from fasthmm.tagging.text.loops.spelling import APOSTROPHE, spell_text
+from fasthmm.tagging.text.loops.tokens import Tokens
 from fasthmm.tagging.text.tables import hash_table
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
-_MAX_PARTS = 16
+_FEWEST_HOSTS = 3  # words that a clitic must have been seen to join
 
 
 class Surface(NamedTuple):
@@ -47,7 +54,7 @@ def choose_contractions(corpus: Corpus, vocabulary: Vocabulary) -> list[list[str
     seen = [
         (form, parts, count)
         for (form, parts), count in corpus.contractions.most_common()
-        if 1 < len(parts) <= _MAX_PARTS
+        if 1 < len(parts) <= MAX_PARTS
     ]
     forms = Batch.of_sentences([[form for form, _, _ in seen]])
     keys = spellings(forms).exact.tolist()
@@ -59,6 +66,13 @@ def choose_contractions(corpus: Corpus, vocabulary: Vocabulary) -> list[list[str
         analyses.setdefault(key, [form, *parts])
     mostly = {key for key, rival in zip(keys, as_one_word, strict=True) if totals[key] > rival}
     return [analysis for key, analysis in analyses.items() if key in mostly]
+
+
+def check_contractions(analyses: Sequence[Sequence[str]]) -> None:
+    """Refuse what `Contractions` cannot take."""
+    if any(not 2 < len(analysis) <= 1 + MAX_PARTS for analysis in analyses):
+        raise ValueError("a contraction has too few or too many parts")
+    Batch.of_sentences(analyses)
 
 
 class Contractions:
@@ -76,16 +90,17 @@ class Contractions:
     """
 
     def __init__(self, analyses: Sequence[Sequence[str]]) -> None:
-        if any(not 2 < len(analysis) <= 1 + _MAX_PARTS for analysis in analyses):
-            raise ValueError("a contraction has too few or too many parts")
         self.spellings = spellings(Batch.of_sentences([[form for form, *_ in analyses]]))
         numbers = np.arange(len(analyses))
         parts = Batch.of_sentences([parts for _, *parts in analyses])
         self.appendix = parts.data.tobytes()
         # Parts that spell the whole are cut from the text itself, which keeps their case.
         cuts = [cut for form, *words in analyses for cut in _cuts(form, words)]
+        self._most_parts = int(np.diff(parts.bounds).max(initial=1))
+        clitics = _clitics(parts)
+        roles = np.repeat([CLITIC, CONTRACTION], [len(clitics), len(analyses)])
         self._analyses = Analyses(
-            hash_table(self.spellings.folded, numbers, room=16),
+            hash_table(np.append(clitics, self.spellings.folded), roles, room=16),
             hash_table(self.spellings.exact, numbers),
             parts.bounds,
             np.array(cuts, np.int64).reshape(-1, 2),
@@ -93,16 +108,27 @@ class Contractions:
         )
 
     def expand(
-        self, data: Array, spelled: Spelled, starts: Ints, ends: Ints, bounds: Ints
+        self, data: Array, size: int, letters: Array, places: Array, written: Array, tokens: Tokens
     ) -> tuple[Batch, Surface]:
-        """Turn sentences of tokens, whose letters `starts` and `ends` give, into words."""
-        found, firsts = np.full(len(starts), -1), np.arange(len(starts) + 1)
-        if len(self.spellings.exact):
-            find_contractions(spelled, starts, ends, self._analyses, found, firsts)
-        spans, parts = buffers.empty((4, firsts[-1]), np.uint32), np.empty(firsts[-1], np.uint8)
-        appendix = len(data) - len(self.appendix)
-        list_words(spelled.places, starts, ends, self._analyses, found, appendix, spans, parts)
-        return Batch(data, spans[0], spans[1], firsts[bounds]), Surface(spans[2], spans[3], parts)
+        """Turn tokens into sentences of words.
+
+        `data` holds the appendix after `size` bytes of text. `places` gives each letter's byte for
+        the words, and `written` for the surface.
+        """
+        room = len(tokens.starts) * self._most_parts
+        spans, parts = buffers.empty((4, room), np.uint32), buffers.empty(room, np.uint8)
+        bounds = buffers.empty(len(tokens.starts) + 1, np.int64)
+        n = list_words(letters, places, written, tokens, self._analyses, size, spans, parts, bounds)
+        starts, ends, *surface = spans[:, : bounds[n]]
+        return Batch(data, starts, ends, bounds[: n + 1]), Surface(*surface, parts[: bounds[n]])
+
+
+def _clitics(parts: Batch) -> Array:
+    """Return the folded keys of the last parts, such as "'s", that join new words too."""
+    lasts = spellings(parts.take(parts.bounds[1:] - 1))
+    is_elided = (lasts.kinds >> APOSTROPHE & 1 > 0) & (lasts.kinds != 1 << APOSTROPHE)
+    keys, n_hosts = np.unique(lasts.folded[is_elided], return_counts=True)
+    return keys[n_hosts >= _FEWEST_HOSTS]
 
 
 def _cuts(form: str, parts: Sequence[str]) -> list[tuple[int, int]]:

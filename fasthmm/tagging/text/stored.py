@@ -37,6 +37,9 @@ class Stored:
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self._arrays = arrays
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
+
     def array(self, name: str, kinds: str, *shape: int | None) -> Array:
         """Return an array whose dtype is of one of `kinds`; None in `shape` allows any size."""
         if name not in self._arrays:

@@ -1,157 +1,163 @@
-"""A tokeniser for prose that follows a model's own lexicon, and so has no rules for a language."""
+"""From prose to sentences of words, in the way of a model's training corpus."""
 
 import functools
-import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Array, Bools
-from fasthmm.tagging import buffers
-from fasthmm.tagging.text.alphabet import alphabet, room_to_spell, spellings
+from fasthmm.arrays import Array
+from fasthmm.tagging.text.alphabet import alphabet
 from fasthmm.tagging.text.batch import Batch
-from fasthmm.tagging.text.contractions import Contractions, Surface, choose_contractions
+from fasthmm.tagging.text.classifier import UNTAUGHT, stored_weights
+from fasthmm.tagging.text.contractions import (
+    Contractions,
+    Surface,
+    check_contractions,
+    choose_contractions,
+)
 from fasthmm.tagging.text.corpus import Corpus
-from fasthmm.tagging.text.loops import spelling
-from fasthmm.tagging.text.loops.cut_tokens import cut_tokens
-from fasthmm.tagging.text.loops.find_sentences import find_sentences
+from fasthmm.tagging.text.cutter import Conventions, Cutter
+from fasthmm.tagging.text.loops.find_sentences import LONGEST_SENTENCE, REACH
 from fasthmm.tagging.text.loops.join_phrases import close_gaps
-from fasthmm.tagging.text.loops.segment_unspaced import segment_unspaced
+from fasthmm.tagging.text.running import text_to_learn_from
+from fasthmm.tagging.text.sentences import Gaps, learn_sentences, word_traits
 from fasthmm.tagging.text.stored import Stored, pack_strings
-from fasthmm.tagging.text.tables import hash_table
+from fasthmm.tagging.text.unspaced import learn_seams
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
-_USUAL = 0.01  # a share of the tokens that makes a way of writing the corpus's own
-_LOOKAHEAD = 3  # letters that the kernels may read past the text
-_HYPHENATED = re.compile(r"\w-\w")
-_ORDINAL = re.compile(r"\d+\.")
-_GAP = re.compile(r"(?<=\w)[ _\xa0](?=\w)")
-_UNDERSCORED = re.compile(r"[^\W_]_[^\W_]")
+_FEWEST_SENTENCES = 100  # that teach more than they mislead
+_MARGIN = REACH + 8  # words on either side of a cut that may depend on it
+_CUTS_TO_TRY = 4
+_HOPELESS_BYTES = 1 << 22
+
+
+class Learned(NamedTuple):
+    """The weights of three classifiers, each empty if the corpus taught it nothing."""
+
+    seams: Array = UNTAUGHT  # whether a word ends, in a script without spaces
+    ends: Array = UNTAUGHT  # whether a sentence ends
+    periods: Array = UNTAUGHT  # whether a period inside a sentence joins the word before it
+
+    @classmethod
+    def of(cls, corpus: Corpus, vocabulary: Vocabulary, habits: "Habits") -> "Learned":
+        """Cut the corpus's own text, and learn from where its words and sentences end."""
+        texts = list(text_to_learn_from(corpus).pieces())
+        cutter = Cutter(vocabulary, habits, Contractions(habits.contractions), forget=1)
+        seams = UNTAUGHT
+        if habits.is_unspaced:
+            spelt = ((text, *cutter.spell(text.text)[1:]) for text in texts)
+            seams = learn_seams((text, one, cutter.seams(one, n)) for text, one, n in spelt)
+        traits = word_traits(vocabulary, forget=1)
+        cuts = ((text, cutter.cut(text.text, seams)) for text in texts)
+        lessons = ((text, cut, Gaps.of(cut, traits, habits.dots_ordinals)) for text, cut in cuts)
+        return cls(seams, *learn_sentences(lessons))
 
 
 @dataclass(frozen=True)
-class Habits:
-    """How a training corpus was cut into words.
+class Habits(Conventions):
+    """How a training corpus was cut into words and sentences.
 
     Attributes
     ----------
-    splits_hyphens : bool
-        "well-known" is three tokens.
-    dots_ordinals : bool
-        "3." is one token.
-    has_phrases : bool
-        Words may hold spaces.
-    is_unspaced : bool
-        Its script does not put spaces between words.
     contractions : sequence of sequence of str
         Each form that stands for several words, followed by them.
+    learned : Learned
     """
 
-    splits_hyphens: bool = False
-    dots_ordinals: bool = False
-    has_phrases: bool = False
-    is_unspaced: bool = False
     contractions: Sequence[Sequence[str]] = ()
+    learned: Learned = field(default=Learned(), compare=False, repr=False)
 
     @classmethod
     def of(cls, corpus: Corpus, vocabulary: Vocabulary) -> "Habits":
         """Observe a corpus."""
-
-        def tokens(matches: Sequence[object] | Bools) -> Bools:
-            return np.array(matches, np.bool_)[corpus.word_ids]
-
-        words, spelled = corpus.words, vocabulary.spellings
-        lettered = tokens(spelled.first_kind < spelling.DIGIT)
-        followed = corpus.after(lettered, False)
-        hyphens = tokens(spelled.kinds == 1 << spelling.HYPHEN) & tokens(
-            [len(w) == 1 for w in words]
-        )
-        split = hyphens & corpus.before(lettered, False) & followed
-        whole = lettered & tokens(list(map(_HYPHENATED.search, words)))
-        ordinals = tokens(list(map(_ORDINAL.fullmatch, words))) & ~corpus.first & followed
-        underscored = tokens(list(map(_UNDERSCORED.search, words)))
-        unspaced = (spelled.first_kind >= spelling.HAN) & (spelled.first_kind <= spelling.THAI_LIKE)
-        return cls(
-            splits_hyphens=bool(split.sum() > whole.sum()),
-            dots_ordinals=bool(ordinals.mean() > _USUAL / 20),
-            has_phrases=any(" " in word for word in words) or bool(underscored.mean() > _USUAL),
-            is_unspaced=bool(tokens(unspaced).mean() > _USUAL),
-            contractions=choose_contractions(corpus, vocabulary),
-        )
+        conventions = vars(Conventions.observed(corpus, vocabulary))
+        habits = cls(**conventions, contractions=choose_contractions(corpus, vocabulary))
+        if corpus.first.sum() < _FEWEST_SENTENCES:
+            return habits
+        return replace(habits, learned=Learned.of(corpus, vocabulary, habits))
 
     @classmethod
     def restore(cls, stored: Stored) -> "Habits":
         """Rebuild what `arrays` saved."""
         hyphens, ordinals, phrases, unspaced = stored.array("habits", "b", 4).tolist()
         contractions = [line.split("\t") for line in stored.strings("contractions")]
-        Contractions(contractions)  # refuses what would otherwise fail at the first prose
-        return cls(hyphens, ordinals, phrases, unspaced, contractions)
+        check_contractions(contractions)
+        learned = Learned(*(stored_weights(stored, f"cut_{name}") for name in Learned._fields))
+        return cls(hyphens, ordinals, phrases, unspaced, contractions, learned)
 
     def arrays(self) -> dict[str, Array]:
         """Return what a model file keeps."""
         flags = [self.splits_hyphens, self.dots_ordinals, self.has_phrases, self.is_unspaced]
         contractions = pack_strings(map("\t".join, self.contractions))
-        return {"habits": np.array(flags), "contractions": contractions}
+        learned = {f"cut_{name}": one for name, one in self.learned._asdict().items() if len(one)}
+        return {"habits": np.array(flags), "contractions": contractions, **learned}
 
 
 class Tokeniser:
-    """Cuts prose into sentences and words."""
+    """Cuts prose into sentences and words. Nothing that it decides depends on another paragraph."""
 
     def __init__(self, vocabulary: Vocabulary, habits: Habits) -> None:
         self._vocabulary = vocabulary
         self.habits = habits
 
     @functools.cached_property
-    def _contractions(self) -> Contractions:
+    def _expander(self) -> Contractions:
         return Contractions(self.habits.contractions)
 
     @functools.cached_property
-    def _counts(self) -> Array:
-        """Counts by folded key. A contraction counts as a word, so that it is not cut up first."""
-        whole = self._contractions.spellings.folded
-        keys = np.append(whole, self._vocabulary.family_keys)
-        counts = np.append(np.ones(len(whole)), np.ceil(self._vocabulary.family_counts))
-        return hash_table(keys, counts)
+    def _cutter(self) -> Cutter:
+        return Cutter(self._vocabulary, self.habits, self._expander)
 
     @functools.cached_property
-    def _openings(self) -> Array:
-        """The folded keys of what comes before each space in the words that have spaces."""
-        words = self._vocabulary.words if self.habits.has_phrases else []
-        parts = [
-            word[: gap.start()]
-            for word in words
-            for gap in _GAP.finditer(word, 0, spelling.LONGEST_SPAN)
-        ]
-        keys = spellings(Batch.of_sentences([parts])).folded
-        return hash_table(keys, np.ones(len(keys)), room=16)
+    def _traits(self) -> Array:
+        return word_traits(self._vocabulary)
 
-    def split(self, text: bytes) -> tuple[Batch, Surface]:
-        """Cut valid UTF-8 into sentences of words."""
-        data = buffers.joined(text, self._contractions.appendix)
-        spelled = room_to_spell(len(text) + _LOOKAHEAD)
-        n = spelling.spell_text(data, np.uint32(len(text)), spelled)
-        letters, keys, habits = spelled.letters, spelled.keys, self.habits
-        letters[n : n + _LOOKAHEAD] = alphabet()[ord("\n")]
+    def split(self, text: bytes, as_written: bool = False) -> tuple[Batch, Surface]:
+        """Cut valid UTF-8 into sentences of words.
 
-        cuts = buffers.empty(n, np.int32)
-        cuts.fill(0)
-        if habits.is_unspaced:
-            log_total = math.log(self._vocabulary.tag_counts.sum())
-            segment_unspaced(letters, keys, self._counts, log_total, buffers.empty(n + 1), cuts)
-        starts, ends = buffers.empty((2, n), np.int64)
-        space = alphabet()[ord(" ")]
-        rules = self._counts, self._openings, space, habits.splits_hyphens, habits.dots_ordinals
-        n_tokens, loose = cut_tokens(
-            data, spelled.places, letters, keys, cuts, *rules, starts, ends
-        )
-        starts, ends = starts[:n_tokens], ends[:n_tokens]
-
-        bounds = buffers.empty(n_tokens + 1, np.int64)
-        bounds = bounds[: find_sentences(data, spelled, starts, ends, bounds) + 1]
-        if loose:
-            data = data.copy()
-            close_gaps(data, spelled.places, letters, space, starts, ends)
+        A word with spaces, such as "10 000", has one in each gap, however it was wrapped. The
+        text in the batch is changed to match, unless the surface is to be `as_written`.
+        """
+        habits = self.habits
+        cut = self._cutter.cut(text, habits.learned.seams)
+        data, spelled, tokens, is_loose = cut
+        gaps = Gaps.of(cut, self._traits, habits.dots_ordinals)
+        gaps.decide(tokens.joints, habits.learned.ends, habits.learned.periods)
+        places = written = spelled.places
+        if is_loose:
+            closed, places, space = data.copy(), places.copy(), alphabet()[ord(" ")]
+            close_gaps(closed, places, spelled.letters, space, tokens.starts, tokens.ends)
+            if as_written:
+                data, places = np.append(data, closed), places + len(data)
+            else:
+                data, written = closed, places
             data.flags.writeable = False  # or the kernels that read it would compile again
-        return self._contractions.expand(data, spelled, starts, ends, bounds)
+        return self._expander.expand(data, len(text), spelled.letters, places, written, tokens)
+
+    def last_cut(self, text: bytes, opens_sentence: bool) -> int:
+        """Return a late sentence's start, at which a cut changes no word and no sentence; or 0.
+
+        The text is a part of a longer one, and may begin anywhere unless it `opens_sentence`.
+        Decisions look at the words around them, so each cut is tried out.
+        """
+        whole = self._layout(text, 0)
+        firsts = np.flatnonzero(whole[2])
+        is_sure = (firsts >= _MARGIN) & (firsts < whole.shape[1] - _MARGIN)
+        # Where a sentence is cut for its length depends on where it began.
+        is_sure &= opens_sentence | (np.diff(firsts, prepend=0) < LONGEST_SENTENCE // 2)
+        cuts = whole[0, firsts[is_sure]][::-1][:_CUTS_TO_TRY].tolist()
+        for cut in cuts:
+            halves = np.hstack([self._layout(text[:cut], 0), self._layout(text[cut:], cut)])
+            if np.array_equal(halves, whole):
+                return int(cut)
+        # Only a text that repeats itself goes on failing, and memory must stay bounded.
+        return int(cuts[0]) if cuts and len(text) > _HOPELESS_BYTES else 0
+
+    def _layout(self, text: bytes, offset: int) -> Array:
+        """Return (3, n_words): the two ends of each word's token, and if it starts a sentence."""
+        batch, surface = self.split(text, as_written=True)
+        first = np.zeros(len(batch.starts), np.uint32)
+        first[batch.bounds[:-1]] = 1
+        return np.array([surface.starts + offset, surface.ends + offset, first])

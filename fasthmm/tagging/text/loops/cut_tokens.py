@@ -7,10 +7,10 @@ lies between spaces, and its *core* is the chunk without the signs at its end.
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.jit import kernel, subroutine
+from fasthmm.jit import inline, kernel, subroutine, uncounted
 from fasthmm.tagging.text.loops.addresses import address_end, in_mailbox, leaves_host
 from fasthmm.tagging.text.loops.hash_table import find
-from fasthmm.tagging.text.loops.join_phrases import gap_end, phrase_end
+from fasthmm.tagging.text.loops.join_phrases import phrase_end
 from fasthmm.tagging.text.loops.spelling import (
     APOSTROPHE,
     CLOSER,
@@ -20,6 +20,7 @@ from fasthmm.tagging.text.loops.spelling import (
     JOINER,
     LONGEST_SPAN,
     LOWER,
+    NEWLINE,
     OPENER,
     PERIOD,
     QUOTE,
@@ -29,16 +30,14 @@ from fasthmm.tagging.text.loops.spelling import (
     SYMBOL,
     UPPER,
     ZERO,
+    Spelled,
     folded_key,
     kind_of,
 )
 from fasthmm.tagging.text.loops.symbols import symbol_end
+from fasthmm.tagging.text.loops.tokens import BREAK, GLUED, SPACED, Tokens, shape_of
 
-_COMMON_LETTER = 50  # a letter seen this often is a word, and not an initial, before a period
 _STRAY = 3  # a word with a sign attached is a slip if the bare word is this many times commoner
-# Before a number, a word of so many letters is an abbreviation if it was seen less often than this.
-_RARE_BY_LENGTH = (0, 500, 500, 50, 10, 3, 3)
-_SHORT_TITLE = 3  # letters; so is a word this short with a capital, however common
 
 
 @subroutine
@@ -72,14 +71,14 @@ def _sign_end(letters: Array, keys: Array, counts: Array, start: int, end: int) 
 
 @subroutine
 def _word_end(
-    data: Array, places: Array, letters: Array, cuts: Array, start: int, core: int
+    data: Array, places: Array, letters: Array, is_unspaced: bool, start: int, core: int
 ) -> int:
     """Return where a word ends: at the first sign that does not join its two sides."""
     dotted = False
     for i in range(start + 1, core):
         kind = kind_of(letters[i])
         if kind < HYPHEN:
-            if cuts[i] and kind > DIGIT:
+            if is_unspaced and kind > DIGIT:
                 return i
             continue
         before, after = kind_of(letters[i - 1]), kind_of(letters[i + 1])
@@ -105,10 +104,35 @@ def _opens_fraction(letters: Array, at: int) -> bool:
 
 
 @subroutine
+def _takes_period(
+    letters: Array, keys: Array, counts: Array, start: int, end: int, dots_ordinals: bool
+) -> bool:
+    """Say whether the period after a word is surely a part of it. Sentences settle the others."""
+    if PERIOD <= kind_of(letters[end + 1]) <= STOP:
+        return False
+    is_number = kind_of(letters[end - 1]) == DIGIT
+    dotted = _count(counts, keys, start, end + 1)
+    if dotted and dotted * _STRAY >= _count(counts, keys, start, end):
+        return dots_ordinals or not is_number
+    return end - start > 1 and kind_of(letters[end - 2]) == PERIOD and not is_number
+
+
+@subroutine
+def _runs_on(letters: Array, at: int, end: int) -> bool:
+    """Say whether the period at `at` lacks its space, as in "ended.The" but not "A.Name@host"."""
+    if kind_of(letters[at - 1]) == UPPER or kind_of(letters[at + 1]) != UPPER:
+        return False
+    for i in range(at + 2, end):
+        if kind_of(letters[i]) != LOWER and not HYPHEN <= kind_of(letters[i]) <= APOSTROPHE:
+            return False
+    return True
+
+
+@subroutine
 def _part_end(
     letters: Array, keys: Array, counts: Array, start: int, end: int, splits_hyphens: bool
 ) -> int:
-    """Return where the first part of an unknown word ends, if it has clitics or hyphens."""
+    """Return where the first part of an unknown word ends, if it has clitics, hyphens or a stop."""
     hyphen = 0
     for i in range(start + 1, end - 1):
         kind = kind_of(letters[i])
@@ -119,6 +143,8 @@ def _part_end(
                 return hyphen or i + 1
         if HYPHEN <= kind <= APOSTROPHE and _count(counts, keys, i, end) > 1:
             return hyphen or i
+        if kind == PERIOD and _runs_on(letters, i, end):
+            return hyphen or i + _takes_period(letters, keys, counts, start, i, np.False_)
         if JOINER <= kind <= SLASH or (kind == PERIOD and kind_of(letters[i + 1]) == LOWER):
             return end
         numeric = kind_of(letters[i - 1]) == DIGIT == kind_of(letters[i + 1])
@@ -127,73 +153,50 @@ def _part_end(
     return hyphen or end
 
 
-@subroutine
-def _takes_period(
-    letters: Array,
-    keys: Array,
-    counts: Array,
-    space: np.uint64,
-    start: int,
-    end: int,
-    dots_ordinals: bool,
-) -> bool:
-    """Say whether the period after a word is a part of it."""
-    if PERIOD <= kind_of(letters[end + 1]) <= STOP:
-        return False
-    bare, dotted = _count(counts, keys, start, end), _count(counts, keys, start, end + 1)
-    if kind_of(letters[end - 1]) == DIGIT:
-        return (
-            dots_ordinals
-            and kind_of(letters[end + 1]) == SPACE
-            and kind_of(letters[end + 2]) == LOWER
-        )
-    if dotted and dotted * _STRAY >= bare:
-        return True
-    after = gap_end(letters, space, end + 1)
-    if end - start < len(_RARE_BY_LENGTH) and after > end + 1:
-        titled = end - start <= _SHORT_TITLE and kind_of(letters[start]) == UPPER
-        titled &= kind_of(letters[end - 1]) == LOWER
-        numbered = kind_of(letters[after + (kind_of(letters[after]) == OPENER)]) == DIGIT
-        if numbered and (titled or bare < _RARE_BY_LENGTH[end - start]):
-            return True
-    if end - start == 1:
-        return kind_of(letters[start]) == UPPER and bare < _COMMON_LETTER
-    return kind_of(letters[end - 2]) == PERIOD
+@inline
+def _skip_space(letters: Array, start: int, n: int) -> tuple[int, int]:
+    """Return where the white space at `start` ends, and the joint that it makes."""
+    i, feeds, returns = start, 0, 0
+    while i < n and kind_of(letters[i]) >= SPACE:
+        feeds += letters[i] == letters[n]
+        returns += kind_of(letters[i]) == NEWLINE and letters[i] != letters[n]
+        i += 1
+    return i, BREAK if max(feeds, returns) > 1 else SPACED
 
 
+@uncounted
 @kernel
 def cut_tokens(
     data: Array,
-    places: Array,
-    letters: Array,
-    keys: Array,
-    cuts: Array,
+    spelled: Spelled,
+    n_letters: int,
+    joined: Array,
     counts: Array,
     openings: Array,
     space: np.uint64,
     splits_hyphens: bool,
     dots_ordinals: bool,
-    starts: Array,
-    ends: Array,
+    tokens: Tokens,
 ) -> tuple[int, bool]:
-    """Fill `starts` and `ends` with tokens' letters; returns how many, and if any is loose.
+    """Fill `tokens`; returns how many there are, and if any is loose.
 
-    Where ``cuts[i]`` is not 0, a token that starts at i ends there. Three newlines follow the text.
-    `openings` holds the folded keys of what comes before each space in a word that has spaces.
+    Three line feeds follow the letters. `joined` marks those that go on with a word of a script
+    without spaces; it is empty if the model knows no such script. `openings` holds the folded keys
+    of what comes before each space in a word that has spaces.
     """
-    n = i = chunk = core = ZERO
-    any_loose = False
-    while i < len(cuts):
+    _, letters, places, keys = spelled
+    n = chunk = core = ZERO
+    any_loose, is_unspaced = False, len(joined) > 0
+    i, joint = _skip_space(letters, ZERO, n_letters)[0], BREAK
+    while i < n_letters:
         kind = kind_of(letters[np.uint64(i)])
-        if kind >= SPACE:
-            i += 1
-            continue
         end = i
         while kind_of(letters[np.uint64(end)]) <= DIGIT:
             end += 1
         end += end == i
-        if cuts[np.uint64(i)]:
-            end = cuts[i]
+        if is_unspaced and DIGIT < kind < HYPHEN:
+            while joined[end]:
+                end += 1
         elif kind_of(letters[np.uint64(end)]) < SPACE:
             opens_chunk = i >= chunk
             if opens_chunk:
@@ -213,28 +216,36 @@ def cut_tokens(
             elif kind == SYMBOL:
                 end = symbol_end(data, places, letters, i, chunk)
             elif kind == PERIOD and _opens_fraction(letters, i):
-                end = _word_end(data, places, letters, cuts, i, core)
+                end = _word_end(data, places, letters, is_unspaced, i, core)
             elif kind >= HYPHEN and not (kind == JOINER and kind_of(letters[i + 1]) < DIGIT):
                 end = _sign_end(letters, keys, counts, i, chunk)
             else:
                 settled = end == core or _count(counts, keys, i, core) > 0
-                end = core if settled else _word_end(data, places, letters, cuts, i, core)
+                end = core if settled else _word_end(data, places, letters, is_unspaced, i, core)
+                settled = settled or end - i > LONGEST_SPAN or _count(counts, keys, i, end) > 0
                 if (
                     kind_of(letters[end]) == PERIOD
-                    and _takes_period(letters, keys, counts, space, i, end, dots_ordinals)
+                    and _takes_period(letters, keys, counts, i, end, dots_ordinals)
                 ) or (
                     kind_of(letters[end]) == APOSTROPHE
                     and (_count(counts, keys, i, end + 1) > _count(counts, keys, i, end))
                 ):
                     end += 1
-                elif not (settled or end - i > LONGEST_SPAN or _count(counts, keys, i, end)):
+                elif not settled:
                     end = _part_end(letters, keys, counts, i, end, splits_hyphens)
                     while places[end] == places[end - 1]:  # inside a ligature
                         end += 1
-        if find(openings, folded_key(keys, i, end)) >= 0:
+        key = folded_key(keys, i, end)
+        if find(openings, key) >= 0:
             end, loose = phrase_end(letters, keys, counts, openings, space, i, end)
-            any_loose |= loose
-        starts[np.uint64(n)], ends[np.uint64(n)] = i, end
+            key, any_loose = folded_key(keys, i, end), any_loose | loose
+        at = np.uint64(n)
+        tokens.starts[at], tokens.ends[at], tokens.keys[at] = i, end, key
+        tokens.shapes[at], tokens.joints[at] = shape_of(letters, i, end), joint
         n += 1
-        i = end + (kind_of(letters[np.uint64(end)]) >= SPACE)
+        is_spaced = kind_of(letters[np.uint64(end)]) >= SPACE
+        i, joint = end + is_spaced, SPACED if is_spaced else GLUED
+        if kind_of(letters[np.uint64(i)]) >= SPACE:
+            i, joint = _skip_space(letters, end, n_letters)
+    tokens.joints[n] = BREAK
     return n, any_loose

@@ -1,86 +1,245 @@
-"""Group tokens of prose into sentences."""
+"""Find the gaps between tokens at which a sentence may end, and the facts that decide it.
+
+Gap i lies before token i. No fact looks past a BREAK, nor further than REACH tokens.
+"""
 
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.jit import kernel, subroutine
+from fasthmm.jit import inline, kernel, uncounted
+from fasthmm.tagging.text.loops.hash_table import find
 from fasthmm.tagging.text.loops.spelling import (
     APOSTROPHE,
     CLOSER,
     COMMA,
+    DIGIT,
     HYPHEN,
+    KIND_BITS,
     LOWER,
     OPENER,
     PERIOD,
     QUOTE,
+    SYMBOL,
+    UPPER,
+    VARIANT_SHIFT,
     WIDE_STOP,
-    Spelled,
-    kind_of,
 )
+from fasthmm.tagging.text.loops.tokens import BREAK, GLUED, SPACED, Tokens, first_kind, last_kind
 
-LONGEST_SENTENCE = 1000  # tokens; text with no stops is cut at the next space, or at twice this
-_LONGEST_NOTE = 8  # tokens
+LONGEST_SENTENCE = 1000  # tokens; text with no ends is cut at the next space, or at twice this
+REACH = 16
+
+# The cases of a gap. From STOP to ORDINAL a stop comes before it; then a word that has a period.
+(
+    NO_STOP,  # left | He
+    STOP,  # left . | He
+    UNFINISHED,  # ? " | she        ! | »        . | txt
+    CARELESS,  # left . | he
+    SHORTENED,  # Jan . | 5        fig . | b
+    TITLE,  # Capt . | Alder, where the first is a new word
+    INITIAL,  # T . | S
+    ITEM,  # 1 . | Open
+    ORDINAL,  # am 3 . | Mai
+    ABBREVIATION,  # Dr. | Alder
+    LAST_ABBREVIATION,  # etc. | The
+) = range(11)
+
+# A word's traits are ``tag << TAG_SHIFT | frequency << FREQUENCY_SHIFT | usage``. Its usage says
+# whether the corpus has it mostly in lower case, capitalised, or capitalised to start a sentence.
+UNKNOWN, PLAIN, NAME, STARTER = range(4)
+RARE, COMMON, EVERYDAY = range(3)
+FREQUENCY_SHIFT, TAG_SHIFT = 2, 4
+_USAGE_BITS = 3
+
+FACTS = [
+    "case",
+    "stop",  # 0 after no stop, 1 after one, and 2 after an abbreviation
+    "spacing",  # the joints at the gap and on either side of it
+    "last-1",
+    "first+1",
+    *(f"{fact}{at:+}" for at in (-2, -1, 1, 2) for fact in ("word", "shape", "tag", "usage")),
+]
+_WINDOW = FACTS.index("word-2")
+
 _OPEN_NOTE, _CLOSE_NOTE = b"[]"
+_OPENING_QUOTE = 1 << VARIANT_SHIFT | QUOTE
+_LONGEST_NOTE = 8  # tokens
+# The most letters of what may be short for something:
+_SHORT = 4  # a new word
+_SHORT_BEFORE_NUMBER = 6  # a new word, before a number
+_SHORT_TITLE = 3  # a capitalised word, there
+_TINY = 2  # almost any word, there
+_SHORT_NUMBER = 2  # an ordinal, or an item's number
 
 
-@subroutine
-def _note_end(data: Array, places: Array, starts: Array, ends: Array, first: int) -> int:
-    """Return the last token of a mark such as "[1]" that starts at token `first`, or 0."""
-    if data[places[starts[first]]] == _OPEN_NOTE:
-        for token in range(first + 1, min(first + _LONGEST_NOTE, len(starts))):
-            if starts[token] - ends[token - 1] > 1:
-                break
-            if data[places[starts[token]]] == _CLOSE_NOTE:
-                return token
-    return 0
+def _doubts() -> Array:
+    """Say, by joint, last kind and first kind, which gaps are worth a decision."""
+    last, first = np.ogrid[: KIND_BITS + 1, : KIND_BITS + 1]
+    stop, closing = (last >= PERIOD) & (last <= WIDE_STOP), np.isin(last, [QUOTE, CLOSER])
+    word, opening = first < HYPHEN, np.isin(first, [QUOTE, OPENER, SYMBOL])
+    doubts = np.zeros((BREAK + 1, KIND_BITS + 1, KIND_BITS + 1), np.uint8)
+    doubts[GLUED] = (stop | closing) & word | (closing | (last == WIDE_STOP)) & opening
+    goes_on = (first == LOWER) & ((last < APOSTROPHE) | (last == COMMA))
+    doubts[SPACED] = ~(goes_on | (first >= PERIOD) & (first <= COMMA))
+    return doubts
+
+
+_DOUBTS = _doubts()
+
+
+@inline
+def _ends_in_stop(shape: int) -> bool:
+    return (last_kind(shape) >= PERIOD) & (last_kind(shape) <= WIDE_STOP)
 
 
 @kernel
-def find_sentences(data: Array, spelled: Spelled, starts: Array, ends: Array, bounds: Array) -> int:
-    """Fill `bounds` with each sentence's first token, and the end; returns how many there are.
-
-    A sentence ends at a blank line, and after a stop and its closing quotes and note marks unless
-    the text goes on in lower case. `starts` and `ends` count letters.
-    """
-    letters, places = spelled.letters, spelled.places
-    n = bounds[0] = 0
-    stop = opening = note_end = 0
-    for token in range(1, len(starts)):
-        at = np.uint64(token)
-        before, start = ends[at - np.uint64(1)], starts[at]
-        last = kind_of(letters[np.uint64(before - 1)])
-        usual = (start - before <= 1) & (not stop) & (token - opening < LONGEST_SENTENCE)
-        if usual & (not PERIOD <= last <= WIDE_STOP) or token <= note_end:
-            continue
-        if PERIOD <= last <= WIDE_STOP and kind_of(letters[starts[token - 1]]) >= PERIOD:
-            stop = last
-        feeds = returns = 0
-        for i in range(before, start):
-            feeds += data[places[i]] == 10
-            returns += data[places[i]] == 13
-        lines = max(feeds, returns)
-        spaced = before < start
-        kind = kind_of(letters[start])
-        # Languages point their quotes either way, so the side that a quote touches decides.
-        leads = kind_of(letters[ends[at]]) < HYPHEN
-        if spaced:
-            closes = kind == CLOSER and not leads
-        elif kind == OPENER:
-            note_end = _note_end(data, places, starts, ends, token) if stop else 0
-            closes = note_end > 0 or not (leads or stop == WIDE_STOP)
-        else:
-            closes = (kind == CLOSER) | (kind == QUOTE) | (kind == APOSTROPHE)
-        goes_on = closes or PERIOD <= kind <= COMMA or kind == LOWER
-        if (
-            lines > 1
-            or (stop and not goes_on and (spaced or stop == WIDE_STOP))
-            or token - opening >= LONGEST_SENTENCE * (2 - spaced)
-        ):
-            n += 1
-            bounds[n] = opening = token
-            stop = 0
-        elif not closes:
-            stop = 0
-    n += len(starts) > 0
-    bounds[n] = len(starts)
+def find_gaps(shapes: Array, joints: Array, gaps: Array) -> int:
+    """List the doubtful `gaps`; returns how many there are."""
+    n = 0
+    for token in range(1, len(shapes)):
+        at, gaps[np.uint64(n)] = np.uint64(token), token
+        n += _DOUBTS[joints[at], last_kind(shapes[at - np.uint64(1)]), first_kind(shapes[at])]
     return n
+
+
+@inline
+def _closes(data: Array, places: Array, letters: Array, tokens: Tokens, token: int) -> bool:
+    """Say whether a token is a quote, a bracket or a note mark that belongs to the one before.
+
+    Languages point their quotes either way, so the side that a quote touches decides.
+    """
+    starts, _, _, shapes, joints = tokens
+    kind = last_kind(shapes[token])
+    if joints[token] == BREAK or not (kind == APOSTROPHE or QUOTE <= kind <= CLOSER):
+        return False
+    if first_kind(shapes[token]) < HYPHEN:
+        return False
+    leads = joints[token + 1] == GLUED and first_kind(shapes[token + 1]) < HYPHEN
+    if joints[token] == SPACED:
+        return kind == CLOSER and not leads
+    if data[places[starts[token]]] == _OPEN_NOTE:
+        return True
+    if last_kind(shapes[token - 1]) == WIDE_STOP:
+        return kind != OPENER and letters[starts[token]] & np.uint64(0x7F) != _OPENING_QUOTE
+    return not (kind == OPENER and leads)
+
+
+@inline
+def _stop_before(data: Array, places: Array, letters: Array, tokens: Tokens, gap: int) -> int:
+    """Return the token with a stop that comes before a gap and any closing signs, or -1."""
+    starts, _, _, shapes, joints = tokens
+    token = gap - 1
+    while not _ends_in_stop(shapes[token]):
+        if gap - token > REACH - _LONGEST_NOTE or not _closes(data, places, letters, tokens, token):
+            return -1
+        if data[places[starts[token]]] == _CLOSE_NOTE:
+            for i in range(token - 1, token - _LONGEST_NOTE, -1):
+                if joints[i] == BREAK or _ends_in_stop(shapes[i]):
+                    break
+                if data[places[starts[i]]] == _OPEN_NOTE:
+                    token = i if joints[i] == GLUED else token
+                    break
+        token -= 1
+    return token
+
+
+@inline
+def _case_of_period(
+    tokens: Tokens, gap: int, traits: int, next_usage: int, dots_ordinals: bool
+) -> int:
+    """Return the case of a gap after a lone period that touches a word with those `traits`."""
+    starts, ends, _, shapes, joints = tokens
+    word, following = gap - 2, first_kind(shapes[gap])
+    if following == OPENER and joints[gap + 1] == GLUED and first_kind(shapes[gap + 1]) == DIGIT:
+        following = DIGIT
+    first, last = first_kind(shapes[word]), last_kind(shapes[word])
+    size, usage = ends[word] - starts[word], traits & _USAGE_BITS
+    if first == DIGIT:
+        opens = joints[word] == BREAK or last_kind(shapes[word - 1]) == PERIOD
+        if size <= _SHORT_NUMBER and opens and following != DIGIT:
+            return ITEM
+        before_name = size <= _SHORT_NUMBER and following == UPPER and next_usage != STARTER
+        if dots_ordinals and (following == LOWER or before_name):
+            return ORDINAL
+        return UNFINISHED if following == LOWER else STOP
+    if size == 1 and first == UPPER and not (following == UPPER and next_usage == STARTER):
+        return INITIAL
+    if following == DIGIT:
+        titled = size <= _SHORT_TITLE and first == UPPER and last == LOWER
+        is_tiny = size <= _TINY and traits >> FREQUENCY_SHIFT != EVERYDAY
+        if titled or is_tiny or (usage == UNKNOWN and size <= _SHORT_BEFORE_NUMBER):
+            return SHORTENED
+    if following == LOWER:
+        return SHORTENED if usage == UNKNOWN and size <= _SHORT else CARELESS
+    is_title = usage == UNKNOWN and first == UPPER and size <= _SHORT
+    return TITLE if is_title and following == UPPER and next_usage != STARTER else STOP
+
+
+@inline
+def follows_period(tokens: Tokens, gap: int) -> bool:
+    """Say whether a gap comes after a lone period that touches a word."""
+    starts, ends, _, shapes, joints = tokens
+    return bool(
+        first_kind(shapes[gap - 1]) == PERIOD
+        and ends[gap - 1] - starts[gap - 1] == 1
+        and joints[gap - 1] == GLUED
+        and last_kind(shapes[gap - 2]) <= DIGIT
+    )
+
+
+@uncounted
+@kernel
+def describe_gaps(
+    data: Array,
+    places: Array,
+    letters: Array,
+    tokens: Tokens,
+    gaps: Array,
+    traits: Array,
+    dots_ordinals: bool,
+    facts: Array,
+    periods: Array,
+) -> None:
+    """Fill `facts` (len(FACTS), n) for n `gaps`, and mark in `periods` (n,) `follows_period`.
+
+    `traits` is a table from words' folded keys.
+    """
+    _, _, keys, shapes, joints = tokens
+    for i in range(len(gaps)):
+        gap = np.int64(gaps[i])
+        has_left, has_right = joints[gap - 1] != BREAK, joints[gap + 1] != BREAK
+        for place in range(4):
+            key, shape, known = np.uint64(0), 0, 0
+            if (has_left or place > 0) and (has_right or place < 3):
+                key, shape = keys[np.uint64(gap - 2 + place)], shapes[np.uint64(gap - 2 + place)]
+                known = max(find(traits, key), 0)
+            row = _WINDOW + 4 * place
+            facts[row, i], facts[row + 1, i] = key ^ key >> 32, shape
+            facts[row + 2, i], facts[row + 3, i] = known >> TAG_SHIFT, known % (1 << TAG_SHIFT)
+        word_traits = np.int64(facts[_WINDOW + 3, i])
+        next_usage = np.int64(facts[_WINDOW + 11, i]) & _USAGE_BITS
+
+        before, after, joint = shapes[gap - 1], shapes[gap], np.int64(joints[gap])
+        following = first_kind(after)
+        if next_usage == STARTER and tokens.ends[gap] - tokens.starts[gap] == 1:
+            is_initial = has_right and follows_period(tokens, gap + 2)
+            next_usage = NAME if is_initial else STARTER
+        stop = _stop_before(data, places, letters, tokens, gap)
+        periods[i] = follows_period(tokens, gap)
+        case = NO_STOP
+        if stop >= 0:
+            is_wide = last_kind(shapes[stop]) == WIDE_STOP
+            if following == UPPER and not is_wide:
+                joint = SPACED  # the writer forgot the space
+            if first_kind(shapes[stop]) < PERIOD and not is_wide:
+                starts = following == UPPER and next_usage == STARTER
+                case = LAST_ABBREVIATION if starts else ABBREVIATION
+            elif _closes(data, places, letters, tokens, gap) or (joint == GLUED and not is_wide):
+                case = UNFINISHED
+            elif periods[i]:
+                case = _case_of_period(tokens, gap, word_traits, next_usage, dots_ordinals)
+            else:
+                case = UNFINISHED if following == LOWER and not is_wide else STOP
+        facts[0, i], facts[1, i] = case, (case > NO_STOP) + (case >= ABBREVIATION)
+        facts[2, i] = joints[gap - 1] << 4 | joint << 2 | joints[gap + 1]
+        facts[3, i], facts[4, i] = last_kind(before), following

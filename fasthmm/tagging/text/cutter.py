@@ -1,0 +1,155 @@
+"""Cut prose into tokens by a model's own lexicon, with no rules for any one language."""
+
+import functools
+import math
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fasthmm.arrays import Array, Bools
+from fasthmm.tagging import buffers
+from fasthmm.tagging.text.alphabet import alphabet, room_to_spell, spellings
+from fasthmm.tagging.text.batch import Batch
+from fasthmm.tagging.text.contractions import Contractions
+from fasthmm.tagging.text.corpus import Corpus
+from fasthmm.tagging.text.loops import spelling
+from fasthmm.tagging.text.loops.cut_tokens import cut_tokens
+from fasthmm.tagging.text.loops.tokens import Tokens
+from fasthmm.tagging.text.tables import hash_table
+from fasthmm.tagging.text.unspaced import Seams
+from fasthmm.tagging.text.vocabulary import Vocabulary
+
+_USUAL = 0.01  # a share of the tokens that makes a way of writing the corpus's own
+_LOOKAHEAD = 3  # letters that the kernels may read past the text
+_HYPHENATED = re.compile(r"\w-\w")
+_ORDINAL = re.compile(r"\d+\.")
+_GAP = re.compile(r"(?<=\w)[ _\xa0](?=\w)")
+_UNDERSCORED = re.compile(r"[^\W_]_[^\W_]")
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What a corpus counts as a word.
+
+    Attributes
+    ----------
+    splits_hyphens : bool
+        "well-known" is three tokens.
+    dots_ordinals : bool
+        "3." is one token.
+    has_phrases : bool
+        Words may hold spaces.
+    is_unspaced : bool
+        Its script does not put spaces between words.
+    """
+
+    splits_hyphens: bool = False
+    dots_ordinals: bool = False
+    has_phrases: bool = False
+    is_unspaced: bool = False
+
+    @staticmethod
+    def observed(corpus: Corpus, vocabulary: Vocabulary) -> "Conventions":
+        """Return those of a corpus."""
+
+        def tokens(matches: list[object] | Bools) -> Bools:
+            return np.array(matches, np.bool_)[corpus.word_ids]
+
+        words, spelled = corpus.words, vocabulary.spellings
+        lettered = tokens(spelled.first_kind < spelling.DIGIT)
+        followed = corpus.after(lettered, False)
+        hyphens = tokens(spelled.kinds == 1 << spelling.HYPHEN) & tokens(
+            [len(w) == 1 for w in words]
+        )
+        split = hyphens & corpus.before(lettered, False) & followed
+        whole = lettered & tokens(list(map(_HYPHENATED.search, words)))
+        ordinals = tokens(list(map(_ORDINAL.fullmatch, words))) & ~corpus.first & followed
+        underscored = tokens(list(map(_UNDERSCORED.search, words)))
+        unspaced = (spelled.first_kind >= spelling.HAN) & (spelled.first_kind <= spelling.THAI_LIKE)
+        return Conventions(
+            splits_hyphens=bool(split.sum() > whole.sum()),
+            dots_ordinals=bool(ordinals.mean() > _USUAL / 20),
+            has_phrases=any(" " in word for word in words) or bool(underscored.mean() > _USUAL),
+            is_unspaced=bool(tokens(unspaced).mean() > _USUAL),
+        )
+
+
+class Cut(NamedTuple):
+    """A text and its tokens."""
+
+    data: Array  # the text, and then the contractions' appendix
+    spelled: spelling.Spelled
+    tokens: Tokens
+    is_loose: bool  # whether a token has a gap other than one space
+
+
+class Cutter:
+    """Finds tokens.
+
+    Parameters
+    ----------
+    vocabulary : Vocabulary
+    conventions : Conventions
+    contractions : Contractions
+    forget : int
+        What to take off each word's count. With 1, the training text holds new words as often
+        as other text does.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        conventions: Conventions,
+        contractions: Contractions,
+        forget: int = 0,
+    ) -> None:
+        self._vocabulary, self._conventions = vocabulary, conventions
+        self._appendix = contractions.appendix
+        # A contraction counts as a word, so that it is not cut up first.
+        whole, counts = contractions.spellings.folded, np.ceil(vocabulary.family_counts) - forget
+        keys = np.append(whole, vocabulary.family_keys[counts > 0])
+        self._counts = hash_table(keys, np.append(np.ones(len(whole)), counts[counts > 0]))
+
+    @functools.cached_property
+    def _openings(self) -> Array:
+        """The folded keys of what comes before each space in the words that have spaces."""
+        words = self._vocabulary.words if self._conventions.has_phrases else []
+        parts = [
+            word[: gap.start()]
+            for word in words
+            for gap in _GAP.finditer(word, 0, spelling.LONGEST_SPAN)
+        ]
+        keys = spellings(Batch.of_sentences([parts])).folded
+        return hash_table(keys, np.ones(len(keys)), room=16)
+
+    def spell(self, text: bytes) -> tuple[Array, spelling.Spelled, int]:
+        """Return valid UTF-8 as kernels read it, its letters, and their number."""
+        data = buffers.joined(text, self._appendix)
+        spelled = room_to_spell(len(text) + _LOOKAHEAD)
+        n = spelling.spell_text(data, np.uint32(len(text)), spelled)
+        spelled.letters[n : n + _LOOKAHEAD] = alphabet()[ord("\n")]
+        return data, spelled, n
+
+    def seams(self, spelled: spelling.Spelled, n: int) -> Seams:
+        """Describe the places between two letters of a script without spaces."""
+        return Seams.of(spelled, n, self._counts, math.log(self._vocabulary.tag_counts.sum()))
+
+    def cut(self, text: bytes, seam_weights: Array) -> Cut:
+        """Cut valid UTF-8 into tokens."""
+        data, spelled, n = self.spell(text)
+        splits_hyphens, dots_ordinals = (
+            self._conventions.splits_hyphens,
+            self._conventions.dots_ordinals,
+        )
+        is_unspaced = self._conventions.is_unspaced
+        joined = np.zeros((n + 1) * is_unspaced, np.bool_)
+        if is_unspaced:
+            joined[self.seams(spelled, n).inside_words(seam_weights)] = True
+        kinds = np.int32, np.int32, np.uint64, np.uint16, np.uint8
+        room = Tokens(*(buffers.empty(n + 1, kind) for kind in kinds))
+        rules = self._counts, self._openings, alphabet()[ord(" ")], splits_hyphens, dots_ordinals
+        n_tokens, is_loose = cut_tokens(data, spelled, n, joined, *rules, room)
+        tokens = Tokens(*(field[:n_tokens] for field in room[:-1]), room.joints[: n_tokens + 1])
+        return Cut(data, spelled, tokens, is_loose)
