@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fasthmm.arrays import Array
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.archive import Archive, write_archive
@@ -18,9 +19,10 @@ from fasthmm.tagging.arguments import as_name, check_text, check_words
 from fasthmm.tagging.formats.errors import located
 from fasthmm.tagging.formats.parsing import Block
 from fasthmm.tagging.formats.text import Text
-from fasthmm.tagging.models.model import Decoded, Model, first_impossible
+from fasthmm.tagging.models.layers import Layer, Layers, with_lexicon
+from fasthmm.tagging.models.model import Decoded, first_impossible
 from fasthmm.tagging.models.saving import from_archive, to_archive
-from fasthmm.tagging.models.training import train_model
+from fasthmm.tagging.models.training import train_layers
 from fasthmm.tagging.models.trellis import Trellis
 from fasthmm.tagging.options import Column, Decoder, Reading, Smoothing, check_choice
 from fasthmm.tagging.text.batch import Batch, by_sentence
@@ -29,6 +31,7 @@ from fasthmm.tagging.text.tokeniser import Habits, Tokeniser
 
 if TYPE_CHECKING:
     from fasthmm.markov import MarkovChain
+    from fasthmm.tagging.models.lemmas.lemmatiser import Lemmatiser
 
 ENGLISH_MODEL = Path(__file__).parent / "models" / "english.npz"
 
@@ -46,6 +49,9 @@ class Tagger:
         In the order in which training first met them.
     column : {"upos", "xpos", "upos+feats"}
         Where its tags belong in CoNLL-U.
+    columns : tuple of str
+        That column, and then those of its other layers of tags; see `layer`.
+    has_lemmas : bool
     model : Model
         The HMM. A classic one has `startprob`, `transmat` and `log_emissions`.
     tokeniser : Tokeniser
@@ -53,12 +59,12 @@ class Tagger:
 
     __module__ = "fasthmm"
 
-    def __init__(self, model: Model, habits: Habits, column: Column = "upos") -> None:
-        check_choice("column", column, Column)
-        self.model = model
-        self.tokeniser = Tokeniser(model.vocabulary, habits)
-        self.column = column
-        self.tags = model.vocabulary.tags
+    def __init__(self, layers: Layers, tokeniser: Tokeniser, column: Column) -> None:
+        self._layers, self.tokeniser, self.column = layers, tokeniser, column
+        self.columns = (column, *(other for other in layers if other != column))
+        self.model = layers[column].model()
+        self.has_lemmas = layers[column].lemmatiser is not None
+        self.tags = self.model.vocabulary.tags
         self._names = np.array(self.tags, object)
 
     @classmethod
@@ -77,7 +83,7 @@ class Tagger:
         Parameters
         ----------
         tagged_sentences : iterable of lists of (word, tag)
-            They are read once.
+            They are read once. Those of a `TaggedCorpus` may bring lemmas and further layers.
         smoothing : {"guesser", "add-alpha", "one-count", "none"}
             The default is the accurate second-order model; the others are first order.
         alpha : float, optional
@@ -89,8 +95,8 @@ class Tagger:
         progress : callable, optional
             It is given the share of the guesser's training that is done.
         """
-        parts = train_model(tagged_sentences, smoothing, alpha, emission_alpha, progress)
-        return cls(*parts, column)._warmed()
+        options = smoothing, alpha, emission_alpha, progress
+        return cls(*train_layers(tagged_sentences, column, *options), column)._warmed()
 
     @classmethod
     def from_tables(
@@ -112,7 +118,8 @@ class Tagger:
         """
         from fasthmm.tagging.models.classic import ClassicModel
 
-        return cls(ClassicModel.from_tables(start, transitions, emissions), Habits())
+        model = ClassicModel.from_tables(start, transitions, emissions)
+        return cls({"upos": Layer.of(model)}, Tokeniser(model.vocabulary, Habits()), "upos")
 
     @classmethod
     def load(cls, path: StrPath | dict[str, Any]) -> "Tagger":
@@ -124,12 +131,13 @@ class Tagger:
 
     @classmethod
     def english(cls) -> "Tagger":
-        """Load the built-in English model, which gives Penn Treebank tags."""
+        """Load the built-in English model, which has Penn tags, a "upos" layer and lemmas."""
         # The package may be in a zip file.
         with resources.as_file(
             resources.files(__package__) / "models" / ENGLISH_MODEL.name
         ) as path:
-            return cls.load(path)
+            # With no warm-up, which would double the wait for one sentence.
+            return cls(*from_archive(*opened(path)))
 
     def save(self, path: StrPath) -> None:
         """Write the tagger atomically, at exactly `path`."""
@@ -137,7 +145,19 @@ class Tagger:
 
     def archive(self) -> Archive:
         """Return what `save` writes."""
-        return to_archive(self.model, self.tokeniser.habits, self.column)
+        return to_archive(self._layers, self.tokeniser.habits, self.column)
+
+    def layer(self, column: Column) -> "Tagger":
+        """Return the tagger that gives the tags of one of `columns`, from the same tokens."""
+        check_choice("this model's column", column, list(self.columns))
+        return self if column == self.column else type(self)(self._layers, self.tokeniser, column)
+
+    def with_lexicon(self, lexicon: Mapping[str, Iterable[str]]) -> "Tagger":
+        """Return a tagger whose words in `lexicon` take only the tags that it lists for them.
+
+        A word in lower case stands for all its casings. Each layer heeds the tags that it has.
+        """
+        return type(self)(with_lexicon(self._layers, lexicon), self.tokeniser, self.column)
 
     def resmoothed(self, **values: float) -> "Tagger":
         """Return the tagger that the same counts give with other smoothing values."""
@@ -147,7 +167,8 @@ class Tagger:
                 f"a {self.model.smoothing_name} model has no smoothing value {name!r}; "
                 f"it has {', '.join(known) or 'none'}"
             )
-        return type(self)(self.model.resmoothed(values), self.tokeniser.habits, self.column)
+        layer = self._layers[self.column].with_model(self.model.resmoothed(values))
+        return type(self)({**self._layers, self.column: layer}, self.tokeniser, self.column)
 
     @functools.cached_property
     def chain(self) -> "MarkovChain":
@@ -177,7 +198,7 @@ class Tagger:
         ImpossibleSequenceError
             If a classic model gives a sentence no path. The default model always has one.
         """
-        return self._decode(sentences, decoder, n_jobs, confidence=False)
+        return self._decode(sentences, decoder, n_jobs, self._tags_of)
 
     def predict_with_confidence(
         self,
@@ -186,7 +207,23 @@ class Tagger:
         n_jobs: int | None = None,
     ) -> list[list[tuple[str, float]]]:
         """Return, as `predict` does, each word's tag, paired with its posterior probability."""
-        return self._decode(sentences, decoder, n_jobs, confidence=True)
+        return self._decode(sentences, decoder, n_jobs, self._tags_of, confidence=True)
+
+    def lemmatise(
+        self,
+        sentences: Iterable[Sequence[str]],
+        decoder: Decoder = "viterbi",
+        n_jobs: int | None = None,
+    ) -> list[list[str]]:
+        """Return each sentence's lemmas; the arguments are those of `predict`."""
+        lemmas_of = self._lemmatiser().lemmas_of
+        return self._decode(
+            sentences, decoder, n_jobs, lambda batch, found: lemmas_of(batch, found.tags).words()
+        )
+
+    def lemmas_of(self, batch: Batch, tags: Array) -> Batch:
+        """Return the lemmas of a batch, given the tags (n_tokens,) that `model` decoded for it."""
+        return self._lemmatiser().lemmas_of(batch, tags)
 
     def tag(self, words: Iterable[str], decoder: Decoder = "viterbi") -> list[tuple[str, str]]:
         """Return one sentence as (word, tag) pairs."""
@@ -244,12 +281,24 @@ class Tagger:
         self.model.warm_up()
         return self
 
+    def _lemmatiser(self) -> "Lemmatiser":
+        if (lemmatiser := self._layers[self.column].lemmatiser) is None:
+            raise ValueError("this model has no lemmas: its training corpus had none")
+        return lemmatiser()
+
+    def _tags_of(self, _: Batch, decoded: Decoded) -> list[Any]:
+        tags: list[Any] = self._names[decoded.tags].tolist()
+        if decoded.confidence is None:
+            return tags
+        return list(zip(tags, decoded.confidence.tolist(), strict=True))
+
     def _decode(
         self,
         sentences: Iterable[Sequence[str]],
         decoder: Decoder,
         n_jobs: int | None,
-        confidence: bool,
+        items_of: Callable[[Batch, Decoded], list[Any]],
+        confidence: bool = False,
     ) -> list[list[Any]]:
         check_choice("decoder", decoder, Decoder)
         check_words(sentences)
@@ -264,10 +313,7 @@ class Tagger:
             if decoded.tags.min(initial=0) < 0:
                 sentence, step, word = first_impossible(self.model, batch, decoded)
                 raise ImpossibleSequenceError(len(results) + sentence, step, f", {word!r:.60}")
-            items = self._names[decoded.tags].tolist()
-            if decoded.confidence is not None:
-                items = list(zip(items, decoded.confidence.tolist(), strict=True))
-            results.extend(by_sentence(items, batch.bounds))
+            results.extend(by_sentence(items_of(batch, decoded), batch.bounds))
 
         groups = _groups(sentences)
         opening = list(itertools.islice(groups, 2))

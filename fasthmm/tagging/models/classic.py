@@ -7,7 +7,7 @@ import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.inference.functions import log_likelihood, posteriors, viterbi
-from fasthmm.tagging.models.model import Decoded, check_smoothing_value
+from fasthmm.tagging.models.model import Constraints, Decoded, check_smoothing_value
 from fasthmm.tagging.models.trellis import Cell
 from fasthmm.tagging.options import Decoder
 from fasthmm.tagging.text.batch import Batch
@@ -38,6 +38,7 @@ class ClassicModel:
     smoothing_name : {"add-alpha", "one-count", "none", "tables"}
     values : dict
         For "add-alpha", ``alpha`` and, to set it apart, ``emission_alpha``.
+    constraints : Constraints
 
     Attributes
     ----------
@@ -54,6 +55,7 @@ class ClassicModel:
         moves: Floats,
         smoothing_name: str,
         values: dict[str, float],
+        constraints: Constraints,
     ) -> None:
         n_words, n_tags = len(vocabulary.words), len(vocabulary.tags)
         if n_words * n_tags > MAX_CELLS:
@@ -63,11 +65,13 @@ class ClassicModel:
             )
         self.vocabulary, self.smoothing_name = vocabulary, smoothing_name
         self._starts, self._moves, self._values = starts, moves, values
+        self.constraints = constraints
         for name, value in values.items():
             check_smoothing_value(name, value)
         alphas = self.smoothing_values()
-        self.startprob = _shares(starts + alphas.get("alpha", 0))
-        self.transmat = _shares(moves + alphas.get("alpha", 0))
+        legal = constraints.spans.legal[:, :-1] if constraints.spans else True
+        steps = _shares((np.vstack([moves, starts]) + alphas.get("alpha", 0)) * legal)
+        self.startprob, self.transmat = steps[-1], steps[:-1]
         if not self.startprob.any():
             raise ValueError("no tag can start a sentence")
 
@@ -82,13 +86,18 @@ class ClassicModel:
 
     @classmethod
     def train(
-        cls, corpus: Corpus, vocabulary: Vocabulary, smoothing_name: str, values: dict[str, float]
+        cls,
+        corpus: Corpus,
+        vocabulary: Vocabulary,
+        smoothing_name: str,
+        values: dict[str, float],
+        constraints: Constraints,
     ) -> "ClassicModel":
         """Count a corpus."""
         n_tags = len(corpus.tags)
         pairs = Tally.of([corpus.before(corpus.tag_ids, n_tags), corpus.tag_ids])
         counts = pairs.dense(n_tags + 1, n_tags)
-        return cls(vocabulary, counts[-1], counts[:-1], smoothing_name, values)
+        return cls(vocabulary, counts[-1], counts[:-1], smoothing_name, values, constraints)
 
     @classmethod
     def from_tables(
@@ -112,18 +121,25 @@ class ClassicModel:
         tally = Tally.of([2 * word_ids, np.array(tag_ids)], np.array(shares, float))
         rows = [*(transitions.get(tag, {}) for tag in tags), start]
         table = np.array([[row.get(tag, 0) for tag in tags] for row in rows], float)
-        return cls(Vocabulary(distinct, tags, tally), table[-1], table[:-1], "tables", {})
+        return cls(
+            Vocabulary(distinct, tags, tally), table[-1], table[:-1], "tables", {}, Constraints()
+        )
 
     @classmethod
     def restore(
-        cls, stored: Stored, vocabulary: Vocabulary, smoothing_name: str, values: dict[str, float]
+        cls,
+        stored: Stored,
+        vocabulary: Vocabulary,
+        smoothing_name: str,
+        values: dict[str, float],
+        constraints: Constraints,
     ) -> "ClassicModel":
         """Rebuild what `arrays` and `settings` saved."""
         if smoothing_name not in _SMOOTHINGS:
             raise ValueError(f"{smoothing_name!r:.60} is not a smoothing")
         n_tags = len(vocabulary.tags)
         starts, moves = stored.numbers("starts", n_tags), stored.numbers("moves", n_tags, n_tags)
-        return cls(vocabulary, starts, moves, smoothing_name, values)
+        return cls(vocabulary, starts, moves, smoothing_name, values, constraints)
 
     def arrays(self) -> dict[str, Array]:
         """Return what a model file keeps, beside the vocabulary."""
@@ -143,7 +159,12 @@ class ClassicModel:
     def resmoothed(self, values: dict[str, float]) -> "ClassicModel":
         """Return the model that the same counts give with other smoothing values."""
         counts = self.vocabulary, self._starts, self._moves
-        return ClassicModel(*counts, self.smoothing_name, self._values | values)
+        return ClassicModel(*counts, self.smoothing_name, self._values | values, self.constraints)
+
+    def constrained(self, constraints: Constraints) -> "ClassicModel":
+        """Return the same model under other constraints."""
+        counts = self.vocabulary, self._starts, self._moves
+        return ClassicModel(*counts, self.smoothing_name, self._values, constraints)
 
     def warm_up(self) -> None:
         """Do nothing: every table is ready."""
@@ -152,21 +173,41 @@ class ClassicModel:
         """Return each token's row of `log_emissions`."""
         return self.vocabulary.find(batch) % len(self.log_emissions)
 
+    def _emissions(self, batch: Batch) -> tuple[Floats, Ints]:
+        """Return a table of log-emissions under the constraints, and each token's row of it."""
+        symbols, (spans, lexicon) = self.symbols(batch), self.constraints
+        if not (spans or lexicon):
+            return self.log_emissions, symbols
+        listed = lexicon.rows(batch) if lexicon else np.zeros_like(symbols)
+        is_last = np.isin(np.arange(1, len(symbols) + 1), batch.bounds)
+        cases = (listed * len(self.log_emissions) + symbols) * 2 + is_last
+        _, tokens, rows = np.unique(cases, return_index=True, return_inverse=True)
+        table = self.log_emissions[symbols[tokens]]
+        if lexicon:
+            # A listed tag that training never saw on the word counts as seen once.
+            is_new = np.isneginf(table) & (listed[tokens] > 0)[:, None]
+            table = np.where(is_new, -np.log1p(self.vocabulary.tag_counts), table)
+            table[~lexicon.allowed[listed[tokens]]] = -np.inf
+        if spans:
+            table[is_last[tokens, None] & ~spans.legal[:-1, -1]] = -np.inf
+        return table, rows
+
     def decode(self, batch: Batch, decoder: Decoder, confidence: bool) -> Decoded:
         """Tag a batch."""
-        symbols = self.symbols(batch)
+        emissions, symbols = self._emissions(batch)
         tags, shares = np.empty(len(symbols), np.int64), np.empty(len(symbols))
         if decoder == "viterbi" and len(symbols):
-            model = self.startprob, self.transmat, self.log_emissions, np.diff(batch.bounds)
+            model = self.startprob, self.transmat, emissions, np.diff(batch.bounds)
             tags = viterbi(*model, symbols=symbols, n_jobs=1, on_impossible="mask")[1]
         if decoder == "posterior" or confidence:
             step = _CELLS_AT_ONCE // len(self.startprob)
             groups = np.flatnonzero(np.diff(batch.bounds[:-1] // step)) + 1
             for first, last in zip([0, *groups], [*groups, len(batch.bounds) - 1], strict=True):
-                part = slice(batch.bounds[first], batch.bounds[last])
-                table = self._posteriors(symbols[part], np.diff(batch.bounds[first : last + 1]))
+                bounds = batch.bounds[first : last + 1]
+                part = slice(bounds[0], bounds[-1])
+                table = self._posteriors(emissions, symbols[part], np.diff(bounds))
                 if decoder == "posterior":
-                    tags[part] = np.where(np.isnan(table[:, 0]), -1, table.argmax(axis=1))
+                    tags[part] = self._likeliest_tags(table, bounds - bounds[0])
                 shares[part] = table[np.arange(len(table)), tags[part]]
         return Decoded(tags.astype(np.int16), shares if confidence else None)
 
@@ -174,8 +215,9 @@ class ClassicModel:
         """Return each sentence's log-probability."""
         if not len(batch.starts):
             return np.zeros(len(batch.bounds) - 1)
-        model = self.startprob, self.transmat, self.log_emissions, np.diff(batch.bounds)
-        return log_likelihood(*model, symbols=self.symbols(batch))
+        emissions, symbols = self._emissions(batch)
+        model = self.startprob, self.transmat, emissions, np.diff(batch.bounds)
+        return log_likelihood(*model, symbols=symbols)
 
     def best_emissions(self, batch: Batch) -> Ints:
         """Return the tag under which each token is likeliest."""
@@ -183,12 +225,12 @@ class ClassicModel:
 
     def trellis(self, batch: Batch) -> list[list[Cell]]:
         """Return the cells of each word of a batch of one sentence; none where no path reaches."""
-        tags, symbols = self.vocabulary.tags, self.symbols(batch)
+        tags, (emissions, symbols) = self.vocabulary.tags, self._emissions(batch)
         with np.errstate(divide="ignore"):
             arrivals, log_moves = np.log(self.startprob)[None], np.log(self.transmat)
         columns: list[list[Cell]] = []
-        for symbol, shares in zip(symbols, self._posteriors(symbols, None), strict=True):
-            emission = self.log_emissions[symbol]
+        for symbol, shares in zip(symbols, self._posteriors(emissions, symbols, None), strict=True):
+            emission = emissions[symbol]
             delta = arrivals.max(axis=0) + emission
             # The last of equal predecessors wins, as in `viterbi`.
             back = len(arrivals) - 1 - arrivals[::-1].argmax(axis=0)
@@ -202,10 +244,17 @@ class ClassicModel:
         """Return `transmat`; a tag that only ever ended a sentence leads to the next's start."""
         return np.where(self.transmat.any(axis=1, keepdims=True), self.transmat, self.startprob)
 
-    def _posteriors(self, symbols: Ints, lengths: Ints | None) -> Floats:
+    def _likeliest_tags(self, posteriors: Floats, bounds: Ints) -> Ints:
+        tags = posteriors.argmax(axis=1)
+        if spans := self.constraints.spans:
+            every_tag = np.broadcast_to(np.arange(posteriors.shape[1]), posteriors.shape)
+            spans.mend(tags, every_tag, np.nan_to_num(posteriors), bounds)
+        return np.where(np.isnan(posteriors[:, 0]), -1, tags)
+
+    def _posteriors(self, emissions: Floats, symbols: Ints, lengths: Ints | None) -> Floats:
         if not len(symbols):
             return np.empty((0, len(self.startprob)))
-        model = self.startprob, self.transmat, self.log_emissions, lengths
+        model = self.startprob, self.transmat, emissions, lengths
         return posteriors(*model, symbols=symbols, n_jobs=1, on_impossible="mask")
 
 

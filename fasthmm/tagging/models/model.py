@@ -5,7 +5,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.tagging.models.spans import Spans
 from fasthmm.tagging.models.trellis import Cell
+from fasthmm.tagging.models.user_lexicon import UserLexicon
 from fasthmm.tagging.options import Decoder
 from fasthmm.tagging.text.batch import Batch
 from fasthmm.tagging.text.vocabulary import Vocabulary
@@ -28,10 +30,18 @@ class Decoded(NamedTuple):
     confidence: Floats | None
 
 
+class Constraints(NamedTuple):
+    """What rules tags out, whatever the counts say."""
+
+    spans: Spans | None = None
+    lexicon: UserLexicon | None = None
+
+
 class Model(Protocol):
     """A hidden Markov model of tags and words."""
 
     vocabulary: Vocabulary
+    constraints: Constraints
     smoothing_name: str
 
     def arrays(self) -> dict[str, Array]:
@@ -45,6 +55,9 @@ class Model(Protocol):
 
     def resmoothed(self, values: dict[str, float]) -> "Model":
         """Return the model that the same counts give with other smoothing values."""
+
+    def constrained(self, constraints: Constraints) -> "Model":
+        """Return the same model under other constraints."""
 
     def warm_up(self) -> None:
         """Do ahead of time what the first text would otherwise wait for."""

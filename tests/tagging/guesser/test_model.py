@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fasthmm.tagging import Reading, TaggedCorpus, Tagger, evaluate
-from fasthmm.tagging.models.guesser import memory
+from fasthmm.tagging.models import memory
 from fasthmm.tagging.models.guesser.loops.step_scores import UNIT
+from fasthmm.tagging.models.guesser.memory import WordMemory
 from fasthmm.tagging.models.guesser.trellis import step_scores
 from fasthmm.tagging.text.batch import Batch
 from tests.tagging.samples import TEST, TRAIN, pairs, sample_tagger
@@ -19,7 +20,7 @@ WORDS = ["the", "can", "fish", "light", "Watch", "zorbed", "Quux", "7", ".", "wa
 def every_path(tagger, words):
     """Score each path through the candidates, by NumPy alone."""
     model = tagger.model
-    known = memory.WordMemory(model._guesser)
+    known = WordMemory(model._guesser)
     entries = known.entries(Batch.of_sentences([words]))
     edge = known.pool[:1]
     columns = [edge, edge, *(known.pool[entry >> 4 :][: entry & 15] for entry in entries), edge]

@@ -1,7 +1,7 @@
 """The default model, put together."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -19,8 +19,10 @@ from fasthmm.tagging.models.guesser.settings import GuesserSmoothing
 from fasthmm.tagging.models.guesser.states import States
 from fasthmm.tagging.models.guesser.steps import blank_candidates, build_steps
 from fasthmm.tagging.models.guesser.trellis import read_trellis
-from fasthmm.tagging.models.model import Decoded
+from fasthmm.tagging.models.memory import Lender
+from fasthmm.tagging.models.model import Constraints, Decoded
 from fasthmm.tagging.models.trellis import Cell
+from fasthmm.tagging.models.user_lexicon import UserLexicon
 from fasthmm.tagging.options import Decoder
 from fasthmm.tagging.text.batch import Batch
 from fasthmm.tagging.text.corpus import Corpus
@@ -31,6 +33,7 @@ from fasthmm.tagging.text.vocabulary import Vocabulary
 _CANDIDATES = 6
 _THRESHOLD = 0.01  # a candidate is at least this likely, against the word's likeliest tag
 _WARM_WORDS = 20_000
+_TINY = 1e-300
 
 
 class GuesserModel:
@@ -45,12 +48,18 @@ class GuesserModel:
         counts: Counts,
         weights: Weights,
         smoothing: GuesserSmoothing,
+        constraints: Constraints,
     ) -> None:
-        self.vocabulary = vocabulary
+        self.vocabulary, self.constraints = vocabulary, constraints
         self._states, self._counts, self._weights = states, counts, weights
         self._smoothing = smoothing
-        self._steps, contexts = build_steps(vocabulary, states, counts, smoothing)
+        spans, lexicon = constraints
+        self._steps, contexts = build_steps(vocabulary, states, counts, smoothing, spans)
         emissions = Emissions(
+            hash_table(weights.keys, weights.rows[:-1] << 16 | np.diff(weights.rows)),
+            weights.tags,
+            weights.values,
+            spans.free if spans else np.ones(len(vocabulary.tags), np.bool_),
             states.family_classes.astype(np.uint16),
             states.table,
             blank_candidates(states, counts),
@@ -61,29 +70,37 @@ class GuesserModel:
             _CANDIDATES,
             float(UNIT),
         )
-        features = hash_table(weights.keys, weights.rows[:-1] << 16 | np.diff(weights.rows))
-        self._guesser = Guesser(vocabulary.lexicon, features, weights, emissions)
-        self._idle: list[WordMemory] = []
+        lexicon = lexicon or UserLexicon({}, vocabulary.tags)
+        self._guesser = Guesser(vocabulary.lexicon, emissions, lexicon)
+        self._memories = Lender(functools.partial(WordMemory, self._guesser))
 
     @classmethod
     def train(
-        cls, corpus: Corpus, vocabulary: Vocabulary, progress: Callable[[float], object]
+        cls,
+        corpus: Corpus,
+        vocabulary: Vocabulary,
+        constraints: Constraints,
+        progress: Callable[[float], object],
     ) -> "GuesserModel":
         """Count the corpus and fit the guesser, reporting the share done to `progress`."""
         states = States.choose(vocabulary)
         counts = Counts.of(corpus, vocabulary, states)
         weights = train_weights(vocabulary, progress)
-        return cls(vocabulary, states, counts, weights, GuesserSmoothing())
+        return cls(vocabulary, states, counts, weights, GuesserSmoothing(), constraints)
 
     @classmethod
     def restore(
-        cls, stored: Stored, vocabulary: Vocabulary, values: dict[str, float]
+        cls,
+        stored: Stored,
+        vocabulary: Vocabulary,
+        values: dict[str, float],
+        constraints: Constraints,
     ) -> "GuesserModel":
         """Rebuild what `arrays` and `settings` saved."""
         states = States.restore(stored, vocabulary)
         counts = Counts.restore(stored, vocabulary, states)
         weights = Weights.restore(stored, len(vocabulary.tags))
-        return cls(vocabulary, states, counts, weights, GuesserSmoothing(**values))
+        return cls(vocabulary, states, counts, weights, GuesserSmoothing(**values), constraints)
 
     def arrays(self) -> dict[str, Array]:
         """Return what a model file keeps, beside the vocabulary."""
@@ -99,13 +116,18 @@ class GuesserModel:
 
     def resmoothed(self, values: dict[str, float]) -> "GuesserModel":
         """Return the model that the same counts give with other smoothing values."""
-        smoothing = replace(self._smoothing, **values)
-        return GuesserModel(self.vocabulary, self._states, self._counts, self._weights, smoothing)
+        learned = self.vocabulary, self._states, self._counts, self._weights
+        return GuesserModel(*learned, replace(self._smoothing, **values), self.constraints)
+
+    def constrained(self, constraints: Constraints) -> "GuesserModel":
+        """Return the same model under other constraints."""
+        learned = self.vocabulary, self._states, self._counts, self._weights
+        return GuesserModel(*learned, self._smoothing, constraints)
 
     def warm_up(self) -> None:
         """Work out the commonest words' candidates before any text needs them."""
         words = self.vocabulary.batch.take(commonest(self.vocabulary.word_counts, _WARM_WORDS))
-        with self._memory() as memory:
+        with self._memories.lend() as memory:
             memory.entries(words)
         self.decode(words.take(np.arange(1)), "viterbi", confidence=False)
 
@@ -113,15 +135,23 @@ class GuesserModel:
         """Tag a batch. No sentence is impossible."""
         if not len(batch.starts):
             return Decoded(np.empty(0, np.int16), np.empty(0) if confidence else None)
-        with self._memory() as memory:
+        with self._memories.lend() as memory:
             entries = memory.entries(batch)
-            if decoder == "posterior" or confidence:
-                posteriors = self._posteriors(entries, batch.bounds, memory.pool)
+            pool, bounds, spans = memory.pool, batch.bounds, self.constraints.spans
+            if decoder == "viterbi":
+                ranks, tags = self._best_paths(entries, bounds, pool)
+                # An illegal step costs much, but a span of hundreds of words may outweigh it.
+                if not confidence and not (spans and len(spans.broken(tags, bounds))):
+                    return Decoded(tags, None)
+            posteriors = self._posteriors(entries, bounds, pool)
             if decoder == "posterior":
                 ranks = posteriors.argmax(axis=1)
-                tags = memory.pool["tag"][(entries >> 4) + ranks].astype(np.int16)
-            else:
-                ranks, tags = self._best_paths(entries, batch.bounds, memory.pool)
+            if spans:
+                exists = np.arange(_CANDIDATES) < (entries & 15)[:, None]
+                options = pool["tag"][(entries >> 4)[:, None] + np.arange(_CANDIDATES) * exists]
+                spans.mend(ranks, options, np.maximum(posteriors, _TINY) * exists, bounds)
+            if spans or decoder == "posterior":
+                tags = pool["tag"][(entries >> 4) + ranks].astype(np.int16)
         return Decoded(tags, posteriors[np.arange(len(tags)), ranks] if confidence else None)
 
     def log_likelihoods(self, batch: Batch) -> Floats:
@@ -130,13 +160,13 @@ class GuesserModel:
 
     def best_emissions(self, batch: Batch) -> Ints:
         """Return each token's likeliest tag given the word alone."""
-        with self._memory() as memory:
+        with self._memories.lend() as memory:
             entries = memory.entries(batch)
             return np.asarray(memory.pool["tag"][entries >> 4], np.int64)
 
     def trellis(self, batch: Batch) -> list[list[Cell]]:
         """Return the cells of each word of a batch of one sentence."""
-        with self._memory() as memory:
+        with self._memories.lend() as memory:
             entries = memory.entries(batch)
             posteriors = self._posteriors(entries, batch.bounds, memory.pool)
             return read_trellis(entries, memory.pool, self._steps, posteriors, self.vocabulary.tags)
@@ -150,19 +180,6 @@ class GuesserModel:
         openers = counts[n_tags, :n_tags] / counts[n_tags, :n_tags].sum()
         steps = counts[:n_tags, :n_tags] + np.outer(counts[:n_tags, n_tags], openers)
         return np.asarray(steps / steps.sum(axis=1, keepdims=True))
-
-    @contextlib.contextmanager
-    def _memory(self) -> Iterator[WordMemory]:
-        """Lend a memory to this thread, with no lock: popping and appending are atomic.
-
-        After an error or Ctrl-C it is dropped, as it may be half updated.
-        """
-        try:
-            memory = self._idle.pop()
-        except IndexError:
-            memory = WordMemory(self._guesser)
-        yield memory
-        self._idle.append(memory)
 
     def _best_paths(self, entries: Ints, bounds: Ints, pool: Array) -> tuple[Array, Array]:
         outlook = np.empty(OUTLOOK_ROWS * self._steps.width, np.int32)

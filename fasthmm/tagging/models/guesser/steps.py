@@ -15,11 +15,13 @@ from fasthmm.tagging.models.guesser.counts import Counts
 from fasthmm.tagging.models.guesser.loops.step_scores import CANDIDATE, LANES, UNIT, Steps
 from fasthmm.tagging.models.guesser.settings import GuesserSmoothing
 from fasthmm.tagging.models.guesser.states import States
+from fasthmm.tagging.models.spans import Spans
 from fasthmm.tagging.text.tables import Tally
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
 _CACHE_LINE = 64
 _LIMIT = 30.0  # nats; sums of a few scores stay within int16, and their exponentials within float64
+_ILLEGAL = np.iinfo(np.int16).min
 
 
 def _state_counts(states: States, counts: Counts) -> Floats:
@@ -30,12 +32,18 @@ def _state_counts(states: States, counts: Counts) -> Floats:
 
 
 def build_steps(
-    vocabulary: Vocabulary, states: States, counts: Counts, smoothing: GuesserSmoothing
+    vocabulary: Vocabulary,
+    states: States,
+    counts: Counts,
+    smoothing: GuesserSmoothing,
+    spans: Spans | None,
 ) -> tuple[Steps, Array]:
     """Return the steps' scores, and where each usage's context scores start among them."""
     weight = smoothing.transition_weight
     contexts, starts = _context_scores(vocabulary, states, counts, smoothing.context_weight)
     groups, within = _group_scores(states, counts, weight), _state_scores(states, counts, weight)
+    if spans:
+        within[~spans.legal[states.tags][:, states.tags]] = _ILLEGAL
     return Steps(groups.shape[2], groups.ravel(), within.ravel(), contexts.ravel()), starts
 
 

@@ -17,7 +17,7 @@ def look_up(
     data: Array,
     starts: Array,
     ends: Array,
-    bounds: Array,
+    marks: Array,
     table: Array,
     entries: Array,
     missing: Array,
@@ -25,16 +25,16 @@ def look_up(
 ) -> int:
     """Put each token's value in `entries`; returns how many tokens the table lacks.
 
-    Those are listed in `missing`, and their keys in `keys`. A key is a hash of a token's bytes,
-    with a lowest bit that says whether it starts a sentence. All three arrays have shape (n,).
+    Those are listed in `missing`, and their keys in `keys`. A key is a hash of a token's bytes
+    and of its mark, an int16. All four arrays have shape (n,).
     """
-    n_missing = sentence = 0
+    n_missing = 0
     for first in range(0, len(starts), _STRIP):
         last = min(first + _STRIP, len(starts))
         shift = n_missing - first  # the strip's keys wait behind those that are kept
         for i in range(first, last):
             start, end = np.int64(starts[np.uint64(i)]), np.int64(ends[np.uint64(i)])
-            key = np.uint64(end - start) * BASE
+            key = np.uint64((end - start) << 16 | marks[np.uint64(i)]) * BASE
             while end - start > 8:
                 key = (key ^ eight_bytes(data, start)) * BASE
                 key = (key ^ key >> 32) * BASE
@@ -42,12 +42,8 @@ def look_up(
                 start += 8
             key ^= eight_bytes(data, start) & _ONES >> np.uint64(64 - 8 * (end - start))
             key *= BASE
-            keys[np.uint64(i + shift)] = key = (key ^ key >> 32) * BASE >> 1 << 1
+            keys[np.uint64(i + shift)] = key = key ^ key >> 32
             prefetch(table, home(table, key))
-        while bounds[sentence] < last:
-            keys[bounds[sentence] + shift] |= np.uint64(1)
-            prefetch(table, home(table, keys[bounds[sentence] + shift]))
-            sentence += 1
         for i in range(first, last):
             key = keys[np.uint64(i + shift)]
             entries[np.uint64(i)] = entry = find(table, key)

@@ -1,0 +1,1 @@
+"""Lemmas: those that the corpus gave, and edits that guess the others."""

@@ -1,0 +1,1 @@
+"""Compiled loops that every kind of model may use."""
