@@ -16,7 +16,7 @@ from fasthmm.tagging.text.stored import Stored, narrowed, pack_strings
 LONGEST_ENDING = 10  # characters
 N_CASINGS = 3  # as written, in lower case, and with a capital
 _EDITS_PER_ENDING = 6
-_SHORTER_WEIGHT = 0.5  # of the shorter ending's shares, for each distinct edit seen
+_SHORTER_WEIGHT = 1.0  # of the shorter ending's shares, for each distinct edit seen
 
 
 class Edit(NamedTuple):

@@ -18,7 +18,7 @@ from fasthmm.tagging.text.stored import Stored, narrowed, pack_strings
 from fasthmm.tagging.text.tables import Tally, hash_table, values_of
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
-_KNOWN_WEIGHT = 100.0
+_KNOWN_WEIGHT = 300.0
 _FIRST_BYTES = 1 << 20
 
 
