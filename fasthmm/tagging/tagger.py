@@ -31,6 +31,7 @@ from fasthmm.tagging.text.tokeniser import Habits, Tokeniser
 
 if TYPE_CHECKING:
     from fasthmm.markov import MarkovChain
+    from fasthmm.tagging.annotation import Annotations
     from fasthmm.tagging.models.lemmas.lemmatiser import Lemmatiser
 
 ENGLISH_MODEL = Path(__file__).parent / "models" / "english.npz"
@@ -251,6 +252,21 @@ class Tagger:
     def tag_text(self, text: str, decoder: Decoder = "viterbi") -> list[list[tuple[str, str]]]:
         """Cut prose into sentences, and return each as (word, tag) pairs."""
         return self.tag_sents(self.tokenise(text), decoder)
+
+    def annotate(
+        self,
+        texts: Iterable[str | None],
+        *,
+        column: str | None = None,
+        lemmas: bool = False,
+        confidence: bool = False,
+        decoder: Decoder = "viterbi",
+        n_jobs: int | None = None,
+    ) -> "Annotations":
+        """Tag prose into columns with a row for each token; see `tagging.annotation.annotate`."""
+        from fasthmm.tagging.annotation import annotate
+
+        return annotate(self, texts, column, lemmas, confidence, decoder, n_jobs)
 
     def log_likelihood(self, sentences: Iterable[Sequence[str]]) -> list[float]:
         """Return log P(words) for each sentence, summed over all paths, under a classic model."""
