@@ -8,7 +8,7 @@ from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.inference.batch import Batch, Piece
 from fasthmm.inference.driver import Sink, decode_span, filter_span, smooth_span, summed
-from fasthmm.inference.engines import LOGS
+from fasthmm.inference.engines import in_logs
 from fasthmm.inference.evidence import Labelled
 from fasthmm.inference.scratch import scratch
 from fasthmm.inference.threads import stop_if_abandoned
@@ -57,17 +57,18 @@ def fill_posteriors(batch: Batch, out: Floats) -> Floats:
     )
 
 
-def log_lattice(batch: Batch, reverse: bool) -> Floats:
-    """Log alpha or, with `reverse`, log beta: (n, K)."""
+def log_lattice(batch: Batch, reverse: bool, first: Floats | None = None) -> Floats:
+    """Log alpha or, with `reverse`, log beta: (n, K). `first` (width,) replaces `log_start`."""
+    engine, first = in_logs(batch), batch.transitions.log_start(reverse) if first is None else first
     out = np.empty((batch.evidence.n_steps, batch.transitions.n_states))
 
     def fill(span: range) -> None:
-        start, offset = batch.transitions.log_start(reverse), 0.0
+        start, offset = first, 0.0
         pieces = batch.pieces(span)[:: -1 if reverse else 1]
         for piece in pieces:
             stop_if_abandoned()
             piece.goes_on = piece is not pieces[-1]
-            lattice, offsets, scores, start = LOGS.forward(
+            lattice, offsets, scores, start = engine.forward(
                 batch, piece, start, piece.slot, reverse
             ).out
             offsets = (offsets + offset)[:, np.newaxis]
@@ -102,11 +103,11 @@ def score_along(batch: Batch, span: range, path: Array) -> Floats:
     for piece in pieces:
         stop_if_abandoned()
         states, before = moves_along(batch, piece, path)
-        moves = batch.transitions.transmat[np.maximum(before, 0), states]
+        moves = batch.transitions.logs_along(piece.lo, np.maximum(before, 0), states)
         table, rows = batch.evidence.logs(piece.lo, piece.hi)
         filled = np.sort(piece.order)
-        with np.errstate(divide="ignore", over="ignore"):
-            terms = np.log(np.where(before < 0, batch.transitions.start[states], moves))
+        terms = np.where(before < 0, batch.transitions.log_start()[states], moves)
+        with np.errstate(over="ignore"):
             piece.scores[filled] = np.add.reduceat(
                 terms + table[rows, states], piece.bounds[filled]
             )
@@ -127,7 +128,7 @@ def impossibility(batch: Batch, sequence: int) -> ValueError:
     """Make the error that says why a sequence scores -inf: at which step, or by overflow."""
     start, origin = batch.transitions.log_start(), batch.bounds.item(sequence)
     for piece in batch.pieces(range(sequence, sequence + 1)):
-        lattice, _, _, start = LOGS.forward(batch, piece, start, piece.slot).out
+        lattice, _, _, start = in_logs(batch).forward(batch, piece, start, piece.slot).out
         stuck = lattice[:, : batch.transitions.n_states].max(axis=1) == -np.inf
         if stuck.any():
             step, detail = piece.lo + int(stuck.argmax()), ""

@@ -17,7 +17,7 @@ from fasthmm.arrays import Bools, Floats, Ints
 from fasthmm.inference.evidence import Evidence
 from fasthmm.inference.scratch import Slot
 from fasthmm.inference.threads import run_in_order, stop_if_abandoned, thread_count
-from fasthmm.inference.transitions import Transitions
+from fasthmm.inference.transitions import Dynamics
 from fasthmm.kernels.recursions.batches import cut_spans, order_longest_first
 from fasthmm.kernels.recursions.layout import WIDE
 
@@ -45,6 +45,12 @@ _FIRST = range(1)
 def _most_steps(width: int, step_cost: int, wide: bool) -> int:
     steps = max(PIECE_CELLS // width // 2, _WIDE_STEPS) if wide else PIECE_CELLS // width
     return max(1, min(steps, PIECE_WORK // step_cost))
+
+
+def _most_stepwise(kept_cells: int, step_cost: int) -> int:
+    """Matrices soon fill the cache. A piece outgrows it rather than be too short to pay its way."""
+    least = min(_WIDE_GROWTH * PIECE_CELLS // kept_cells, _STRETCHED_STEPS)
+    return max(1, min(max(PIECE_CELLS // kept_cells, least), PIECE_WORK // step_cost))
 
 
 class Piece:
@@ -88,6 +94,17 @@ class Piece:
         visited[self.order] = True
         return np.repeat(visited, np.diff(self.bounds))
 
+    def moved_into(self) -> tuple[int, int]:
+        """The range of the steps that come after one of the piece's own."""
+        return self.lo + 1, self.hi + self.goes_on
+
+    def runs(self) -> list[list[int]]:
+        """The `covered` steps, as pairs [first, end]."""
+        if not self.partial:
+            return [[0, self.hi - self.lo]]
+        edges = np.flatnonzero(np.diff(self.covered(), prepend=False, append=False))
+        return list(edges.reshape(-1, 2).tolist())
+
     @property
     def sequences(self) -> slice:
         """The sequences that the piece touches."""
@@ -99,7 +116,7 @@ class Batch:
 
     Parameters
     ----------
-    transitions : Transitions
+    transitions : Transitions or StepTransitions
     evidence : Evidence
     bounds : ndarray of shape (n_sequences + 1,)
         The steps at which the sequences begin and end.
@@ -108,22 +125,26 @@ class Batch:
     """
 
     def __init__(
-        self, transitions: Transitions, evidence: Evidence, bounds: Ints, n_jobs: int | None
+        self, transitions: Dynamics, evidence: Evidence, bounds: Ints, n_jobs: int | None
     ) -> None:
-        self.transitions = transitions
+        #: Either kind. The plan gives a piece only to an engine that is made for it.
+        self.transitions: Any = transitions
         self.evidence = evidence
         self.bounds = bounds
         #: Whether to skip the scaled recursions.
         self.in_logs = False
+        #: Whether Viterbi's ties go to the lowest state at every step; for one matrix alone.
+        self.lowest_ties = False
         self.n_sequences = len(bounds) - 1
         self.n_jobs = n_jobs if n_jobs is None else thread_count(n_jobs)
-        most = _most_steps(
-            transitions.width,
-            transitions.step_cost + evidence.step_cost,
-            transitions.layout == WIDE,
-        )
+        step_cost, stepwise = transitions.step_cost + evidence.step_cost, transitions.stepwise
+        wide = transitions.layout == WIDE and not stepwise
+        if stepwise:
+            most = _most_stepwise(transitions.kept_cells, step_cost)
+        else:
+            most = _most_steps(transitions.width, step_cost, wide)
         self.piece_steps = self.long_steps = min(most, PIECE_STEPS, evidence.most_steps)
-        if transitions.layout == WIDE:
+        if wide:
             self.long_steps = min(
                 max(most, min(_WIDE_GROWTH * most, _STRETCHED_STEPS)),
                 PIECE_STEPS,
@@ -214,7 +235,7 @@ class Batch:
             yield advance(self, pieces[0], start, pieces[0].slot)[0]
             return
         n_steps = pieces[-1].hi - pieces[0].lo
-        segment_steps = max(SEGMENT_CELLS // self.transitions.stride, math.isqrt(n_steps))
+        segment_steps = max(SEGMENT_CELLS // self.transitions.kept_cells, math.isqrt(n_steps))
         size = max(1, segment_steps // self.long_steps)
         capacity = min(n_steps, size * self.long_steps)
         ends = range(len(pieces), 0, -size)

@@ -6,7 +6,7 @@ import numbers
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,13 @@ def row_blocks(array: Array) -> Sequence[slice]:
     return [slice(first, first + size) for first in range(0, len(array), size)]
 
 
+def scan(check: Callable[[slice], None], array: Array, n_jobs: int | None) -> None:
+    """Have `check` see each of the `row_blocks`, on threads if there are many."""
+    blocks = row_blocks(array)
+    n_shares = len(blocks) // _BLOCKS_PER_THREAD
+    run_in_order(check, blocks, id, min(n_shares, thread_count(n_jobs)) if n_shares else 1)
+
+
 def refuse_other_containers(name: str, values: Any) -> None:
     """Say what to pass in place of a sparse matrix, bytes or a file."""
     if is_sparse(values):
@@ -126,8 +133,15 @@ def parameter(name: str, values: Any, shape: tuple[int | None, ...]) -> Floats:
     return frozen(array, np.float64) if array.ndim else frozen(array, np.float64).reshape(())
 
 
-def _refuse_non_probabilities(name: str, values: Floats) -> None:
-    refuse_where(name, values, ~(values >= 0), "a probability must be a number from 0 to 1")
+def refuse_non_probabilities(name: str, values: Array, first_row: int = 0) -> None:
+    """Raise for the first of `values` that is negative or NaN."""
+    rule = "a probability must be a number from 0 to 1"
+    refuse_where(name, values, ~(values >= 0), rule, first_row)
+
+
+def refuse_non_scores(name: str, values: Array, first_row: int = 0) -> None:
+    """Raise for the first of `values` that is NaN or +inf."""
+    refuse_where(name, values, ~(values < np.inf), "a score must be a number or -inf", first_row)
 
 
 def _sum_error(name: str, row: int | None, mass: float, hint: str = "") -> ValueError:
@@ -144,17 +158,31 @@ def distributions(
     row = first_bad_row(matrix, SUM_SLACK, zero_rows)
     if row < 0:
         return array
-    _refuse_non_probabilities(name, array)
+    refuse_non_probabilities(name, array)
     transposed = array.ndim == 2 and np.allclose(array.sum(axis=0), 1)
     hint = "; its columns do, so it may need transposing" if transposed else ""
     raise _sum_error(name, row if array.ndim == 2 else None, matrix[row].sum(), hint)
 
 
-def transition_matrix(name: str, values: Any, n_states: int | None, zero_rows: bool = False) -> Any:
-    """Check a (K, K) transition matrix. A sparse one comes back as a canonical CSR array."""
+def transition_matrix(
+    name: str,
+    values: Any,
+    n_states: int | None,
+    zero_rows: bool = False,
+    exits: Floats | None = None,
+) -> Any:
+    """Check a (K, K) transition matrix. A sparse one comes back as a canonical CSR array.
+
+    With `exits` (K,), a row may instead sum to 1 together with its exit.
+    """
     if n_states is None:
         n_states = (np.shape(values) or (1,))[0]
     if not is_sparse(values):
+        if exits is not None:
+            values = parameter(name, values, (n_states, n_states))
+            rows = frozen(np.column_stack((values, exits)), np.float64)
+            if first_bad_row(rows, SUM_SLACK, False) < 0:
+                return values
         return distributions(name, values, (n_states, n_states), zero_rows)
     if values.shape != (n_states, n_states):
         raise ValueError(f"{name} must have the shape {(n_states, n_states)}, not {values.shape}")
@@ -171,6 +199,8 @@ def transition_matrix(name: str, values: Any, n_states: int | None, zero_rows: b
         )
     sums = matrix.sum(axis=1)
     bad = ~(abs(sums - 1) <= SUM_SLACK) & ~(zero_rows & (sums == 0))
+    if exits is not None:
+        bad &= ~(abs(sums + exits - 1) <= SUM_SLACK)
     if bad.any():
         raise _sum_error(name, int(bad.argmax()), sums[bad.argmax()])
     return matrix
@@ -205,19 +235,22 @@ def sequence_bounds(lengths: Any, n_steps: int) -> Ints:
 
 
 def check_symbols(
-    name: str, symbols: Array, n_symbols: int, missing: Bools | None = None, n_jobs: int | None = 1
+    name: str,
+    symbols: Array,
+    n_symbols: int,
+    missing: Bools | None = None,
+    n_jobs: int | None = 1,
+    what: str = "symbols",
 ) -> None:
     """Check that the integers `symbols` (n,) are in ``range(n_symbols)``, unless `missing`."""
 
     def check(rows: slice) -> None:
         block = symbols[rows] if missing is None else np.where(missing[rows], 0, symbols[rows])
         if not all_below(frozen(block, np.int64), n_symbols):
-            rule = f"the symbols run from 0 to {n_symbols - 1}"
+            rule = f"the {what} run from 0 to {n_symbols - 1}"
             refuse_where(name, block, (block < 0) | (block >= n_symbols), rule, rows.start)
 
-    blocks = row_blocks(symbols)
-    n_shares = len(blocks) // _BLOCKS_PER_THREAD
-    run_in_order(check, blocks, id, min(n_shares, thread_count(n_jobs)) if n_shares else 1)
+    scan(check, symbols, n_jobs)
 
 
 def state_labels(states: Any, n_steps: int, n_states: int) -> Array:
@@ -283,7 +316,13 @@ def prior(name: str, values: Any, shape: tuple[int, ...], signed: bool = False) 
     return array
 
 
-def output_array(out: Any, shape: tuple[int, int], source: Any) -> Floats:
+def refuse_masked(name: str, values: Any, advice: str) -> None:
+    """Raise if any of `values` is masked."""
+    if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+        raise ValueError(f"{name} is masked; {advice}")
+
+
+def output_array(out: Any, shape: tuple[int, ...], source: Any) -> Floats:
     """Check the array that a caller gave to be filled from `source`, or make one."""
     if out is None:
         return np.empty(shape)

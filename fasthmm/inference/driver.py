@@ -11,10 +11,11 @@ import numpy as np
 
 from fasthmm.arrays import Floats, Ints
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.engines import LOGS, plan
+from fasthmm.inference.engines import in_logs, plan
 from fasthmm.inference.engines.engine import Pass, Prediction, Smoothing, is_faint
+from fasthmm.inference.engines.rows import in_rows
 from fasthmm.inference.legs import Leg, run_in_legs
-from fasthmm.inference.moves import MoveSums
+from fasthmm.inference.moves import MoveSums, StepSums
 from fasthmm.inference.scratch import NO_VALUES
 from fasthmm.inference.threads import stop_if_abandoned
 from fasthmm.kernels.recursions.viterbi import OUTSIZED
@@ -29,7 +30,7 @@ _FILTER_PIECES, _SMOOTH_PIECES = 8, 2
 class Sink:
     """Takes what smoothing finds. This one adds nothing up, and only shows `visit` each piece."""
 
-    moves: MoveSums | None = None
+    moves: MoveSums | StepSums | None = None
 
     def __init__(self, visit: Visitor) -> None:
         self._visit = visit
@@ -54,16 +55,16 @@ def exactly(
     operation: str, batch: Batch, piece: Piece, start: Prediction, place: Any
 ) -> list[Pass]:
     """Run an engine's `operation`, and again in logs for each sequence that it cannot vouch for."""
-    passes, (weights, in_logs), engine = [], start, plan(batch, piece)
-    if engine is not LOGS and not (in_logs and is_faint(start)):
+    passes, (weights, are_logs), engine = [], start, plan(batch, piece)
+    if not engine.in_logs and not (are_logs and is_faint(start)):
         run = getattr(engine, operation)
-        passes.append(run(batch, piece, np.exp(weights) if in_logs else weights, place))
+        passes.append(run(batch, piece, np.exp(weights) if are_logs else weights, place))
         if not passes[0].n_untrusted:
             return passes
         piece = piece.only(np.isnan(piece.scores))
     with np.errstate(divide="ignore"):
-        logs = weights if in_logs else np.log(weights)
-    return [*passes, getattr(LOGS, operation)(batch, piece, logs, place)]
+        logs = weights if are_logs else np.log(weights)
+    return [*passes, getattr(in_logs(batch), operation)(batch, piece, logs, place)]
 
 
 def _advance(batch: Batch, piece: Piece, start: Prediction, slot: Any) -> tuple[Pass, Prediction]:
@@ -173,14 +174,16 @@ def smooth_span(batch: Batch, span: range, sink: Sink, weights: Floats = NO_VALU
 
 
 def decode_span(batch: Batch, span: range, path: Ints) -> Floats:
-    """Fill the span's part of `path` (n,) with Viterbi's; again by `LOGS` if outsized."""
+    """Fill the span's part of `path` (n,) with Viterbi's; again in logs if outsized."""
     pieces = batch.pieces(span)
     # Large terms of both signs could cancel, and leave no trace in the scores.
-    if batch.evidence.ceiling * (pieces[-1].hi - pieces[0].lo) <= OUTSIZED:
-        plan(batch, pieces[0]).decode(batch, pieces, path)
+    ceiling = batch.evidence.ceiling + batch.transitions.ceiling
+    if ceiling * (pieces[-1].hi - pieces[0].lo) <= OUTSIZED:
+        engine = in_rows(batch.transitions) if batch.lowest_ties else plan(batch, pieces[0])
+        engine.decode(batch, pieces, path)
         scores = summed(pieces)
         lowest = scores.item(scores.argmin() if len(scores) > 1 else 0)
         if lowest >= -OUTSIZED or not (scores[scores > -np.inf] < -OUTSIZED).any():
             return scores
-    LOGS.decode(batch, pieces, path)
+    in_logs(batch).decode(batch, pieces, path)
     return summed(pieces)

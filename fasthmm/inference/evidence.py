@@ -13,6 +13,7 @@ from fasthmm.inference.scratch import NO_VALUES, Slot, aligned, counting, scratc
 from fasthmm.inference.transitions import dense_layout
 from fasthmm.kernels.recursions.counts import scatter_rows
 from fasthmm.kernels.recursions.layout import padded_width
+from fasthmm.kernels.recursions.offsets import add_to_steps
 from fasthmm.kernels.recursions.tables import (
     exponentiate_rows,
     gather_columns,
@@ -243,17 +244,30 @@ class ProbabilityTable(_Symbols):
         return self._gathered(logs=False), NO_VALUES
 
 
-class Labelled(Evidence):
-    """Other evidence, with every state but the label ruled out wherever `labels` (n,) is not -1."""
+class _Amended(Evidence):
+    """Other evidence, whose logarithms a subclass changes."""
 
-    def __init__(self, evidence: Evidence, labels: Array) -> None:
+    def __init__(self, evidence: Evidence) -> None:
         super().__init__(evidence.n_steps, evidence.n_states)
         self._evidence = evidence
-        self.labels = labels
         self.step_cost = evidence.step_cost
         self.most_steps = evidence.most_steps
         self.statistics_rows = evidence.statistics_rows
         self.ceiling = evidence.ceiling
+
+    def new_statistics(self) -> Any:
+        return self._evidence.new_statistics()
+
+    def added(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> Any:
+        return self._evidence.added(statistics, lo, hi, posteriors)
+
+
+class Labelled(_Amended):
+    """Other evidence, with every state but the label ruled out wherever `labels` (n,) is not -1."""
+
+    def __init__(self, evidence: Evidence, labels: Array) -> None:
+        super().__init__(evidence)
+        self.labels = labels
 
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
         """See `Evidence.logs`."""
@@ -261,10 +275,23 @@ class Labelled(Evidence):
         restrict_logs(*self._evidence.logs(lo, hi), frozen(self.labels[lo:hi], np.int64), table)
         return table, counting(hi - lo)
 
-    def new_statistics(self) -> Any:
-        """See `Evidence.new_statistics`."""
-        return self._evidence.new_statistics()
 
-    def added(self, statistics: Any, lo: int, hi: int, posteriors: Floats) -> Any:
-        """See `Evidence.added`."""
-        return self._evidence.added(statistics, lo, hi, posteriors)
+class Weighted(_Amended):
+    """Other evidence, with `log_weights` (K,) added at the ascending `steps` (m,).
+
+    A row first gives up its `common_offset`, and `offsets` (m,) has those once it has been served.
+    """
+
+    def __init__(self, evidence: Evidence, steps: Ints, log_weights: Floats) -> None:
+        super().__init__(evidence)
+        self._steps, self._log_weights = steps, log_weights
+        self.offsets = np.zeros(len(steps))
+        self.ceiling += max(0.0, log_weights.item(log_weights.argmax()))
+
+    def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
+        """See `Evidence.logs`."""
+        table, rows = self._evidence.logs(lo, hi)
+        if not isinstance(self._evidence, LogMatrix | Weighted):
+            table = table.take(rows, 0, scratch("weighted", hi - lo, self.width), "clip")
+        add_to_steps(table, lo, self._steps, self._log_weights, self.offsets)
+        return table, counting(hi - lo)

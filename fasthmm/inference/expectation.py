@@ -11,7 +11,7 @@ from fasthmm.inference.algorithms import moves_along, score_along
 from fasthmm.inference.batch import Batch, Piece
 from fasthmm.inference.driver import Sink, smooth_span
 from fasthmm.inference.evidence import Labelled
-from fasthmm.inference.moves import MoveSums
+from fasthmm.inference.moves import MoveSums, StepSums
 from fasthmm.inference.scratch import NO_VALUES
 from fasthmm.inference.threads import stop_if_abandoned
 from fasthmm.kernels.recursions.counts import add_first_rows
@@ -22,7 +22,10 @@ _WORK_PER_CELL = 500
 
 
 class Expectation(NamedTuple):
-    """Scores (n_sequences,), start counts (K,), moves (K, K) and the evidence's statistics."""
+    """Scores (n_sequences,), start counts (K,), moves (K, K) and the evidence's statistics.
+
+    The moves of a `StepTransitions` are its own statistics.
+    """
 
     scores: Floats
     start: Floats
@@ -33,14 +36,14 @@ class Expectation(NamedTuple):
 class _Tally(Sink):
     """The sums of one chunk."""
 
-    moves: MoveSums
+    moves: Any
 
     def __init__(self, batch: Batch, weights: Floats, posteriors_out: Floats | None) -> None:
         self._batch = batch
         self._weights = weights
         self._posteriors_out = posteriors_out
         self.start = np.zeros(batch.transitions.width)
-        self.moves = MoveSums(batch.transitions)
+        self.moves = (StepSums if batch.transitions.stepwise else MoveSums)(batch.transitions)
         self.statistics = batch.evidence.new_statistics()
 
     def least_steps(self) -> int:
@@ -71,7 +74,7 @@ class _Tally(Sink):
         posteriors.fill(0.0)
         posteriors[np.arange(len(states)), states] = weights
         self.add_posteriors(piece, posteriors)
-        self.moves.add_known(before, states, weights * (before >= 0))
+        self.moves.add_known(piece.lo, before, states, weights * (before >= 0))
 
     def merge(self, other: "_Tally") -> None:
         self.start += other.start
@@ -82,10 +85,9 @@ class _Tally(Sink):
 def _least_steps(batch: Batch) -> int:
     """The steps that far outweigh clearing and adding a tally."""
     moves, evidence = batch.transitions, batch.evidence
-    tally_cells = evidence.statistics_rows * moves.width + moves.step_cost
-    return 1 + _WORK_PER_CELL * tally_cells // (
-        moves.step_cost + evidence.step_cost + _STEP_OVERHEAD
-    )
+    tally_cells = evidence.statistics_rows * moves.width + moves.statistics_cells
+    step_cost = moves.step_cost + evidence.step_cost + _STEP_OVERHEAD
+    return int(1 + _WORK_PER_CELL * tally_cells // step_cost)
 
 
 def _chunks(batch: Batch) -> list[list[range]]:
@@ -128,6 +130,9 @@ def expectation(
 
     batch.run(count, _chunks(batch), lambda t: totals[0].merge(t) if totals else totals.append(t))
     (total,) = totals
+    start = total.start[: batch.transitions.n_states]
+    if batch.transitions.stepwise:
+        return Expectation(scores, start, total.moves.counts(), total.statistics)
     with np.errstate(under="ignore"):
         moves, starved = total.moves.counts(), total.moves.starved()
     if starved:
@@ -137,4 +142,4 @@ def expectation(
     if total.moves.overflowed():
         unlifted = Batch(batch.transitions.unlifted(), batch.evidence, batch.bounds, batch.n_jobs)
         return expectation(unlifted, weights, posteriors_out)
-    return Expectation(scores, total.start[: batch.transitions.n_states], moves, total.statistics)
+    return Expectation(scores, start, moves, total.statistics)

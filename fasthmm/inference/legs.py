@@ -15,7 +15,7 @@ import numpy as np
 
 from fasthmm.arrays import Floats
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.engines import plan
+from fasthmm.inference.engines import STEPWISE, plan
 from fasthmm.inference.engines.engine import Prediction, Smoothing, is_faint
 from fasthmm.inference.engines.stretches import even_guess, posteriors_agree, steps_to_forget
 from fasthmm.inference.scratch import NO_VALUES
@@ -43,14 +43,20 @@ class Leg:
     first_posterior: Floats | None = None
 
 
+def _forgets(batch: Batch, cut: Piece, margin: int) -> bool:
+    """Whether a guess seems to last well under `margin` steps, on both sides of a piece's start."""
+    limit, firsts = margin - margin // 3, (cut.lo - margin, cut.lo)
+    if batch.transitions.stepwise:
+        trials = (Piece.of_one(lo, lo + limit, cut.first, goes_on=True) for lo in firsts)
+        return not batch.in_logs and all(STEPWISE.forgets(batch, trial) for trial in trials)
+    table, _, rows = batch.evidence.likelihoods(cut.lo - margin, cut.lo + margin, None)
+    return steps_to_forget(batch.transitions, table, rows, limit) <= limit
+
+
 def _guess(batch: Batch, piece: Piece, most: int, weights: Floats | None) -> Seam | None:
     """Guess the seam before `piece`, if the chain seems to forget within `most` steps there."""
     cut, margin = piece.lo, min(_FIRST_MARGIN, most)
-    while True:
-        table, _, rows = batch.evidence.likelihoods(cut - margin, cut + margin, None)
-        limit = margin - margin // 3
-        if steps_to_forget(batch.transitions, table, rows, limit) <= limit:
-            break
+    while not _forgets(batch, piece, margin):
         if margin == most:
             return None
         margin = min(4 * margin, most)

@@ -6,11 +6,18 @@ from typing import Any
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints, is_sparse
-from fasthmm.inference.scratch import zeros
+from fasthmm.inference.batch import Piece
+from fasthmm.inference.scratch import counting, zeros
+from fasthmm.inference.stepwise import StepTransitions, room
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.counts import outer_sum, sparse_outer_sum
 from fasthmm.kernels.recursions.layout import SPARSE
 from fasthmm.kernels.recursions.underflow import LIFTED, STARVED
+from fasthmm.kernels.stepwise.counts import expected_moves
+from fasthmm.kernels.stepwise.products import Matrices
+
+# The moves of single steps that are found, and added up, while they are in the cache.
+_STRIP_CELLS = 2**16
 
 
 class MoveSums:
@@ -45,8 +52,8 @@ class MoveSums:
         else:
             outer_sum(self._transitions.layout)(lattice, onward, self.products)
 
-    def add_known(self, before: Ints, after: Ints, weights: Floats) -> None:
-        """Count the moves from `before` to `after`, each (n,).
+    def add_known(self, lo: int, before: Ints, after: Ints, weights: Floats) -> None:
+        """Count the moves from `before` to `after`, each (n,), into the steps from `lo`.
 
         An impossible one lands on a neighbour; its sequence scores -inf, which stops a fit.
         """
@@ -89,3 +96,42 @@ class MoveSums:
         moves = np.zeros((n_states, n_states))
         moves[sources, targets] = counts
         return moves
+
+
+class StepSums:
+    """As `MoveSums`, for the statistics of a `StepTransitions`."""
+
+    def __init__(self, transitions: StepTransitions) -> None:
+        self._transitions = transitions
+        self._statistics = transitions.new_statistics()
+
+    def _add(self, lo: int, moves: Floats) -> None:
+        self._statistics = self._transitions.added(self._statistics, lo, lo + len(moves), moves)
+
+    def add_factors(
+        self, piece: Piece, matrices: Matrices, lattice: Floats, onward: Floats
+    ) -> None:
+        """Add the moves after the steps that a piece visits; `expected_moves` has the factors."""
+        n_states, kernel = self._transitions.n_states, expected_moves(self._transitions.layout)
+        size = max(1, _STRIP_CELLS // n_states**2)
+        for first, end in piece.runs():
+            n_moves = end - 1 + piece.goes_on
+            for step in range(first, n_moves, size):
+                moves = room("moves", min(size, n_moves - step), n_states)
+                kernel(matrices, lattice, onward, step, moves)
+                self._add(piece.lo + step + 1, moves)
+
+    def add_known(self, lo: int, before: Ints, after: Ints, weights: Floats) -> None:
+        """See `MoveSums.add_known`."""
+        moves = room("moves", len(after), self._transitions.n_states)
+        moves.fill(0.0)
+        moves[counting(len(after)), before, after] = weights
+        self._add(lo, moves)
+
+    def merge(self, other: "StepSums") -> None:
+        """Add the sums of `other`."""
+        self._statistics += other._statistics
+
+    def counts(self) -> Any:
+        """The statistics."""
+        return self._statistics

@@ -1,6 +1,7 @@
 """The start and transition probabilities, in the forms that the kernels read."""
 
 import functools
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,11 +44,11 @@ class Nonzeros(NamedTuple):
         order = np.argsort(targets, kind="stable")
         return cls(sources[order].astype(np.int64), targets[order].astype(np.int64), values[order])
 
-    def columns(self, n_states: int, transpose: bool, logs: bool) -> Matrix:
+    def columns(self, n_states: int, transpose: bool) -> Matrix:
         """The (starts, sources, values) of the columns of the matrix, or of its transpose."""
         moves = self.sorted(self.targets, self.sources, self.values) if transpose else self
         starts = np.searchsorted(moves.targets, np.arange(n_states + 1))
-        return starts, moves.sources, _logs(moves.values) if logs else moves.values
+        return starts, moves.sources, moves.values
 
 
 def _logs(values: Floats) -> Floats:
@@ -62,39 +63,92 @@ def dense_layout(width: int) -> Layout:
     return Layout("narrow", width, True) if width <= NARROW_WIDTHS[-1] else WIDE
 
 
-class Transitions:
-    """A checked start distribution (K,) and transition matrix (K, K), dense or CSR.
-
-    The number of zeros, not the way they are stored, decides the layout. Without `lift`, kernels
-    keep every row at its usual size; see `underflow`.
+class Dynamics(ABC):
+    """How the states begin, by checked probabilities (K,), and how they move.
 
     Attributes
     ----------
+    stepwise : bool
+        Whether this is a `StepTransitions`, which has engines of its own, or a `Transitions`.
     width, stride : int
         The length of a padded row of states, and of a lattice's row.
     start : ndarray of shape (width,)
     step_cost : int
         Roughly the multiply-adds in one step.
+    kept_cells : int
+        The values that a step keeps from the forward pass to the backward one.
+    statistics_cells : int
+        The size of the sums of the moves.
     fade_level : float
         The underflow guard's level; 0 if every transition is large enough to need no guard.
+    ceiling : float
+        The largest logarithm of a start or a move, if that is above 0.
     """
 
-    def __init__(self, startprob: Floats, transmat: Any, lift: bool = True) -> None:
-        self.transmat = transmat
+    stepwise = False
+    fade_level = 0.0
+    ceiling = 0.0
+    stride: int
+    kept_cells: int
+    statistics_cells: int
+
+    def __init__(self, startprob: Floats) -> None:
         self.n_states = n_states = len(startprob)
         self.width = width = padded_width(n_states)
         self.layout = dense_layout(width)
         self.start = np.zeros(width)
         self.start[:n_states] = startprob
         self.step_cost = n_states * width
-        self.fade_level = 0.0
         self._forms: dict[object, Any] = {}
+
+    def padded_logs(self, logs: Floats | float) -> Floats:
+        """A logarithm for each state, as a row (width,)."""
+        row = np.full(self.width, -np.inf)
+        row[: self.n_states] = logs
+        return row
+
+    def log_start(self, reverse: bool = False) -> Floats:
+        """The logarithms of `start` or, with `reverse`, of the ones that beta begins with."""
+        key = "start", reverse
+        if key not in self._forms:
+            self._forms[key] = self.padded_logs(0.0) if reverse else _logs(self.start)
+        logs: Floats = self._forms[key]
+        return logs
+
+    def start_from_logs(self, logs: Floats) -> None:
+        """Have `log_start` be `logs` (K,), of which `start` may have lost some."""
+        self._forms["start", False] = self.padded_logs(logs)
+
+    @abstractmethod
+    def logs_along(self, lo: int, before: Ints, after: Ints) -> Floats:
+        """The logarithms (m,) of the moves from `before` to `after`, into the steps from `lo`."""
+
+    @abstractmethod
+    def columns_into(self, lo: int, hi: int) -> Matrix:
+        """(starts, sources, logs) of the moves into each state at the steps ``lo:hi``.
+
+        `logs` has a row for each of those steps, or one for all. It lasts until this thread's next
+        call.
+        """
+
+
+class Transitions(Dynamics):
+    """A checked start distribution (K,) and transition matrix (K, K), dense or CSR.
+
+    The number of zeros, not the way they are stored, decides the layout. Without `lift`, kernels
+    keep every row at its usual size; see `underflow`.
+    """
+
+    def __init__(self, startprob: Floats, transmat: Any, lift: bool = True) -> None:
+        super().__init__(startprob)
+        self.transmat, width = transmat, self.width
         self._dense = transmat
         lowest = 0.0 if is_sparse(transmat) else smallest(transmat)
         if lowest < MIXING:
             self._guard(lowest, lift)
         # Rows a multiple of 128 bytes apart would crowd into a few sets of the cache.
         self.stride = width + 8 if self.layout == WIDE and width % 16 == 0 else width
+        self.kept_cells, self.statistics_cells = self.stride, self.step_cost
 
     def _guard(self, lowest: float, lift: bool) -> None:
         """Allow for zeros and tiny transitions."""
@@ -128,8 +182,26 @@ class Transitions:
         """The (starts, sources, values) of the nonzeros in each column."""
         key = "columns", transpose, logs
         if key not in self._forms:
-            self._forms[key] = self.nonzeros().columns(self.n_states, transpose, logs)
+            moves = self.nonzeros()
+            moves = moves._replace(values=self._nonzero_logs()) if logs else moves
+            self._forms[key] = moves.columns(self.n_states, transpose)
         return self._forms[key]
+
+    def _nonzero_logs(self) -> Floats:
+        return _logs(self.nonzeros().values)
+
+    def _pack(self, transpose: bool, logs: bool, packed: Floats) -> None:
+        pack(self._dense, transpose, logs, packed)
+
+    def logs_along(self, lo: int, before: Ints, after: Ints) -> Floats:
+        """See `Dynamics.logs_along`."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.transmat[before, after]))
+
+    def columns_into(self, lo: int, hi: int) -> Matrix:
+        """See `Dynamics.columns_into`."""
+        starts, sources, logs = self.columns()
+        return starts, sources, logs[np.newaxis]
 
     def guard_columns(self, transpose: bool = False) -> Matrix:
         """The columns that a step in log space needs: none, if no prediction can be faint."""
@@ -144,7 +216,7 @@ class Transitions:
             else:
                 n_extra = n_ceilings(self.width) if logs else 0
                 matrix = aligned(self.width + n_extra, self.width)
-                pack(self._dense, transpose, logs, matrix)
+                self._pack(transpose, logs, matrix)
                 if n_extra:
                     fill_ceilings(matrix)
             self._forms[key] = Chain(matrix, self.n_states, self.fade_level)
@@ -168,12 +240,3 @@ class Transitions:
         """The chain for smoothing in log space."""
         matrices = self.chain().matrix, self.chain(transpose=True).matrix
         return GuardedChain(*matrices, self.guard_columns(), self.n_states)
-
-    def log_start(self, reverse: bool = False) -> Floats:
-        """The logarithms of `start` or, with `reverse`, of the ones that beta begins with."""
-        key = "start", reverse
-        if key not in self._forms:
-            ones = (np.arange(self.width) < self.n_states).astype(np.float64)
-            self._forms[key] = _logs(ones if reverse else self.start)
-        logs: Floats = self._forms[key]
-        return logs

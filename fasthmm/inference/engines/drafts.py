@@ -13,12 +13,13 @@ from fasthmm.arrays import Floats, Ints
 from fasthmm.inference.batch import Batch, Piece
 from fasthmm.inference.engines.engine import outputs
 from fasthmm.inference.engines.rows import in_rows
+from fasthmm.inference.scores import Scores
 from fasthmm.inference.scratch import NO_VALUES, aligned, scratch
 from fasthmm.inference.threads import run_in_order
 from fasthmm.jit.gather import LANES
 from fasthmm.kernels.recursions.layout import LANE_WIDTH
 from fasthmm.kernels.recursions.records import Steps
-from fasthmm.kernels.stretches.doubts import Draft, draft_from_rows, draft_in_lanes
+from fasthmm.kernels.stretches.doubts import LARGEST_LOG, Draft, draft_from_rows, draft_in_lanes
 from fasthmm.kernels.stretches.stitch import Progress, stitch
 
 #: A sequence whose lattice has fewer values is not worth drafting.
@@ -31,6 +32,9 @@ def _worth_drafting(batch: Batch, n_steps: int) -> bool:
     """Whether a sequence is long, and there are lanes or threads to share it."""
     moves = batch.transitions
     if n_steps * moves.width < LEAST_CELLS:
+        return False
+    # A draft's slack allows for the logarithms of probabilities. Larger scores could cancel.
+    if isinstance(moves, Scores) and moves.ceiling + batch.evidence.ceiling > LARGEST_LOG:
         return False
     if moves.width <= LANE_WIDTH:
         return True

@@ -12,7 +12,7 @@ from fasthmm.arrays import Floats, Ints
 from fasthmm.inference.batch import Batch, Piece
 from fasthmm.inference.moves import MoveSums
 from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
-from fasthmm.inference.transitions import Transitions
+from fasthmm.inference.transitions import Dynamics, Transitions
 from fasthmm.kernels.recursions.backtrace import backtrace_by_table, backtrace_in_groups
 from fasthmm.kernels.recursions.layout import WORK_ROWS, Layout
 from fasthmm.kernels.recursions.records import Backward, Forward, Steps
@@ -51,10 +51,11 @@ class Smoothing:
 
     posteriors: Floats
     weights: Floats
-    moves: MoveSums | None
+    #: The `MoveSums` or `StepSums` that suit the transitions, or None.
+    moves: Any
 
 
-def outputs(transitions: Transitions, piece: Piece, slot: Slot | None) -> Forward:
+def outputs(transitions: Dynamics, piece: Piece, slot: Slot | None) -> Forward:
     """Room for a forward pass, with a lattice only if there is a `slot` for it."""
     carry = np.empty(transitions.width) if piece.goes_on else NO_VALUES
     if slot is None:
@@ -84,9 +85,11 @@ def message(predicted: Floats, later: Floats) -> Floats:
         return shares / np.where(predicted > 0, predicted, np.inf)
 
 
-def backtrace(layout: Layout) -> Callable[..., None]:
+def backtrace(layout: Layout, lowest_ties: bool = False) -> Callable[..., None]:
     """The kernel that traces a path back through a lattice of deltas."""
-    return (backtrace_by_table if layout.lanes <= 4 else backtrace_in_groups)(layout)
+    if layout.lanes <= 4 and not lowest_ties:
+        return backtrace_by_table(layout)
+    return backtrace_in_groups(layout, lowest_ties)
 
 
 class Engine(ABC):
@@ -109,9 +112,12 @@ class Engine(ABC):
         """The lattice that `forward` kept, with a row for each step."""
         return done.out.lattice
 
-    @abstractmethod
     def _backward(self, batch: Batch, done: Pass, out: Backward, moves: MoveSums | None) -> None:
-        """Fill `out`, whose `later` is a posterior, and leave the lattice free of logarithms."""
+        """Fill `out`, whose `later` is a posterior, and leave the lattice free of logarithms.
+
+        An engine defines this, or all of `backward`.
+        """
+        raise NotImplementedError
 
     def backward(self, batch: Batch, done: Pass, later: Floats, goal: Smoothing) -> None:
         """Finish a forward pass. `later` is the weighted posterior after it, if it goes on."""
@@ -147,11 +153,16 @@ class Engine(ABC):
 
     def decode_from(self, batch: Batch, pieces: list[Piece], path: Ints, start: Floats) -> None:
         """`decode`, given the best scores before the first step's emission."""
-        transitions, following = batch.transitions, -1
-        trace, chain = backtrace(transitions.layout), transitions.by_columns(logs=True)
+        following = -1
         for done in batch.there_and_back(pieces, start, self.deltas):
-            trace(chain, done.steps, done.out, following, path[done.piece.lo : done.piece.hi])
+            self.trace(batch, done, following, path[done.piece.lo : done.piece.hi])
             following = path.item(done.piece.lo)
+
+    def trace(self, batch: Batch, done: Pass, following: int, path: Ints) -> None:
+        """Fill a piece's `path` from its `deltas`, and the `following` state if it goes on."""
+        transitions = batch.transitions
+        kernel = backtrace(transitions.layout, batch.lowest_ties)
+        kernel(transitions.by_columns(logs=True), done.steps, done.out, following, path)
 
     def work(self, transitions: Transitions) -> Floats:
         """The kernels' scratch space."""

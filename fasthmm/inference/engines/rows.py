@@ -26,7 +26,7 @@ class Tiles(Engine):
 
     def suits(self, batch: Batch, piece: Piece) -> bool:
         """See `Engine.suits`."""
-        return batch.transitions.layout == WIDE
+        return bool(batch.transitions.layout == WIDE)
 
     def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
         """See `Engine.forward`."""
@@ -55,7 +55,7 @@ class Sparse(Tiles):
 
     def suits(self, batch: Batch, piece: Piece) -> bool:
         """See `Engine.suits`."""
-        return batch.transitions.layout == SPARSE
+        return bool(batch.transitions.layout == SPARSE)
 
 
 class Registers(Tiles):
@@ -67,7 +67,7 @@ class Registers(Tiles):
 
     def suits(self, batch: Batch, piece: Piece) -> bool:
         """See `Engine.suits`."""
-        return batch.transitions.layout.narrow
+        return bool(batch.transitions.layout.narrow)
 
     def forward_over(
         self, batch: Batch, piece: Piece, start: Floats, steps: Steps, out: Forward

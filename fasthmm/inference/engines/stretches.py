@@ -12,7 +12,7 @@ from fasthmm.inference.engines.engine import Pass, Smoothing, message, outputs, 
 from fasthmm.inference.engines.rows import Registers, Tiles, in_rows
 from fasthmm.inference.moves import MoveSums
 from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, scratch
-from fasthmm.inference.transitions import Transitions
+from fasthmm.inference.transitions import Dynamics, Transitions
 from fasthmm.kernels.recursions.layout import LANE_WIDTH, WIDE
 from fasthmm.kernels.recursions.records import Backward, Forward, Steps
 from fasthmm.kernels.recursions.underflow import FAINT, LIFTED
@@ -30,7 +30,7 @@ _FIRST_TRIAL = 16
 _CACHED_WIDTH = 64
 
 
-def even_guess(transitions: Transitions) -> Floats:
+def even_guess(transitions: Dynamics) -> Floats:
     """The same weight for every state, (width,)."""
     return (np.arange(transitions.width) < transitions.n_states) / transitions.n_states
 
@@ -41,7 +41,7 @@ def steps_to_forget(transitions: Transitions, table: Floats, rows: Ints, limit: 
     return kernel(transitions.chain(), table, rows, limit, _TILES.work(transitions))
 
 
-def posteriors_agree(transitions: Transitions, first: Floats, second: Floats) -> bool:
+def posteriors_agree(transitions: Dynamics, first: Floats, second: Floats) -> bool:
     """`rows_agree` for weighted posteriors (m, width), whose digits are lost near underflow."""
     sizes = np.abs([first, second])
     with np.errstate(under="ignore", invalid="ignore"):

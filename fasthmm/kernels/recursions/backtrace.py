@@ -1,6 +1,8 @@
 """The backtrace of Viterbi's algorithm, over the lattice of delta.
 
-Among equal scores the lowest state wins at a sequence's last step and the highest before it.
+Among equal scores the lowest state wins at a sequence's last step and the highest before it, or
+with `lowest_ties` the lowest throughout.
+
 The chain's matrix is the logarithms of the transitions into each state: (width, width), or for the
 sparse layout (starts, sources, values). `following` is the state after the last step, where one
 sequence goes on, and otherwise -1. The kernels fill `path` (n,), and add a path's last delta to its
@@ -15,7 +17,7 @@ import numpy as np
 
 from fasthmm.arrays import Ints
 from fasthmm.jit import inline, kernel, variant
-from fasthmm.jit.instructions import prefetch
+from fasthmm.jit.instructions import pop_bit, prefetch
 from fasthmm.jit.vector import (
     Pointer,
     at,
@@ -45,50 +47,55 @@ def first_best(delta: Pointer, n_states: int, stride: int) -> int:
 
 
 @inline
-def sparse_predecessor(delta: Pointer, columns: Matrix, state: int, _: int) -> int:
-    """The highest state from which `state` is best reached."""
+def sparse_predecessor(delta: Pointer, columns: Matrix, state: int, lowest_ties: bool) -> int:
+    """The state from which `state` is best reached."""
     starts, sources, values = at(columns[0], 0), at(columns[1], 0), at(columns[2], 0)
     found, best = 0, -math.inf
     for k in range(starts[state], starts[state + 1]):
         score = delta[sources[k]] + values[k]
-        if score >= best:
+        if score > best if lowest_ties else score >= best:
             found, best = sources[k], score
     return found
 
 
 @functools.cache
-def dense_predecessor(layout: Layout) -> Callable[[Pointer, Matrix, int, int], int]:
+def dense_predecessor(
+    layout: Layout, lowest_ties: bool = False
+) -> Callable[[Pointer, Matrix, int, int], int]:
     """Make the search that does as `sparse_predecessor`, in a dense matrix."""
     lanes, narrow = layout.lanes, layout.narrow
 
     @inline
-    @variant(*layout)
+    @variant(*layout, lowest_ties)
     def predecessor(delta: Pointer, columns: Matrix, state: int, width: int) -> int:
         column = at(columns, state * width)
         scores = load(delta, 0, lanes) + load(column, 0, lanes)
         if narrow:
-            return int(last_of(scores >= peak(scores)))
+            best = scores >= peak(scores)
+            return int(pop_bit(np.uint64(bits_of(best)))[0] if lowest_ties else last_of(best))
         # Each lane keeps its own best block, so that no branch depends on the scores.
         blocks = splat(0.0, lanes)
         for i in range(lanes, width, lanes):
             prefetch(delta, i - 2 * width)
             candidates = load(delta, i, lanes) + load(column, i, lanes)
-            blocks = select(candidates >= scores, i, blocks)
+            blocks = select(candidates > scores if lowest_ties else candidates >= scores, i, blocks)
             scores = maximum(candidates, scores)
-        sources = select(scores >= peak(scores), blocks + load(LANE_NUMBERS, 0, lanes), 0.0)
-        return int(lane(peak(sources), 0))
+        best, sources = scores >= peak(scores), blocks + load(LANE_NUMBERS, 0, lanes)
+        if lowest_ties:
+            return -int(lane(peak(select(best, 0.0 - sources, -width)), 0))
+        return int(lane(peak(select(best, sources, 0.0)), 0))
 
     return predecessor
 
 
 @functools.cache
-def backtrace_in_groups(layout: Layout) -> Callable[..., None]:
+def backtrace_in_groups(layout: Layout, lowest_ties: bool = False) -> Callable[..., None]:
     """Make the kernel that traces a group of sequences together, so that their searches overlap."""
     lanes, narrow = layout.lanes, layout.narrow
-    predecessor = sparse_predecessor if layout == SPARSE else dense_predecessor(layout)
+    sparse, predecessor = layout == SPARSE, dense_predecessor(layout, lowest_ties)
 
     @kernel
-    @variant(*layout)
+    @variant(*layout, lowest_ties)
     def backtrace_group(
         chain: Chain, steps: Steps, done: Forward, following: int, path: Ints
     ) -> None:
@@ -114,7 +121,11 @@ def backtrace_in_groups(layout: Layout) -> Callable[..., None]:
                     active -= 1
                 for g in range(active):
                     t = lasts[g] - step
-                    state = predecessor(at(lattice, t * stride), columns, states[g], width)
+                    delta = at(lattice, t * stride)
+                    if sparse:
+                        state = sparse_predecessor(delta, columns, states[g], lowest_ties)
+                    else:
+                        state = predecessor(delta, columns, states[g], width)
                     # Only on an impossible sequence can the padding tie with a state.
                     states[g] = at(path, t)[0] = min(state, n_states - 1)
 

@@ -50,7 +50,8 @@ def restrict_logs(table: Floats, rows: Ints, labels: Ints, out: Floats) -> None:
 
 
 @inline
-def _marked_exp(logs: Vector) -> Vector:
+def marked_exp(logs: Vector) -> Vector:
+    """The exponentials, with -0.0 for those that underflow."""
     return select((logs < EXP_FLOOR) & (logs > -math.inf), -0.0, exp(logs))
 
 
@@ -80,8 +81,8 @@ def exponentiate_rows(layout: Layout) -> Callable[[Floats, Floats, Floats], None
                     store(table, j, load(logs, j, lanes) - shift)
             whole = end * width - (end - first) * width % 8
             for j in range(first * width, whole, 8):
-                store(table, j, _marked_exp(load(table, j, 8)))
+                store(table, j, marked_exp(load(table, j, 8)))
             for j in range(whole, end * width, 2):
-                store(table, j, _marked_exp(load(table, j, 2)))
+                store(table, j, marked_exp(load(table, j, 2)))
 
     return exponentiate

@@ -37,8 +37,8 @@ from fasthmm.kernels.recursions.lanes import lane_product, states_used
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.records import Chain
 
-# No transition's logarithm is larger in size.
-_LARGEST_LOG = 745.0
+#: No transition's logarithm is larger in size.
+LARGEST_LOG = 745.0
 _AHEAD = 512
 
 
@@ -70,7 +70,7 @@ def slack_for(size: float, length: int) -> float:
 
     Each step rounds twice, in both runs and for both rivals. That comes to two thirds of this.
     """
-    return 6.0 * (length + 1) * 2.0**-52 * (size + _LARGEST_LOG)
+    return 6.0 * (length + 1) * 2.0**-52 * (size + LARGEST_LOG)
 
 
 @inline

@@ -1,0 +1,1 @@
+"""The recursions with a transition matrix for each step."""
