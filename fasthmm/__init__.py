@@ -18,10 +18,13 @@ if TYPE_CHECKING:
     from fasthmm.inference.functions import (
         backward,
         expected_counts,
+        filtered,
         forward,
         log_likelihood,
+        nbest,
         posterior_decode,
         posteriors,
+        sample_paths,
         viterbi,
     )
     from fasthmm.markov import MarkovChain
@@ -51,15 +54,18 @@ __all__ = [
     "distributed",
     "emissions",
     "expected_counts",
+    "filtered",
     "fit",
     "fit_many",
     "forward",
     "hmm",
     "load",
     "log_likelihood",
+    "nbest",
     "plot",
     "posterior_decode",
     "posteriors",
+    "sample_paths",
     "select",
     "viterbi",
 ]
@@ -85,6 +91,9 @@ register_old_modules()
 
 
 def __getattr__(name: str) -> Any:
+    # Its extra is large, so a star import leaves it out.
+    if name == "torch":
+        return import_module("fasthmm.torch")
     if name not in __all__:
         raise AttributeError(f"module 'fasthmm' has no attribute {name!r}")
     if name in _SUBMODULES:
