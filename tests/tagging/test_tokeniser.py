@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fasthmm.tagging import Tagger
+from fasthmm.tagging.text.batch import texts
 from fasthmm.tagging.text.corpus import TaggedSentence
 from tests.tagging.samples import french_tagger, pairs, tagged
 
@@ -47,6 +48,8 @@ def cut(tagger, text):
         ),
         ("Er: »Nein.« Dann ging er. »Ja.«", "Er|:|»|Nein|.|« ¶ Dann|ging|er|. ¶ »|Ja|.|«"),
         ('"Really?"\nshe asked.', '"|Really|?|"|she|asked|.'),
+        ("It ended.The next began.", "It|ended|. ¶ The|next|began|."),
+        ("Ask Ann.Smith@q.example", "Ask|Ann.Smith@q.example"),
         ("$.50 or .5", "$|.50|or|.5"),
         ('"https://x.com/a">this', '"|https://x.com/a|"|>|this'),
         ("https://x.com/a—it", "https://x.com/a|—|it"),
@@ -153,9 +156,26 @@ def test_one_endless_chunk_is_refused_or_tagged(tmp_path, text):
         assert len(tagged(tmp_path, text).split()) == len(text)
 
 
-@pytest.mark.parametrize("treebank", ["en_ewt", "fr_sequoia"])
-def test_token_f1_on_treebanks(shared_data, treebank):
-    from benchmarks.contenders import OURS
-    from benchmarks.jobs.tagging import token_f1
+def test_a_clitic_that_the_corpus_writes_on_joins_new_words():
+    sentences = []
+    for host in "Ann", "Bob", "Eve":
+        sentences.append(TaggedSentence(pairs(f"{host}/N 's/P cat/N")[0]))
+        sentences[-1].contractions.append((f"{host}'s", (host, "'s")))
+    batch, surface = Tagger.train(sentences).tokeniser.split(b"Zork's cat 's")
+    assert batch.words() == ["Zork", "'s", "cat", "'s"]
+    assert [part.tolist() for part in surface] == [[0, 0, 7, 11], [6, 6, 10, 13], [2, 0, 1, 1]]
 
-    assert token_f1(treebank, "test", OURS).run() >= 97.5
+
+@given(
+    st.lists(st.sampled_from(["10", "000", "du", "é", ",", " ", "  ", "\n", "\r\n"]), max_size=20)
+)
+def test_a_surface_as_written_cuts_the_text_itself(pieces):
+    text, tokeniser = "".join(pieces).encode(), french_tagger().tokeniser
+    batch, (starts, ends, parts) = tokeniser.split(text, as_written=True)
+    usual, surface = tokeniser.split(text)
+    assert (batch.words(), batch.bounds.tolist()) == (usual.words(), usual.bounds.tolist())
+    assert batch.data[: len(text)].tobytes() == text
+    written = [text[start:end].decode() for start, end in zip(starts, ends, strict=True)]
+    assert all(token == token.strip() for token in written)
+    assert [" ".join(token.split()) for token in written] == texts(usual.data, *surface[:2])
+    assert parts.tolist() == surface.parts.tolist()

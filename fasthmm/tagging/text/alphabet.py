@@ -73,6 +73,10 @@ def _codes(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
+def _text(codes: Array) -> str:
+    return codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
 def _kinds(characters: str) -> Array:
     categories = map(unicodedata.category, characters)
     kinds = np.frombuffer(
@@ -102,9 +106,11 @@ def _ligatures() -> dict[str, str]:
 @functools.cache
 def alphabet() -> Array:
     """Return the letter of every code point, laid out as `loops.spelling` describes."""
-    characters = np.arange(_SIZE, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    characters = _text(np.arange(_SIZE))
     # One call decomposes them all; the NULs, the first of which is code point 0, keep them apart.
-    decomposed = unicodedata.normalize("NFD", "\0".join(characters))
+    decomposed = unicodedata.normalize(
+        "NFD", _text(np.outer(np.arange(_SIZE), [1, 0]).ravel()[:-1])
+    )
     parts = _codes(decomposed)
     firsts = np.append(0, np.flatnonzero(parts == 0)[1:] + 1)
     bases = np.minimum(parts[firsts], _SIZE - 1)

@@ -20,6 +20,7 @@ from fasthmm.tagging.text.loops.expand_contractions import (
     Analyses,
     list_words,
 )
+from fasthmm.tagging.text.loops.sieve import sieve_of
 from fasthmm.tagging.text.loops.spelling import APOSTROPHE, spell_text
 from fasthmm.tagging.text.loops.tokens import Tokens
 from fasthmm.tagging.text.tables import hash_table
@@ -98,9 +99,11 @@ class Contractions:
         cuts = [cut for form, *words in analyses for cut in _cuts(form, words)]
         self._most_parts = int(np.diff(parts.bounds).max(initial=1))
         clitics = _clitics(parts)
+        keys = np.append(clitics, self.spellings.folded)
         roles = np.repeat([CLITIC, CONTRACTION], [len(clitics), len(analyses)])
+        self._sieve = sieve_of(keys)
         self._analyses = Analyses(
-            hash_table(np.append(clitics, self.spellings.folded), roles, room=16),
+            hash_table(keys, roles),
             hash_table(self.spellings.exact, numbers),
             parts.bounds,
             np.array(cuts, np.int64).reshape(-1, 2),
@@ -118,7 +121,8 @@ class Contractions:
         room = len(tokens.starts) * self._most_parts
         spans, parts = buffers.empty((4, room), np.uint32), buffers.empty(room, np.uint8)
         bounds = buffers.empty(len(tokens.starts) + 1, np.int64)
-        n = list_words(letters, places, written, tokens, self._analyses, size, spans, parts, bounds)
+        known = self._analyses, self._sieve, size
+        n = list_words(letters, places, written, tokens, *known, spans, parts, bounds)
         starts, ends, *surface = spans[:, : bounds[n]]
         return Batch(data, starts, ends, bounds[: n + 1]), Surface(*surface, parts[: bounds[n]])
 
@@ -141,5 +145,7 @@ def _cuts(form: str, parts: Sequence[str]) -> list[tuple[int, int]]:
 
 
 def _n_letters(word: str) -> int:
+    if word.isascii():
+        return len(word)
     data = np.frombuffer(word.encode(errors="surrogatepass"), np.uint8)
     return spell_text(data, np.uint32(len(data)), room_to_spell(len(data)))

@@ -1,6 +1,5 @@
 """Cut prose into tokens by a model's own lexicon, with no rules for any one language."""
 
-import functools
 import math
 import re
 from dataclasses import dataclass
@@ -15,9 +14,10 @@ from fasthmm.tagging.text.batch import Batch
 from fasthmm.tagging.text.contractions import Contractions
 from fasthmm.tagging.text.corpus import Corpus
 from fasthmm.tagging.text.loops import spelling
-from fasthmm.tagging.text.loops.cut_tokens import cut_tokens
+from fasthmm.tagging.text.loops.cut_tokens import Rules, cut_tokens
+from fasthmm.tagging.text.loops.sieve import sieve_of
 from fasthmm.tagging.text.loops.tokens import Tokens
-from fasthmm.tagging.text.tables import hash_table
+from fasthmm.tagging.text.tables import frequency_table, hash_table
 from fasthmm.tagging.text.unspaced import Seams
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
@@ -108,21 +108,24 @@ class Cutter:
         self._vocabulary, self._conventions = vocabulary, conventions
         self._appendix = contractions.appendix
         # A contraction counts as a word, so that it is not cut up first.
-        whole, counts = contractions.spellings.folded, np.ceil(vocabulary.family_counts) - forget
-        keys = np.append(whole, vocabulary.family_keys[counts > 0])
-        self._counts = hash_table(keys, np.append(np.ones(len(whole)), counts[counts > 0]))
-
-    @functools.cached_property
-    def _openings(self) -> Array:
-        """The folded keys of what comes before each space in the words that have spaces."""
-        words = self._vocabulary.words if self._conventions.has_phrases else []
-        parts = [
-            word[: gap.start()]
-            for word in words
-            for gap in _GAP.finditer(word, 0, spelling.LONGEST_SPAN)
+        counts = np.ceil(vocabulary.family_counts) - forget
+        keys = vocabulary.family_keys[counts > 0]
+        whole = contractions.spellings.folded
+        whole = whole[~np.isin(whole, keys)]
+        keys = np.append(whole, keys)
+        counts = np.append(np.ones(len(whole)), counts[counts > 0])
+        signed = [
+            one.folded[one.kinds >= 1 << spelling.HYPHEN]
+            for one in (vocabulary.spellings, contractions.spellings)
         ]
-        keys = spellings(Batch.of_sentences([parts])).folded
-        return hash_table(keys, np.ones(len(keys)), room=16)
+        self._rules = Rules(
+            frequency_table(keys, counts, counts),
+            sieve_of(np.hstack(signed)),
+            _openings(vocabulary.words if conventions.has_phrases else []),
+            alphabet()[ord(" ")],
+            conventions.splits_hyphens,
+            conventions.dots_ordinals,
+        )
 
     def spell(self, text: bytes) -> tuple[Array, spelling.Spelled, int]:
         """Return valid UTF-8 as kernels read it, its letters, and their number."""
@@ -134,22 +137,25 @@ class Cutter:
 
     def seams(self, spelled: spelling.Spelled, n: int) -> Seams:
         """Describe the places between two letters of a script without spaces."""
-        return Seams.of(spelled, n, self._counts, math.log(self._vocabulary.tag_counts.sum()))
+        return Seams.of(spelled, n, self._rules.counts, math.log(self._vocabulary.tag_counts.sum()))
 
     def cut(self, text: bytes, seam_weights: Array) -> Cut:
         """Cut valid UTF-8 into tokens."""
         data, spelled, n = self.spell(text)
-        splits_hyphens, dots_ordinals = (
-            self._conventions.splits_hyphens,
-            self._conventions.dots_ordinals,
-        )
         is_unspaced = self._conventions.is_unspaced
         joined = np.zeros((n + 1) * is_unspaced, np.bool_)
         if is_unspaced:
             joined[self.seams(spelled, n).inside_words(seam_weights)] = True
         kinds = np.int32, np.int32, np.uint64, np.uint16, np.uint8
         room = Tokens(*(buffers.empty(n + 1, kind) for kind in kinds))
-        rules = self._counts, self._openings, alphabet()[ord(" ")], splits_hyphens, dots_ordinals
-        n_tokens, is_loose = cut_tokens(data, spelled, n, joined, *rules, room)
+        signs = buffers.empty(n + 1, np.int32)
+        n_tokens, is_loose = cut_tokens(data, spelled, joined, self._rules, signs, room)
         tokens = Tokens(*(field[:n_tokens] for field in room[:-1]), room.joints[: n_tokens + 1])
         return Cut(data, spelled, tokens, is_loose)
+
+
+def _openings(words: list[str]) -> Array:
+    """Return a table of the folded keys of what comes before each space in the words."""
+    gaps = ((word, gap) for word in words for gap in _GAP.finditer(word, 0, spelling.LONGEST_SPAN))
+    keys = spellings(Batch.of_sentences([[word[: gap.start()] for word, gap in gaps]])).folded
+    return hash_table(keys, np.ones(len(keys)), room=16)

@@ -13,7 +13,7 @@ from fasthmm.tagging.text.loops import find_sentences as gaps
 from fasthmm.tagging.text.loops.spelling import UPPER
 from fasthmm.tagging.text.loops.tokens import BREAK, FUSED
 from fasthmm.tagging.text.running import RunningText
-from fasthmm.tagging.text.tables import hash_table, values_of
+from fasthmm.tagging.text.tables import frequency_table, values_of
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
 _FREQUENCIES = 10, 500  # the counts from which a word is COMMON, and EVERYDAY
@@ -105,7 +105,7 @@ def word_traits(vocabulary: Vocabulary, forget: int = 0) -> Array:
     traits = (
         tags << gaps.TAG_SHIFT | np.digitize(totals, _FREQUENCIES) << gaps.FREQUENCY_SHIFT | usage
     )
-    return hash_table(keys[totals > 0], traits[totals > 0])
+    return frequency_table(keys[totals > 0], traits[totals > 0], totals[totals > 0])
 
 
 def learn_sentences(lessons: Iterable[tuple[RunningText, Cut, Gaps]]) -> tuple[Array, Array]:

@@ -25,6 +25,12 @@ def hash_table(keys: Array, values: Array, room: int = 1) -> Array:
     return table
 
 
+def frequency_table(keys: Array, values: Array, counts: Array) -> Array:
+    """Build a hash table of distinct keys, in which those with large `counts` are found first."""
+    order = np.argsort(-counts.clip(max=255).astype(np.int16), kind="stable")
+    return hash_table(keys[order], values[order])
+
+
 def values_of(table: Array, keys: Array) -> Ints:
     """Look keys up in a hash table; -1 stands for a key that it lacks."""
     values = np.empty(len(keys), np.int64)

@@ -4,6 +4,8 @@
 lies between spaces, and its *core* is the chunk without the signs at its end.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fasthmm.arrays import Array
@@ -11,6 +13,7 @@ from fasthmm.jit import inline, kernel, subroutine, uncounted
 from fasthmm.tagging.text.loops.addresses import address_end, in_mailbox, leaves_host
 from fasthmm.tagging.text.loops.hash_table import find
 from fasthmm.tagging.text.loops.join_phrases import phrase_end
+from fasthmm.tagging.text.loops.sieve import may_hold
 from fasthmm.tagging.text.loops.spelling import (
     APOSTROPHE,
     CLOSER,
@@ -38,6 +41,17 @@ from fasthmm.tagging.text.loops.symbols import symbol_end
 from fasthmm.tagging.text.loops.tokens import BREAK, GLUED, SPACED, Tokens, shape_of
 
 _STRAY = 3  # a word with a sign attached is a slip if the bare word is this many times commoner
+
+
+class Rules(NamedTuple):
+    """What a model knows of tokens."""
+
+    counts: Array
+    signed: Array  # a sieve of the words that hold a sign
+    openings: Array  # a table of what comes before each space in a word that has spaces
+    space: np.uint64  # the letter
+    splits_hyphens: bool
+    dots_ordinals: bool
 
 
 @subroutine
@@ -164,80 +178,114 @@ def _skip_space(letters: Array, start: int, n: int) -> tuple[int, int]:
     return i, BREAK if max(feeds, returns) > 1 else SPACED
 
 
+@inline
+def _chunk_at(letters: Array, start: int) -> tuple[int, int]:
+    """Return where the chunk that begins at `start` ends, and where its core does."""
+    chunk = start
+    while kind_of(letters[np.uint64(chunk)]) < SPACE:
+        chunk += 1
+    core = chunk
+    while core > start and kind_of(letters[np.uint64(core - 1)]) >= HYPHEN:
+        core -= 1
+    return chunk, core
+
+
+@inline
+def _is_whole(spelled: Spelled, counts: Array, start: int, core: int, chunk: int) -> bool:
+    """Say whether a chunk is a known word, signs and all."""
+    whole = _count(counts, spelled.keys, start, chunk)
+    if not whole or kind_of(spelled.letters[chunk - 1]) == PERIOD:
+        return False
+    return core == chunk or whole * _STRAY > _count(counts, spelled.keys, start, core)
+
+
+@inline
+def _token_end(
+    data: Array,
+    spelled: Spelled,
+    rules: Rules,
+    is_unspaced: bool,
+    start: int,
+    core: int,
+    chunk: int,
+) -> int:
+    """Return where a token ends in a chunk that has signs."""
+    _, letters, places, keys = spelled
+    counts, kind = rules.counts, kind_of(letters[start])
+    if kind == SYMBOL:
+        return symbol_end(data, places, letters, start, chunk)
+    if kind == PERIOD and _opens_fraction(letters, start):
+        return _word_end(data, places, letters, is_unspaced, start, core)
+    if kind >= HYPHEN and not (kind == JOINER and kind_of(letters[start + 1]) < DIGIT):
+        return _sign_end(letters, keys, counts, start, chunk)
+    end, is_known = core, _count(counts, keys, start, core) > 0
+    if not is_known:
+        end = _word_end(data, places, letters, is_unspaced, start, core)
+        is_known = end < core and _count(counts, keys, start, end) > 0
+    following = kind_of(letters[end])
+    if following == PERIOD and _takes_period(
+        letters, keys, counts, start, end, rules.dots_ordinals
+    ):
+        return end + 1
+    if following == APOSTROPHE and (
+        _count(counts, keys, start, end + 1) > _count(counts, keys, start, end)
+    ):
+        return end + 1
+    if not is_known and end - start <= LONGEST_SPAN:
+        end = _part_end(letters, keys, counts, start, end, rules.splits_hyphens)
+        while places[end] == places[end - 1]:  # inside a ligature
+            end += 1
+    return end
+
+
 @uncounted
 @kernel
 def cut_tokens(
-    data: Array,
-    spelled: Spelled,
-    n_letters: int,
-    joined: Array,
-    counts: Array,
-    openings: Array,
-    space: np.uint64,
-    splits_hyphens: bool,
-    dots_ordinals: bool,
-    tokens: Tokens,
+    data: Array, spelled: Spelled, joined: Array, rules: Rules, signs: Array, tokens: Tokens
 ) -> tuple[int, bool]:
     """Fill `tokens`; returns how many there are, and if any is loose.
 
-    Three line feeds follow the letters. `joined` marks those that go on with a word of a script
-    without spaces; it is empty if the model knows no such script. `openings` holds the folded keys
-    of what comes before each space in a word that has spaces.
+    `signs` is scratch, one longer than the letters, which three line feeds follow. `joined` marks
+    the letters that go on with a word of a script without spaces, or is empty if there is none.
     """
-    _, letters, places, keys = spelled
-    n = chunk = core = ZERO
-    any_loose, is_unspaced = False, len(joined) > 0
+    _, letters, _, keys = spelled
+    n_letters, is_unspaced = len(signs) - 1, len(joined) > 0
+    # Most of the time would go on wrong guesses of branches, so words' ends are listed first.
+    n = ZERO
+    for i in range(len(signs)):
+        signs[np.uint64(n)] = i
+        n += kind_of(letters[i]) > DIGIT
+    n = sign = chunk = core = ZERO
+    any_loose = False
     i, joint = _skip_space(letters, ZERO, n_letters)[0], BREAK
     while i < n_letters:
-        kind = kind_of(letters[np.uint64(i)])
-        end = i
-        while kind_of(letters[np.uint64(end)]) <= DIGIT:
-            end += 1
-        end += end == i
+        while signs[np.uint64(sign)] < i:
+            sign += 1
+        kind, end = kind_of(letters[np.uint64(i)]), max(signs[np.uint64(sign)], i + 1)
+        following = kind_of(letters[np.uint64(end)])
+        # The usual word comes before a space, or before one sign and a space.
+        is_plain = following >= SPACE or (
+            (kind <= DIGIT)
+            & (following >= HYPHEN)
+            & (kind_of(letters[np.uint64(end + 1)]) >= SPACE)
+            & (not may_hold(rules.signed, folded_key(keys, i, end + 1)))
+        )
         if is_unspaced and DIGIT < kind < HYPHEN:
             while joined[end]:
                 end += 1
-        elif kind_of(letters[np.uint64(end)]) < SPACE:
+        elif not is_plain:
             opens_chunk = i >= chunk
             if opens_chunk:
-                chunk = end
-                while kind_of(letters[chunk]) < SPACE:
-                    chunk += 1
-                core = chunk
-                while core > i and kind_of(letters[core - 1]) >= HYPHEN:
-                    core -= 1
-            whole = _count(counts, keys, i, chunk) if opens_chunk else 0
-            if (
-                whole
-                and kind_of(letters[chunk - 1]) != PERIOD
-                and whole * _STRAY > _count(counts, keys, i, core)
-            ):
+                chunk, core = _chunk_at(letters, i)
+            if opens_chunk and _is_whole(spelled, rules.counts, i, core, chunk):
                 end = chunk
-            elif kind == SYMBOL:
-                end = symbol_end(data, places, letters, i, chunk)
-            elif kind == PERIOD and _opens_fraction(letters, i):
-                end = _word_end(data, places, letters, is_unspaced, i, core)
-            elif kind >= HYPHEN and not (kind == JOINER and kind_of(letters[i + 1]) < DIGIT):
-                end = _sign_end(letters, keys, counts, i, chunk)
             else:
-                settled = end == core or _count(counts, keys, i, core) > 0
-                end = core if settled else _word_end(data, places, letters, is_unspaced, i, core)
-                settled = settled or end - i > LONGEST_SPAN or _count(counts, keys, i, end) > 0
-                if (
-                    kind_of(letters[end]) == PERIOD
-                    and _takes_period(letters, keys, counts, i, end, dots_ordinals)
-                ) or (
-                    kind_of(letters[end]) == APOSTROPHE
-                    and (_count(counts, keys, i, end + 1) > _count(counts, keys, i, end))
-                ):
-                    end += 1
-                elif not settled:
-                    end = _part_end(letters, keys, counts, i, end, splits_hyphens)
-                    while places[end] == places[end - 1]:  # inside a ligature
-                        end += 1
+                end = _token_end(data, spelled, rules, is_unspaced, i, core, chunk)
         key = folded_key(keys, i, end)
-        if find(openings, key) >= 0:
-            end, loose = phrase_end(letters, keys, counts, openings, space, i, end)
+        if find(rules.openings, key) >= 0:
+            end, loose = phrase_end(
+                letters, keys, rules.counts, rules.openings, rules.space, i, end
+            )
             key, any_loose = folded_key(keys, i, end), any_loose | loose
         at = np.uint64(n)
         tokens.starts[at], tokens.ends[at], tokens.keys[at] = i, end, key

@@ -8,6 +8,7 @@ from fasthmm.arrays import Array
 from fasthmm.jit import inline, kernel, uncounted
 from fasthmm.tagging.text.loops.find_sentences import LONGEST_SENTENCE
 from fasthmm.tagging.text.loops.hash_table import find
+from fasthmm.tagging.text.loops.sieve import may_hold
 from fasthmm.tagging.text.loops.spelling import DIGIT, exact_key
 from fasthmm.tagging.text.loops.tokens import BREAK, FUSED, GLUED, Tokens, last_kind
 
@@ -53,6 +54,7 @@ def list_words(
     written: Array,
     tokens: Tokens,
     analyses: Analyses,
+    sieve: Array,
     appendix: int,
     spans: Array,
     parts: Array,
@@ -62,7 +64,7 @@ def list_words(
 
     `spans` (4, n_words) gets each word's two ends in bytes by `places`, and then its token's by
     `written`. A token's first word gets its number of words in `parts`, and the others 0.
-    A contraction in lower case serves any casing.
+    A contraction in lower case serves any casing. `sieve` has the keys of `analyses.casings`.
     """
     starts, ends, keys, shapes, joints = tokens
     casings, forms = analyses.casings, analyses.forms
@@ -78,7 +80,7 @@ def list_words(
         at, size = np.uint64(n), 1
         spans[0, at], spans[1, at] = places[start], places[end]
         spans[2, at], spans[3, at] = written[start], written[end]
-        role = find(casings, keys[token])
+        role = find(casings, keys[token]) if may_hold(sieve, keys[token]) else -1
         if role < 0:
             head, parts[at] = n, 1
             n += 1

@@ -7,7 +7,8 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.jit import inline, kernel, uncounted
-from fasthmm.tagging.text.loops.hash_table import find
+from fasthmm.jit.instructions import prefetch
+from fasthmm.tagging.text.loops.hash_table import find, home
 from fasthmm.tagging.text.loops.spelling import (
     APOSTROPHE,
     CLOSER,
@@ -61,6 +62,7 @@ FACTS = [
 ]
 _WINDOW = FACTS.index("word-2")
 
+_AHEAD = 4  # gaps between asking for their words' traits and reading them
 _OPEN_NOTE, _CLOSE_NOTE = b"[]"
 _OPENING_QUOTE = 1 << VARIANT_SHIFT | QUOTE
 _LONGEST_NOTE = 8  # tokens
@@ -206,6 +208,11 @@ def describe_gaps(
     """
     _, _, keys, shapes, joints = tokens
     for i in range(len(gaps)):
+        later = gaps[min(i + _AHEAD, len(gaps) - 1)]
+        for token in range(-2, 2):
+            prefetch(
+                traits, home(traits, keys[np.uint64(min(max(later + token, 0), len(keys) - 1))])
+            )
         gap = np.int64(gaps[i])
         has_left, has_right = joints[gap - 1] != BREAK, joints[gap + 1] != BREAK
         for place in range(4):
