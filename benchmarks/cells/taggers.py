@@ -19,10 +19,8 @@ def cells(scale: float, seed: int) -> Iterator[Cell]:
     yield score("accuracy/made-up", partial(tagging.accuracy, MADE_UP, split))
     for name in TREEBANKS:
         yield score(f"accuracy/upos/{name}", partial(tagging.accuracy, name, split), by.TAGGERS)
-        yield score(f"accuracy/tokens/{name}", partial(tagging.token_f1, name, split))
         yield Cell(f"lists/{name}", partial(tagging.lists, name, split), by.TAGGERS)
         yield Cell(f"training/{name}", partial(tagging.training, name), by.TAGGERS)
     for name, column in ("fr_sequoia", "upos+feats"), ("en_ewt", "xpos"):
         job = partial(tagging.accuracy, name, split, column=column)
         yield score(f"accuracy/other/{name}/{column}", job)
-    yield score("accuracy/other/en_ewt/built-in", partial(job, built_in=True))

@@ -8,10 +8,13 @@ import numpy as np
 
 from fasthmm.arrays import Bools, Ints
 from fasthmm.tagging.arguments import check_tagged
+from fasthmm.tagging.jobs import scores
+from fasthmm.tagging.jobs.scores import Labels, plain, ratio
+from fasthmm.tagging.jobs.span_evaluation import SpanScores, score_spans
 from fasthmm.tagging.options import Decoder, check_choice
 from fasthmm.tagging.tagger import Tagger
 from fasthmm.tagging.text.batch import Batch
-from fasthmm.tagging.text.corpus import TaggedWords, checked_pairs
+from fasthmm.tagging.text.corpus import Corpus, TaggedSentence, TaggedWords, checked_pairs
 from fasthmm.tagging.text.tables import Tally, commonest
 
 _CONFUSIONS = 10
@@ -30,7 +33,7 @@ class Score(NamedTuple):
     def of(cls, right: Bools) -> "Score":
         """Count."""
         correct = int(right.sum())
-        return cls(correct, len(right), _ratio(correct, len(right)))
+        return cls(correct, len(right), ratio(correct, len(right)))
 
 
 class TagScore(NamedTuple):
@@ -79,6 +82,12 @@ class Evaluation:
         The commonest gold tag first.
     confusions : list of Confusion
         All of them, the commonest first; the first ten have examples.
+    layers : dict of str to Score, or None
+        For the tagger's further columns that the gold sentences have too.
+    lemmas : Score or None
+        For the words that have a gold lemma, if the tagger gives lemmas.
+    spans : SpanScores or None
+        If the tags mark spans, in the BIO or BIOES way.
     """
 
     correct: int
@@ -93,6 +102,9 @@ class Evaluation:
     overturned: Score
     per_tag: dict[str, TagScore]
     confusions: list[Confusion]
+    layers: dict[str, Score] | None = None
+    lemmas: Score | None = None
+    spans: SpanScores | None = None
 
     @property
     def accuracies(self) -> tuple[float, float | None, float | None]:
@@ -101,7 +113,7 @@ class Evaluation:
 
     def as_dict(self) -> dict[str, Any]:
         """Return the same facts as JSON values, with the ten commonest confusions."""
-        return dict(_plain(vars(self) | {"confusions": self.confusions[:_CONFUSIONS]}))
+        return dict(plain(vars(self) | {"confusions": self.confusions[:_CONFUSIONS]}))
 
 
 def evaluate(
@@ -116,58 +128,70 @@ def evaluate(
     decoder : {"viterbi", "posterior"}
     """
     check_choice("decoder", decoder, Decoder)
-    check_tagged(gold)
-    numbers = {tag: number for number, tag in enumerate(tagger.tags)}
-    sentences, gold_tags = [], []
-    for index, sentence in enumerate(gold):
-        if pairs := checked_pairs(sentence, index):
-            sentences.append([word for word, _ in pairs])
-            gold_tags += [numbers.setdefault(tag, len(numbers)) for _, tag in pairs]
-    if not sentences:
-        raise ValueError("there are no tagged words to score")
-
-    batch, truth, model = Batch.of_sentences(sentences), np.array(gold_tags), tagger.model
+    corpus, batch = read_gold(gold)
+    tags, model = list(dict.fromkeys([*tagger.tags, *corpus.tags])), tagger.model
+    numbers = {tag: number for number, tag in enumerate(tags)}
+    truth = np.array([numbers[tag] for tag in corpus.tags])[corpus.tag_ids]
     found = model.decode(batch, decoder, confidence=False).tags.astype(np.int64)
     word_ids, emitted = model.vocabulary.find(batch), model.best_emissions(batch)
     right = found == truth
+    layers = scores.further_tags(tagger, corpus, batch, decoder)
+    lemmas = scores.lemmas(tagger, corpus, batch, found)
     return Evaluation(
         correct=int(right.sum()),
         tokens=len(right),
         accuracy=float(right.mean()),
-        sentences=len(sentences),
+        sentences=len(batch.bounds) - 1,
         impossible_sentences=int((found[batch.bounds[:-1]] < 0).sum()),
         known=Score.of(right[word_ids >= 0]),
         unknown=Score.of(right[word_ids < 0]),
         most_frequent_tag=Score.of(model.vocabulary.most_frequent_tags(word_ids) == truth),
         best_emission=Score.of(emitted == truth),
         overturned=Score.of(right[(found != emitted) & (found >= 0)]),
-        per_tag=_per_tag(list(numbers), truth, found),
-        confusions=_confusions(list(numbers), truth, found, sentences, batch.bounds),
+        per_tag=_per_tag(tags, truth, found),
+        confusions=_confusions(tags, truth, found, batch),
+        layers={name: _score(labels) for name, labels in layers.items()} or None,
+        lemmas=lemmas and _score(lemmas),
+        spans=score_spans(tags, truth, found, corpus.first),
     )
 
 
-def _ratio(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
+def read_gold(gold: Iterable[TaggedWords]) -> tuple[Corpus, Batch]:
+    """Return gold sentences as a corpus, and their words as they were written."""
+    check_tagged(gold)
+    sentences = [
+        one if isinstance(one, TaggedSentence) else checked_pairs(one, number)
+        for number, one in enumerate(gold)
+    ]
+    if not any(sentences):
+        raise ValueError("there are no tagged words to score")
+    corpus = Corpus.of(sentences)
+    return corpus, Batch.of_sentences([[word for word, _ in one] for one in sentences if one])
+
+
+def _score(labels: Labels) -> Score:
+    """Score the words that have a gold label."""
+    words = np.flatnonzero(labels.gold)
+    return Score.of(labels.right(words, words))
 
 
 def _per_tag(tags: Sequence[str], truth: Ints, found: Ints) -> dict[str, TagScore]:
     groups = truth, found[found >= 0], truth[truth == found]
     counts = np.array([np.bincount(group, minlength=len(tags)) for group in groups])
-    scores = {}
+    per_tag = {}
     for tag in commonest(counts[0], len(tags)):
         gold, predicted, correct = counts[:, tag].tolist()
         if gold or predicted:
-            ratios = _ratio(correct, predicted), _ratio(correct, gold)
-            scores[tags[tag]] = TagScore(gold, predicted, correct, *ratios)
-    return scores
+            ratios = ratio(correct, predicted), ratio(correct, gold)
+            per_tag[tags[tag]] = TagScore(gold, predicted, correct, *ratios)
+    return per_tag
 
 
-def _confusions(
-    tags: Sequence[str], truth: Ints, found: Ints, sentences: list[list[str]], bounds: Ints
-) -> list[Confusion]:
+def _confusions(tags: Sequence[str], truth: Ints, found: Ints, batch: Batch) -> list[Confusion]:
     def example(token: int) -> Example:
-        sentence = int(np.searchsorted(bounds, token, side="right")) - 1
-        words, i = sentences[sentence], token - bounds[sentence]
+        sentence = int(np.searchsorted(batch.bounds, token, side="right")) - 1
+        start, end = batch.bounds[sentence : sentence + 2]
+        words, i = batch.take(np.arange(start, end)).words(), token - start
         before, after = words[max(i - _CONTEXT, 0) : i], words[i + 1 : i + 1 + _CONTEXT]
         return Example(" ".join(before), words[i], " ".join(after))
 
@@ -182,12 +206,3 @@ def _confusions(
             examples = [example(token) for token in tokens[:_EXAMPLES]]
         confusions.append(Confusion(tags[gold], tags[predicted], int(tally.counts[cell]), examples))
     return confusions
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, tuple | dict):
-        fields = value if isinstance(value, dict) else value._asdict()  # type: ignore[attr-defined]
-        return {name: _plain(item) for name, item in fields.items()}
-    return value
