@@ -196,6 +196,17 @@ class Family(Immutable):
         by_state = {k: v for k, v in self.arrays().items() if v.shape[:1] == order.shape}
         return self.with_arrays({name: values[order] for name, values in by_state.items()})
 
+    def softened(self, n_steps: float) -> Self:
+        """The family with one step's doubt, so that nothing unseen in `n_steps` is impossible."""
+        arrays = self.arrays()
+        for path, kind in self.ranges().items():
+            if kind in ("probabilities", "unit"):
+                even = 0.5 if kind == "unit" else 1 / arrays[path].shape[-1]
+                arrays[path] = (n_steps * arrays[path] + even) / (n_steps + 1)
+            elif kind == "rates":
+                arrays[path] = np.maximum(arrays[path], 1 / n_steps)
+        return self.with_arrays(arrays)
+
     def coded(self, table: Table) -> Any:
         """The table's values as `read` takes them."""
         return table.numbers()
