@@ -88,25 +88,11 @@ def digests(*paths: Path) -> Answer:
     return {path.name: list(hashlib.sha256(path.read_bytes()).digest()) for path in paths}
 
 
-def files(corpus: str, format: str, n_tokens: int, who: Contender) -> Call:
-    """Tag a file into a file, by a tagger that has met none of it. rustling has only lists."""
-    from fasthmm.tagging import Reading, Tagger, tag_files
-
-    model, source, output = (scratch_folder() / name for name in ("model.npz", "input", "output"))
-    if who == by.RUSTLING:
-        # A few passes over fewer tokens run about as long, and meet the same noise.
-        size = write_text(source, corpus, "tokens", min(n_tokens // 8, 10**6))
-        words = [line.split(" ") for line in source.read_text(encoding="utf-8").splitlines()]
-        predict = _train(corpus, who)
-        return Call(lambda: [len(predict(words)) for _ in range(4)], size=4 * size)
-    size, taggers = write_text(source, corpus, format, n_tokens), []
-    trained(corpus).save(model)
-
-    def reset() -> None:
-        output.unlink(missing_ok=True)
-        taggers[:] = [Tagger.load(model)]
-
-    def run() -> None:
-        tag_files(taggers[0], source, output, Reading(format), n_jobs=who.threads)
-
-    return Call(run, lambda _: digests(output), size, tolerance=0, reset=reset)
+def in_rustling(corpus: str, n_tokens: int) -> Call:
+    """Tag lists in memory, which is all that rustling does, for about as long as a file takes."""
+    size = write_text(
+        path := scratch_folder() / "input", corpus, "tokens", min(n_tokens // 16, 10**6)
+    )
+    words = [line.split(" ") for line in path.read_text(encoding="utf-8").splitlines()]
+    predict = _train(corpus, by.RUSTLING)
+    return Call(lambda: [len(predict(words)) for _ in range(4)], size=4 * size)

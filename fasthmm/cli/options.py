@@ -7,15 +7,17 @@ import typer
 
 from fasthmm.cli.plumbing import notify
 from fasthmm.tagging import formats
-from fasthmm.tagging.options import Decoder, column_names
+from fasthmm.tagging.options import Decoder, Errors, column_names
 
 if TYPE_CHECKING:
     from fasthmm.tagging import Tagger
 
     Format = str
     TaggedFormat = str
+    OutputFormat = str
 else:
-    Format = Literal[*formats.UNTAGGED, *formats.TAGGED]
+    Format = Literal[*formats.UNTAGGED, *formats.TAGGED, *formats.RECORDS]
+    OutputFormat = Literal[*formats.TAGGED, *formats.RECORDS]
     TaggedFormat = Literal[*formats.TAGGED]
 
 
@@ -44,11 +46,21 @@ CorpusFormatOption = Annotated[
 ]
 ColumnOption = Annotated[str | None, column_option("Which tags, if not the model's main ones")]
 EncodingOption = Annotated[str, typer.Option(metavar="NAME", help="The text's encoding.")]
+ErrorsOption = Annotated[Errors, typer.Option(help="What becomes of bytes that do not decode.")]
+WordColumnOption = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="A column file's words, counted from 1.")
+]
+TagColumnOption = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Its tags; by default last.")
+]
+LexiconOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Words, each with the tags that it may take.")
+]
 SeparatorOption = Annotated[
     str, typer.Option(metavar="CHAR", help="What joins a word and its tag in the slash format.")
 ]
 SkipBadOption = Annotated[
-    bool, typer.Option("--skip-bad", help="Pass over bad sentences, and count them.")
+    bool, typer.Option("--skip-bad", help="Pass over bad sentences or records, and count them.")
 ]
 DecoderOption = Annotated[
     Decoder, typer.Option(help="The likeliest path, or each word's likeliest tag.")
@@ -56,15 +68,25 @@ DecoderOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")]
 
 
-def load_tagger(model: Path | None, *outputs: Path | None) -> "Tagger":
-    """Load the model that the option names, unless one of the `outputs` would overwrite it."""
+def load_tagger(
+    model: Path | None, *outputs: Path | None, lexicon: Path | None = None, encoding: str = "utf-8"
+) -> "Tagger":
+    """Load the model and any lexicon, unless one of the `outputs` would overwrite either."""
     from fasthmm.tagging.jobs.files import refuse_overwriting
     from fasthmm.tagging.tagger import ENGLISH_MODEL, Tagger
 
     path = model or ENGLISH_MODEL
+    written = [str(output) for output in outputs if output]
     if model or path.exists():  # in a zip file, the built-in model has no path of its own
-        refuse_overwriting([str(path)], [str(output) for output in outputs if output])
-    return Tagger.load(model) if model else Tagger.english()
+        refuse_overwriting([str(path)], written)
+    tagger = Tagger.load(model) if model else Tagger.english()
+    if lexicon is None:
+        return tagger
+    from fasthmm.tagging.jobs.lexicons import read_lexicon
+
+    refuse_overwriting([str(lexicon)], written)
+    tags = {tag for column in tagger.columns for tag in tagger.layer(column).tags}
+    return tagger.with_lexicon(read_lexicon(lexicon, tags, encoding))
 
 
 def refuse_dash(option: str, path: Path | None) -> None:
@@ -78,7 +100,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def report_skipped(skipped: int) -> None:
-    """Say how many bad sentences were passed over, if any."""
+def report_skipped(skipped: int, unit: str = "sentence") -> None:
+    """Say how many bad sentences or records were passed over, if any."""
     if skipped:
-        notify(f"skipped {counted(skipped, 'bad sentence')}")
+        notify(f"skipped {counted(skipped, f'bad {unit}')}")

@@ -19,7 +19,7 @@ Arguments = ParamSpec("Arguments")
 
 _INTERRUPTED = 130
 _TERMINATED = 143
-_EXTRAS = {"matplotlib": "plot", "dask": "dask", "distributed": "dask"}
+_EXTRAS = {"matplotlib": "plot", "dask": "dask", "distributed": "dask", "pyarrow": "parquet"}
 _STAND_INS = ("stdin", "r", os.O_WRONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)
 
 

@@ -1,7 +1,7 @@
 """``fasthmm tag``: tag files or standard input."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,11 +9,16 @@ from fasthmm.cli import options
 from fasthmm.cli.plumbing import notify
 from fasthmm.tagging.options import Reading, Writing
 
+if TYPE_CHECKING:
+    from fasthmm.tagging.jobs.files import Totals
+
 
 def tag(
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FILE]...", help="By default, and for -, standard input."),
+        typer.Argument(
+            metavar="[FILE]...", help="Files or folders; by default, and for -, standard input."
+        ),
     ] = None,
     model: options.ModelOption = None,
     output: Annotated[
@@ -29,16 +34,31 @@ def tag(
         typer.Option("--format", "-f", help="The input's; by default its extension's, or text."),
     ] = None,
     output_format: Annotated[
-        options.TaggedFormat | None,
+        options.OutputFormat | None,
         typer.Option(help="By default the output's extension decides, and else the input."),
     ] = None,
+    field: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A record's text; by default 'text'.")
+    ] = None,
+    id_field: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Its id in CoNLL-U or --per-token; by default 'id'."),
+    ] = None,
+    per_token: Annotated[
+        bool, typer.Option("--per-token", help="Write a table with a row for each token.")
+    ] = False,
+    lemmas: Annotated[bool, typer.Option("--lemmas", help="Write each word's lemma.")] = False,
     confidence: Annotated[
         bool, typer.Option("--confidence", help="Write each tag's posterior probability.")
     ] = False,
     decoder: options.DecoderOption = "viterbi",
+    lexicon: options.LexiconOption = None,
     column: options.ColumnOption = None,
+    word_column: options.WordColumnOption = None,
+    tag_column: options.TagColumnOption = None,
     separator: options.SeparatorOption = "/",
     encoding: options.EncodingOption = "utf-8",
+    errors: options.ErrorsOption = "strict",
     skip_bad: options.SkipBadOption = False,
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", metavar="N", help="Threads; by default all cores.")
@@ -58,12 +78,13 @@ def tag(
     from fasthmm.tagging import tag_files, tag_into_folder
 
     sources = files or ["-"]
-    reading = Reading(format, encoding, separator, column, skip_bad)
-    writing = Writing(output_format, decoder, confidence)
-    tagger = options.load_tagger(model, output)
+    chosen = word_column, tag_column, field, id_field
+    reading = Reading(format, encoding, separator, column, skip_bad, errors, *chosen)
+    writing = Writing(output_format, decoder, confidence, lemmas, per_token)
+    tagger = options.load_tagger(model, output, lexicon=lexicon, encoding=encoding)
     if output_dir is None:
         totals = tag_files(tagger, sources, output or "-", reading, writing, jobs)
-        options.report_skipped(totals.skipped)
+        _report_skipped(totals)
         return
     if scheduler is None:
         report = tag_into_folder(tagger, sources, output_dir, reading, writing, jobs)
@@ -74,6 +95,11 @@ def tag(
             if not client.nthreads():
                 notify("the cluster has no workers yet; waiting for one")
             report = tag_on_cluster(client, tagger, sources, output_dir, reading, writing)
-    options.report_skipped(report.totals.skipped)
+    _report_skipped(report.totals)
     written = options.counted(len(report.written), "file")
     notify(f"tagged {written}; {len(report.up_to_date):,} already up to date")
+
+
+def _report_skipped(totals: "Totals") -> None:
+    options.report_skipped(totals.skipped - totals.skipped_records)
+    options.report_skipped(totals.skipped_records, "record")

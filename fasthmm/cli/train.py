@@ -30,8 +30,11 @@ def train(
     ] = None,
     column: Annotated[str, options.column_option("CoNLL-U's columns of tags to learn")] = "upos",
     format: options.CorpusFormatOption = None,
+    word_column: options.WordColumnOption = None,
+    tag_column: options.TagColumnOption = None,
     separator: options.SeparatorOption = "/",
     encoding: options.EncodingOption = "utf-8",
+    errors: options.ErrorsOption = "strict",
     skip_bad: options.SkipBadOption = False,
 ) -> None:
     """Train a tagger on tagged corpora."""
@@ -42,9 +45,11 @@ def train(
     from fasthmm.tagging import TaggedCorpus, Tagger
     from fasthmm.tagging.jobs.files import refuse_overwriting
 
-    reading = Reading(format, encoding, separator, column, skip_bad)
+    reading = Reading(
+        format, encoding, separator, column, skip_bad, errors, word_column, tag_column
+    )
     corpus = TaggedCorpus(corpora, reading)
-    refuse_overwriting(corpora, [str(output)])
+    refuse_overwriting(corpus.sources, [str(output)])
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Reading", total=None)

@@ -17,10 +17,9 @@ from fasthmm.storage.atomic import StrPath, atomic_write
 from fasthmm.tagging.formats.errors import located
 from fasthmm.tagging.formats.scanned import lines_in
 from fasthmm.tagging.formats.streams import read_chunks
-from fasthmm.tagging.formats.writer import Progress
-from fasthmm.tagging.jobs.files import Job, Totals, count_sentences, run_job, tag_files
+from fasthmm.tagging.jobs.files import Job, Totals, count_numbered, run_job, tag_files
 from fasthmm.tagging.jobs.folders import FolderReport, Plan
-from fasthmm.tagging.options import Reading, Writing, compression_of
+from fasthmm.tagging.options import Reading, Writing
 from fasthmm.tagging.tagger import Tagger
 
 __all__ = ["connect", "tag_on_cluster"]
@@ -55,7 +54,7 @@ def tag_on_cluster(
         As for `tag_into_folder`. The workers must see the files under the same absolute paths.
     piece_bytes : int
         An uncompressed UTF-8 file that would keep one thread busy while the others idle is cut at
-        sentence boundaries into tasks of about this size.
+        sentence boundaries into tasks of about this size. CSV, TSV and Parquet stay whole.
 
     Returns
     -------
@@ -116,7 +115,7 @@ def _parts_folder(task: Job) -> Path:
 def _pieces(job: Job, tagger: Tagger, piece_bytes: int) -> list[range]:
     size = os.path.getsize(job.source)
     cuts = {0, size}
-    if job.reading.is_utf8 and not compression_of(job.source):
+    if job.is_divisible:
         with open(job.source, "rb") as file:
             for end in range(piece_bytes, size, piece_bytes):
                 start = file.seek(max(end - _WINDOW, 0))
@@ -135,7 +134,7 @@ def _submit_pieces(client: Client, model: Any, job: Job, spans: list[range], nam
     parts = _parts_folder(job)
     parts.mkdir()
     numbered = None
-    if job.numbers_sentences:
+    if job.is_numbered:
         counts = client.map(_count_piece, spans, tagger=model, job=job, key=f"count-{name}")
         numbered = client.submit(_sentences_before, counts, key=f"number-{name}")
     shared = {"tagger": model, "job": job, "folder": parts, "numbered": numbered}
@@ -152,9 +151,9 @@ def _tag_whole(job: Job, tagger: Tagger) -> Totals:
 
 
 def _count_piece(span: range, tagger: Tagger, job: Job) -> tuple[int, int]:
-    """Return where a span stops, and how many sentences it has."""
+    """Return where a span stops, and how many sentences or records it has."""
     with located(job.source, lambda: _lines_before(job, span)):
-        return span.stop, count_sentences(tagger, job, span)
+        return span.stop, count_numbered(tagger, job, span)
 
 
 def _sentences_before(counts: list[tuple[int, int]]) -> dict[int, int]:
@@ -168,9 +167,10 @@ def _tag_piece(
 ) -> _Part:
     """Tag a span into a file of its own, which a second attempt never shares."""
     path = os.fspath(folder / uuid.uuid4().hex)
-    progress = Progress(numbered[span.start] if numbered else 0)
     with open(path, "xb") as file, located(job.source, lambda: _lines_before(job, span)):
-        return _Part(path, run_job(tagger, job, file, 1, span, progress))
+        sink = job.sink(file)
+        sink.numbered = numbered[span.start] if numbered else 0
+        return _Part(path, run_job(tagger, job, sink, 1, span))
 
 
 def _lines_before(job: Job, span: range) -> int:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fasthmm.tagging.jobs.evaluation import Evaluation, evaluate
     from fasthmm.tagging.jobs.files import tag_files
     from fasthmm.tagging.jobs.folders import tag_into_folder
+    from fasthmm.tagging.jobs.lexicons import read_lexicon
     from fasthmm.tagging.jobs.reading import TaggedCorpus
     from fasthmm.tagging.jobs.sweeps import sweep
     from fasthmm.tagging.models.trellis import Trellis
@@ -24,6 +25,7 @@ __all__ = [
     "Trellis",
     "Writing",
     "evaluate",
+    "read_lexicon",
     "sweep",
     "tag_files",
     "tag_into_folder",
@@ -36,6 +38,7 @@ _HOMES = {
     "Tagger": "tagger",
     "Trellis": "models.trellis",
     "evaluate": "jobs.evaluation",
+    "read_lexicon": "jobs.lexicons",
     "sweep": "jobs.sweeps",
     "tag_files": "jobs.files",
     "tag_into_folder": "jobs.folders",

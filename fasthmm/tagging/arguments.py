@@ -65,3 +65,11 @@ def check_tagged(sentences: object) -> None:
     """Refuse a file, or its content, in the place of tagged sentences."""
     advice = "fasthmm.tagging.TaggedCorpus(path) reads them from a file"
     _check_not_raw(sentences, "sentences of (word, tag) pairs", advice)
+
+
+def check_texts(texts: object) -> None:
+    """Refuse one text, or a whole table, in the place of several texts."""
+    if isinstance(texts, dict) or hasattr(texts, "columns"):
+        raise TypeError("expected texts, not a table: pass the column that holds them")
+    if not _is_file(texts):  # whose lines are texts
+        _check_not_raw(texts, "an iterable of texts", "pass a list, as in [text]")

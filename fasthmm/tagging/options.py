@@ -1,6 +1,7 @@
 """The choices that a user has. This module is light, so that the command line can start on it."""
 
 import codecs
+import operator
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal, TypeAlias, cast, get_args
@@ -10,24 +11,27 @@ from fasthmm.tagging import formats
 Column: TypeAlias = Literal["upos", "xpos", "upos+feats"]
 Smoothing: TypeAlias = Literal["guesser", "add-alpha", "one-count", "none"]
 Decoder: TypeAlias = Literal["viterbi", "posterior"]
+Errors: TypeAlias = Literal["strict", "replace", "ignore", "backslashreplace"]
 
-COMPRESSIONS = (".gz", ".bz2", ".xz")
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+DEFAULT_FIELD, DEFAULT_ID_FIELD = "text", "id"
 # Well-known formats that are neither read nor written. Any other extension is text.
 _FOREIGN_FORMATS = {
-    "CSV records": ".csv .psv",
-    "JSON records": ".json .jsonl .ndjson .jsonlines .ldjson .geojson .ipynb",
+    "a JSON document": ".json .geojson .ipynb",
     "YAML or TOML data": ".yaml .yml .toml",
     "XML or HTML markup": ".xml .tei .xmi .tmx .xlf .xliff .rss .sgml .sgm .html .htm .xhtml",
-    "a binary table": ".parquet .pq .arrow .feather .orc .avro .sqlite .sqlite3 .db .duckdb .dta",
+    "a binary table": ".arrow .feather .orc .avro .sqlite .sqlite3 .db .duckdb .dta",
     "a spreadsheet": ".xlsx .xlsm .xlsb .xls .ods",
     "binary data": ".npy .npz .h5 .hdf5 .pkl .pickle .joblib .msgpack .bson .rds .rdata .spacy",
     "a formatted document": ".pdf .doc .docx .odt .rtf .epub .ppt .pptx",
     "an image": ".png .jpg .jpeg .gif .svg",
     "an archive": ".zip .tar .tgz .tbz .tbz2 .txz .7z .rar .warc",
-    "a compression other than .gz, .bz2 and .xz": (
-        ".zst .zstd .lz4 .lz .lzma .lzo .br .snappy .sz .z .gzip .bgz .bzip2"
+    "a compression other than .gz, .bz2, .xz and .zst": (
+        ".zstd .lz4 .lz .lzma .lzo .br .snappy .sz .z .gzip .bgz .bzip2"
     ),
 }
+_WITH_FIELD = {".tsv": "tsv", ".json": "jsonl"}  # what these hold if a field is named
+_MAX_COLUMN = 1000
 _FOREIGN_OF_SUFFIX = {
     suffix: what for what, suffixes in _FOREIGN_FORMATS.items() for suffix in suffixes.split()
 }
@@ -63,7 +67,10 @@ def suffix_of(name: str) -> str:
 
 def format_of(name: str) -> str | None:
     """Return the format that a file's name stands for, if any."""
-    suffix, known = suffix_of(name), formats.UNTAGGED + formats.TAGGED
+    if not (suffix := suffix_of(name)) or suffix in formats.OPTIONAL:
+        return formats.OPTIONAL.get(suffix)
+    every = formats.UNTAGGED + formats.TAGGED + formats.RECORDS
+    known = (format for format in every if format not in formats.OPTIONAL.values())
     return next((format for format in known if suffix in formats.named(format).suffixes), None)
 
 
@@ -78,8 +85,9 @@ class Reading:
 
     Attributes
     ----------
-    format : {"text", "tokens", "conllu", "vertical", "slash"}, optional
-        By default each file's extension decides.
+    format : str, optional
+        "text", "lines", "tokens", "conllu", "vertical", "columns", "slash", "jsonl", "csv", "tsv"
+        or "parquet". By default each file's extension decides.
     encoding : str
         That of the input, and so of the output.
     separator : str
@@ -88,7 +96,15 @@ class Reading:
         Where CoNLL-U has the tags. By default, where the model's training had them. Several may
         be named, as in "upos,xpos"; the first is the main one.
     skip_bad : bool
-        Pass over bad sentences and count them, where the first would be an error.
+        Pass over bad sentences or records and count them, where the first would be an error.
+    errors : {"strict", "replace", "ignore", "backslashreplace"}
+        Python's handler for bytes that do not decode.
+    word_column, tag_column : int, optional
+        Where a column file has them, counted from 1; by default the first and the last.
+    field : str, optional
+        The one that holds a record's text; "text" by default.
+    id_field : str, optional
+        The one that names a record in CoNLL-U and in a table of tokens; "id", if there is one.
     """
 
     format: str | None = None
@@ -96,10 +112,21 @@ class Reading:
     separator: str = "/"
     column: str | None = None
     skip_bad: bool = False
+    errors: Errors = "strict"
+    word_column: int | None = None
+    tag_column: int | None = None
+    field: str | None = None
+    id_field: str | None = None
 
     def __post_init__(self) -> None:
         if self.format is not None:
-            check_choice("format", self.format, formats.UNTAGGED + formats.TAGGED)
+            check_choice("format", self.format, formats.UNTAGGED + formats.TAGGED + formats.RECORDS)
+        check_choice("errors", self.errors, Errors)
+        for number in self.word_column, self.tag_column:
+            if number is not None and not 1 <= operator.index(number) <= _MAX_COLUMN:
+                raise ValueError(f"columns are counted from 1 to {_MAX_COLUMN:,}; got {number}")
+        if self.tag_column == (self.word_column or 1):
+            raise ValueError(f"the words and the tags cannot both be in column {self.tag_column}")
         if self.column is not None:
             column_names(self.column)
         if len(self.separator) != 1 or self.separator.isspace() or self.separator == "\0":
@@ -116,19 +143,45 @@ class Reading:
 
     @property
     def is_utf8(self) -> bool:
-        """Whether the bytes need no transcoding."""
+        """Whether the encoding is UTF-8, under any of its names."""
         return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
+
+    @property
+    def is_verbatim(self) -> bool:
+        """Whether a file's bytes are read as they are."""
+        return self.is_utf8 and self.errors == "strict"
 
     def of_file(self, name: str, fallback: str) -> "Reading":
         """Return these options with the format settled for one file."""
+        if self.word_column or self.tag_column:
+            return self._of_column_file(name)
         if self.format:
             return self
+        if self.field is not None:
+            by_field = "jsonl" if name == "-" else _WITH_FIELD.get(suffix_of(name))
+            if by_field:
+                return replace(self, format=by_field)
         if foreign := foreign_format_of(name):
             raise ValueError(
                 f"{name}: this extension stands for {foreign}, which fasthmm does not read; "
-                "extract the text, or give --format if the file is plain text"
+                "extract the text, or give --format if the file is plain text or JSON Lines"
             )
         return replace(GuessedReading(**vars(self)), format=format_of(name) or fallback)
+
+    def _of_column_file(self, name: str) -> "Reading":
+        named = self.format or foreign_format_of(name) or _column_format_of(name)
+        if named not in (None, "vertical", "columns"):
+            raise ValueError(
+                f"{name}: --word-column and --tag-column are for columns between tabs or spaces, "
+                f"not for {named}; see --column and --field, or give --format columns"
+            )
+        return replace(self, format="columns")
+
+
+def _column_format_of(name: str) -> str | None:
+    """Return the format that a name stands for, where column files are concerned."""
+    format = format_of(name)
+    return "columns" if format == "vertical" or suffix_of(name) == ".conll" else format
 
 
 class GuessedReading(Reading):
@@ -141,21 +194,27 @@ class Writing:
 
     Attributes
     ----------
-    format : {"conllu", "vertical", "slash"}, optional
+    format : {"conllu", "vertical", "columns", "slash", "jsonl", "csv", "tsv", "parquet"}, optional
         By default the output's extension decides, and failing that the input's format.
     decoder : {"viterbi", "posterior"}
         The likeliest path, or each word's likeliest tag.
     confidence : bool
         Write each tag's posterior probability too.
+    lemmas : bool
+        Write each word's lemma too.
+    per_token : bool
+        Write a table with a row for each token, in one of the formats of records.
     """
 
     format: str | None = None
     decoder: Decoder = "viterbi"
     confidence: bool = False
+    lemmas: bool = False
+    per_token: bool = False
 
     def __post_init__(self) -> None:
         if self.format is not None:
-            check_choice("the output format", self.format, formats.TAGGED)
+            check_choice("the output format", self.format, formats.TAGGED + formats.RECORDS)
         check_choice("decoder", self.decoder, Decoder)
 
     def of_file(self, name: str, reading: Reading) -> "Writing":
@@ -163,9 +222,18 @@ class Writing:
         if foreign := foreign_format_of(name):
             raise ValueError(
                 f"{name}: this extension stands for {foreign}, which fasthmm does not write; "
-                "name the output .txt, .tsv, .vert or .conllu"
+                "name the output .txt, .vert, .conllu, .jsonl, .csv, .tsv or .parquet"
             )
-        if by_name := format_of(name):
-            formats.named(by_name).check_output(name, reading)
-        choices = self.format, by_name, reading.format, formats.DEFAULT_TAGGED
-        return replace(self, format=next(choice for choice in choices if choice in formats.TAGGED))
+        by_name = _column_format_of(name) if reading.format == "columns" else format_of(name)
+        if suffix_of(name) == ".tsv" and (self.per_token or reading.format in formats.RECORDS):
+            by_name = "tsv"
+        own = "tsv" if self.per_token and reading.format not in formats.RECORDS else reading.format
+        choices = self.format, by_name, own, formats.DEFAULT_TAGGED
+        format = next(choice for choice in choices if choice in formats.TAGGED + formats.RECORDS)
+        if by_name in ("jsonl", "parquet") and format != by_name:
+            raise ValueError(f"{name}: this extension stands for {by_name}, and not for {format}")
+        if self.per_token and format not in formats.RECORDS:
+            raise ValueError(f"--per-token writes {', '.join(formats.RECORDS)}, and not {format}")
+        for checked in {by_name, format} - {None}:
+            formats.named(checked).check_output(name, reading)
+        return replace(self, format=format)

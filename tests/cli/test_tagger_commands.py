@@ -48,8 +48,8 @@ def test_english_loads_from_a_zip(tmp_path):
     # Kernels from a zip file would compile anew, so the model is read and not built.
     script = (
         "from fasthmm.cli.options import load_tagger; from fasthmm.tagging import tagger;"
-        "tagger.Tagger.load = lambda path: tagger.opened(path)[0];"
-        "print(tagger.__file__, load_tagger(None).kind)"
+        "tagger.from_archive = lambda found, _: exit(print(tagger.__file__, found.kind));"
+        "load_tagger(None)"
     )
     env = os.environ | {"PYTHONPATH": str(tmp_path / "library.zip")}
     found = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
@@ -109,7 +109,7 @@ def test_skipping_and_resuming_are_reported(tmp_path):
         ("tag test.txt -m test.txt", "test.txt: not a fasthmm model file"),
         ("tag test.txt -m model -o model", "model: the output would overwrite"),
         ("tag test.txt -m model -f conllu -o out", "test.txt, line 1: a CoNLL-U row"),
-        ("tag . -m model -o out", ".: Is a directory"),
+        ("tag . -m model -o out", "model, line 1: this looks like a zip"),
         ("train train.txt -o train.txt", "would overwrite"),
         ("train train.txt --separator _ -o out", "train.txt, line 1: expected word_TAG"),
         ("train train.txt --alpha 2 -o out", "belongs to the smoothing add-alpha"),

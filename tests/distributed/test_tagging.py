@@ -3,6 +3,7 @@ import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -114,3 +115,19 @@ def test_the_command(cluster, client, inputs, monkeypatch):
     options = ["-m", "model", "--output-dir", "out", "--scheduler", cluster.scheduler_address]
     assert CliRunner().invoke(app, ["tag", *names, *options]).exit_code == 0
     assert contents(inputs[0].with_name("out")) == expected
+
+
+@pytest.mark.parametrize(
+    "writing", [Writing(), Writing("jsonl", per_token=True), Writing("parquet")]
+)
+def test_a_tree_of_records(client, tmp_path, writing):
+    (tree := tmp_path / "tree" / "may").mkdir(parents=True)
+    (tree / "a.jsonl").write_text('{"id": 7, "text": "Il parle du café."}\n' * 3000)
+    (tree.parent / "a.csv").write_text("id,text\n" + '7,"Il\nparle"\n' * 3000)
+    here = tag_into_folder(french_tagger(), tree.parent, tmp_path / "here", writing=writing)
+    options = {"writing": writing, "piece_bytes": 20_000}
+    there = tagging.tag_on_cluster(
+        client, french_tagger(), tree.parent, tmp_path / "there", **options
+    )
+    assert [path.parent.name for path in there.written] == ["there", "may"]
+    assert list(map(Path.read_bytes, there.written)) == list(map(Path.read_bytes, here.written))

@@ -41,6 +41,16 @@ def french_tagger():
     return Tagger.train(sentences)
 
 
+@functools.cache
+def layered_tagger():
+    """Return a tagger of UPOS, XPOS and lemmas."""
+    sentence = TaggedSentence(pairs("Il/PRON parle/VERB de/ADP le/DET café/NOUN")[0])
+    sentence.layers = {"xpos": ["CL", "V", "P", "D", "N"]}
+    sentence.lemmas = ["il", "parler", "de", "le", "café"]
+    sentence.contractions.append(("du", ("de", "le")))
+    return Tagger.train([sentence] * 5)
+
+
 def conllu(*rows):
     """Write rows of "ID FORM UPOS" as CoNLL-U; any other row stays as it is."""
     lines = []

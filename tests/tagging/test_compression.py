@@ -9,7 +9,12 @@ from fasthmm.tagging import FormatError, Reading
 from fasthmm.tagging.formats import compression, streams
 
 DOG, CAT = b"The dog barks.\n", b"The cat sleeps.\n"
-COMPRESSORS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
+COMPRESSORS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": compression.COMPRESSORS[".zst"],
+}
 
 
 @pytest.fixture(params=COMPRESSORS)

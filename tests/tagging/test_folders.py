@@ -193,3 +193,21 @@ def test_a_folder_written_by_0_1_0_resumes(tmp_path):
     inputs[0].write_text("We fish.")
     assert run(inputs, tagger) == ["a.txt"]
     assert files_in(out).keys() == before.keys()
+
+
+def test_a_tree_is_mirrored_and_resumes(tmp_path):
+    root, out = tmp_path / "corpus", tmp_path / "corpus" / "tagged"
+    names = ["a.txt", "may/a.txt", "may/week/b.jsonl", ".git/config", "may/_SUCCESS", "logo.png"]
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text('{"text": "We"}' if "json" in name else "The fish swim.")
+    with pytest.warns(UserWarning, match=r"passed over .*logo\.png:"):
+        report = tag_into_folder(sample_tagger(), root, out, n_jobs=2)
+    assert report.written == [out / name for name in names[:3]]
+    assert (out / "may/a.txt").read_text() == TAGGED
+    assert json.loads((out / names[2]).read_text())["tags"] == ["PRON"]
+    (root / "logo.png").unlink()
+    (root / "may/a.txt").write_text("We")
+    assert tag_into_folder(sample_tagger(), root, out).written == [out / "may/a.txt"]
+    with pytest.raises(ValueError, match="among their inputs"):
+        tag_into_folder(sample_tagger(), root, root)

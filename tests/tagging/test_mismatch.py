@@ -15,10 +15,9 @@ JSON = '{"id": 1, "text": "We fish."}\n'
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.CSV", "We fish.", "CSV"),
-        ("a.ndjson", JSON, "JSON"),
+        ("a.JSON", JSON, "JSON"),
         ("a.html", "We fish.", "HTML"),
-        ("a.txt.zst", "We fish.", "compression"),
+        ("a.txt.lz4", "We fish.", "compression"),
         ("a.txt", "\ufeff" + JSON, "JSON"),
         ("a.tok", JSON, "JSON"),
         ("a", '[\r\n "We fish.",\r\n "They fish."\r\n]', "JSON"),
@@ -54,7 +53,7 @@ def test_records_are_refused_unless_a_format_is_stated(tmp_path, name, content, 
     assert tagged(tmp_path, content, name=name, format="tokens")
 
 
-@pytest.mark.parametrize(("name", "cause"), [("a.jsonl.gz", "extension"), ("a.gz", "looks like")])
+@pytest.mark.parametrize(("name", "cause"), [("a.json.gz", "extension"), ("a.gz", "looks like")])
 def test_compressed_records_are_refused(tmp_path, name, cause):
     with pytest.raises(ValueError, match=f"{cause}.* JSON"):
         tagged(tmp_path, gzip.compress(JSON.encode()), name=name)
@@ -75,7 +74,7 @@ def test_prose_that_resembles_records_is_tagged(tmp_path, text):
     assert tagged(tmp_path, text) == tagged(tmp_path, text, format="text")
 
 
-@pytest.mark.parametrize("name", ["x.parquet", "x.XLSX", "x.txt.zst", "x.json.gz", "x.conllup"])
+@pytest.mark.parametrize("name", ["x.parquet.gz", "x.XLSX", "x.txt.lz4", "x.json.gz", "x.conllup"])
 def test_an_output_is_not_misnamed(tmp_path, name):
     with pytest.raises(ValueError, match=name):
         tag_files(sample_tagger(), TRAIN, tmp_path / name)

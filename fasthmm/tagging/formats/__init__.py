@@ -8,8 +8,12 @@ if TYPE_CHECKING:
     from fasthmm.tagging.formats.format import Format
 
 # Listed by name, so that the command line can offer them without importing Numba.
-UNTAGGED = ["text", "tokens"]
-TAGGED = ["conllu", "vertical", "slash"]
+UNTAGGED = ["text", "lines", "tokens"]
+TAGGED = ["conllu", "vertical", "columns", "slash"]
+RECORDS = ["jsonl", "csv", "tsv", "parquet"]  # read for one field's text, and written with tags
+
+# The extensions of formats that need an extra, and so are imported only for a file of their own.
+OPTIONAL = {".parquet": "parquet", ".pq": "parquet"}
 
 # For a file whose extension names no format.
 DEFAULT_UNTAGGED, DEFAULT_TAGGED = "text", "slash"

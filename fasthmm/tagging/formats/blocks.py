@@ -3,17 +3,20 @@
 import codecs
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from fasthmm.tagging.formats.errors import FormatError
-from fasthmm.tagging.formats.format import Format
 from fasthmm.tagging.formats.mismatch import HEAD_BYTES, refuse_mismatch
 from fasthmm.tagging.formats.streams import CHUNK_BYTES, Chunk, read_chunks
+
+if TYPE_CHECKING:
+    from fasthmm.tagging.formats.format import Format
 
 MAX_SENTENCE_BYTES = 1 << 24
 
 
 def read_blocks(
-    format: Format, span: range | None = None, drop_mark: bool = False
+    format: "Format", span: range | None = None, drop_mark: bool = False
 ) -> Iterator[bytes]:
     """Open a file, or the `span` of its bytes, unless it is in another format.
 
@@ -29,11 +32,17 @@ def read_blocks(
         refuse_mismatch(head, format)
     blocks = _cut(itertools.chain([head], chunks), format)
     first = next(blocks, b"")
-    format.begin(first, is_inside)
+    # Every span must learn the same from the file's start as a reader of the whole does.
+    format.begin(_head(next(read_blocks(format)) if is_inside else first))
     return itertools.chain([first.removeprefix(codecs.BOM_UTF8) if drop_mark else first], blocks)
 
 
-def _cut(chunks: Iterable[Chunk], format: Format) -> Iterator[bytes]:
+def _head(block: bytes) -> bytes:
+    """Return a block's first lines, up to the one that is past `HEAD_BYTES`."""
+    return block[: block.find(b"\n", HEAD_BYTES) + 1 or None]
+
+
+def _cut(chunks: Iterable[Chunk], format: "Format") -> Iterator[bytes]:
     """Yield the same bytes in blocks that end where a sentence does."""
     pending = bytearray()
     next_try = 0

@@ -14,22 +14,25 @@ class FormatError(ValueError):
     line : int
         Counted from 1.
     cause : str
+    counted : str
+        What `line` counts: lines, or the rows of a file that has none.
     """
 
-    def __init__(self, source: str, line: int, cause: str) -> None:
-        super().__init__(source, line, cause)
+    def __init__(self, source: str, line: int, cause: str, counted: str = "line") -> None:
+        super().__init__(source, line, cause, counted)
         self.source = source
         self.line = line
         self.cause = cause
+        self.counted = counted
 
     def __str__(self) -> str:
-        return f"{self.source}, line {self.line}: {self.cause}"
+        return f"{self.source}, {self.counted} {self.line}: {self.cause}"
 
 
 @contextlib.contextmanager
-def located(source: str, lines_before: Callable[[], int]) -> Iterator[None]:
+def located(source: str, lines_before: Callable[[], int], counted: str = "line") -> Iterator[None]:
     """Turn an error at a line of one block into an error at a line of its file."""
     try:
         yield
     except FormatError as error:
-        raise FormatError(source, lines_before() + error.line, error.cause) from None
+        raise FormatError(source, lines_before() + error.line, error.cause, counted) from None

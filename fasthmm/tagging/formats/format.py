@@ -1,9 +1,11 @@
 """What a file format is."""
 
 import re
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from fasthmm.tagging.formats.blocks import read_blocks
+from fasthmm.tagging.formats.parsing import Block
 from fasthmm.tagging.formats.scanned import Fault, Scanned, Spans
 from fasthmm.tagging.formats.streams import Chunk
 from fasthmm.tagging.options import GuessedReading, Reading
@@ -12,6 +14,7 @@ from fasthmm.tagging.text.corpus import TaggedSentence
 from fasthmm.tagging.text.tokeniser import Tokeniser
 
 if TYPE_CHECKING:
+    from fasthmm.tagging.formats.records.block import Records
     from fasthmm.tagging.formats.writer import Writer
 
 # A CR at the very end may be half of a CR LF, so nothing is cut after it.
@@ -49,6 +52,18 @@ class Format:
         Whether it is lines of words with white space between them.
     chunk_factor : int
         How many times the usual number of bytes a block needs to repay its overhead.
+    counted : str
+        What an error's place is counted in.
+    is_divisible : bool
+        Whether a span of the file's bytes can be read on its own.
+    is_self_describing : bool
+        Whether its own parser is the best judge of a file in another format.
+    head : bytes
+        The file's first lines, once it is open.
+    added_fields : sequence of str
+        Those that the output adds to a record, which the input must not have.
+    as_written : bool
+        Whether prose keeps the gaps inside its tokens, so that offsets hold.
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
@@ -58,6 +73,12 @@ class Format:
     unit = "sentence"
     splits_at_spaces = False
     chunk_factor = 1
+    counted = "line"
+    is_divisible = True
+    is_self_describing = False
+    head = b""
+    added_fields: Sequence[str] = ()
+    as_written = False
 
     def __init__(
         self,
@@ -81,9 +102,17 @@ class Format:
         """Say why a file's first `sample` words are not laid out in this format, if so."""
         return None
 
-    def begin(self, first: bytes, is_inside: bool) -> None:
-        """Learn what all blocks share from the first, which may lie inside the file."""
-        self.is_empty = not first
+    def blocks(self, span: range | None = None, drop_mark: bool = False) -> Iterator[Any]:
+        """Open the file, or a span of it, and return what `parse` takes; see `read_blocks`."""
+        return filter(None, read_blocks(self, span, drop_mark))
+
+    def parse(self, raw: Any) -> Block:
+        """Return the sound sentences of a block. Several threads may call this at once."""
+        return Block(raw, self)
+
+    def begin(self, head: bytes) -> None:
+        """Learn what all blocks share from the file's first lines."""
+        self.head = head
 
     def last_boundary(self, text: Chunk) -> int:
         """Return a late place where a sentence starts, whatever comes before `text`; or 0."""
@@ -116,6 +145,10 @@ class Format:
         [tags], batch = self.tag_spans(scanned), scanned.batch
         pairs = list(zip(batch.words(), texts(batch.data, *tags), strict=True))
         return list(map(TaggedSentence, by_sentence(pairs, batch.bounds)))
+
+    def ids(self, records: "Records") -> list[Any]:
+        """Return each record's id, or None for one that has none."""
+        return [None] * len(records.texts)
 
     def remains(self, scanned: Scanned, sentence: int, start: int, end: int) -> bytes:
         """Return what must stand in the place of a bad sentence: the structure around it."""

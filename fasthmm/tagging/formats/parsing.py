@@ -2,16 +2,20 @@
 
 import codecs
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fasthmm.tagging.formats.errors import FormatError
-from fasthmm.tagging.formats.format import Format
+from fasthmm.arrays import Ints
 from fasthmm.tagging.formats.scanned import Fault, Scanned, lines_in
+from fasthmm.tagging.options import Reading
 from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES
 
+if TYPE_CHECKING:
+    from fasthmm.tagging.formats.format import Format
+
 _SLICE = 1 << 14
-_SIGNATURES = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz"}
+_SIGNATURES = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz", b"(\xb5/\xfd": ".zst"}
 
 codecs.register_error(
     "fasthmm-nul",
@@ -34,6 +38,8 @@ class Block:
     scanned : Scanned
     skipped : int
         How many sentences were passed over.
+    n_lines : int
+        How many lines of the file it took.
 
     Raises
     ------
@@ -42,16 +48,20 @@ class Block:
     """
 
     def __init__(
-        self, raw: bytes, format: Format, check: Callable[[Scanned], Iterable[Fault]] = lambda _: ()
+        self,
+        raw: bytes,
+        format: "Format",
+        check: Callable[[Scanned], Iterable[Fault]] = lambda _: (),
     ) -> None:
         self._format, self._reading, self.skipped = format, format.reading, 0
+        self.n_lines = lines_in(raw)
         raw = format.cleaned(raw)
-        self.scanned = format.scan(_valid(raw))
+        self.scanned = format.scan(valid(raw))
         # Bad bytes come first: they explain whatever else is wrong on their line.
         while self.reject(
             [
                 *self._bad_bytes(raw),
-                *_bad_tokens(self.scanned),
+                *bad_tokens(self.scanned),
                 *check(self.scanned),
                 *format.misread(self.scanned),
             ]
@@ -63,38 +73,45 @@ class Block:
         faults = [(places, cause) for places, cause in faults if len(places)]
         if not faults:
             return False
-        text, openings = self.scanned.text, self.scanned.openings
         if not self._reading.skip_bad:
-            found = [(1 + lines_in(text[: places.min()]), cause) for places, cause in faults]
-            raise FormatError("", *min(found, key=lambda fault: fault[0]))
+            errors = [self.scanned.error(places.min(), cause) for places, cause in faults]
+            raise min(errors, key=lambda error: error.line)
         places = np.concatenate([places for places, _ in faults])
-        bad = np.unique(np.searchsorted(openings, places, side="right") - 1)
-        edges = np.append(openings, len(text))
+        bad = np.unique(np.searchsorted(self.scanned.openings, places, side="right") - 1)
+        self.scanned = self._without(bad)
+        self.skipped += len(bad)
+        return True
+
+    def _without(self, bad: Ints) -> Scanned:
+        text = self.scanned.text
+        edges = np.append(self.scanned.openings, len(text))
         pieces, done = [], 0
         for sentence in bad.tolist():
             start, end = edges[sentence : sentence + 2].tolist()
             pieces += [text[done:start], self._format.remains(self.scanned, sentence, start, end)]
             done = end
-        self.scanned = self._format.scan(b"".join([*pieces, text[done:]]))
-        self.skipped += len(bad)
-        return True
+        return self._format.scan(b"".join([*pieces, text[done:]]))
 
     def _bad_bytes(self, raw: bytes) -> Iterator[Fault]:
         text = self.scanned.text
-        if (first := text.find(0)) < 0:
-            return
-        if suffixes := [suffix for mark, suffix in _SIGNATURES.items() if raw.startswith(mark)]:
-            cause = f"this looks compressed; unpack it, or give a file named *{suffixes[0]}"
-        elif not raw[first]:
-            cause = "a NUL byte; is this a text file, and is --encoding right?"
-        elif self._reading.is_utf8:
-            cause = f"byte 0x{raw[first]:02x} is not valid UTF-8; name the encoding with --encoding"
-        else:
-            cause = f"a byte is not valid {self._reading.encoding}"
-        yield np.flatnonzero(self.scanned.batch.data[: len(text)] == 0), cause
+        if 0 in text:
+            places = np.flatnonzero(np.frombuffer(text, np.uint8) == 0)
+            yield places, bad_byte(raw, self._reading)
 
 
-def _bad_tokens(scanned: Scanned) -> Iterator[Fault]:
+def bad_byte(raw: bytes, reading: Reading) -> str:
+    """Describe the first byte that is a NUL or is not UTF-8; there must be one."""
+    if suffixes := [suffix for mark, suffix in _SIGNATURES.items() if raw.startswith(mark)]:
+        return f"this looks compressed; unpack it, or give a file named *{suffixes[0]}"
+    if not (byte := raw[valid(raw).index(0)]):
+        return "a NUL byte; is this a text file, and is --encoding right?"
+    if reading.is_utf8:
+        return f"byte 0x{byte:02x} is not valid UTF-8; see --encoding and --errors"
+    return f"a byte is not valid {reading.encoding}; see --errors"
+
+
+def bad_tokens(scanned: Scanned) -> Iterator[Fault]:
+    """Yield the faults that scanning found, and the tokens that are too long."""
     yield from scanned.faults
     if np.diff(scanned.openings, append=len(scanned.text)).max(initial=0) > MAX_TOKEN_BYTES:
         tokens = scanned.surface or scanned.batch
@@ -102,8 +119,8 @@ def _bad_tokens(scanned: Scanned) -> Iterator[Fault]:
         yield tokens.starts[too_long], f"a token is past the limit of {MAX_TOKEN_BYTES:,} bytes"
 
 
-def _valid(raw: bytes) -> bytes:
-    """Replace each byte that is not UTF-8 by a NUL, which no text holds."""
+def valid(raw: bytes) -> bytes:
+    """Replace each byte that is not UTF-8 by a NUL. Without any, `raw` itself is returned."""
     try:
         done = len(raw) * raw.isascii()
         while done < len(raw):  # in slices, whose strings need no fresh pages

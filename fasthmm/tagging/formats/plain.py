@@ -8,19 +8,23 @@ import numpy as np
 from fasthmm.tagging import formats
 from fasthmm.tagging.formats.format import Format
 from fasthmm.tagging.formats.scanned import Scanned, padded
-from fasthmm.tagging.formats.writer import Writer
-from fasthmm.tagging.models.model import Decoded
+from fasthmm.tagging.formats.sink import Sink
+from fasthmm.tagging.formats.writer import Labelled, Writer
 from fasthmm.tagging.text.batch import Batch, by_sentence
 
 _LINE = re.compile(rb"(?:\xef\xbb\xbf)?([^\r\n]*)(?:\r\n?|\n|\Z)")
 
 
 class _PlainWriter(Writer):
-    def write(self, scanned: Scanned, decoded: Decoded, first_id: int) -> memoryview:
+    def begin(self, sink: Sink) -> None:
+        if self.writing.lemmas or len(self.columns) > 1:
+            raise ValueError(f"the {self.writing.format} format holds one tag for each word alone")
+
+    def write(self, scanned: Scanned, labelled: Labelled, first_id: int) -> memoryview:
         format = formats.named(self.writing.format)
         assert issubclass(format, PlainFormat)
-        tags = [self.tags[tag] for tag in decoded.tags]
-        shares = [None] * len(tags) if decoded.confidence is None else decoded.confidence.tolist()
+        tags = [self.tags[tag] for tag in labelled.tags[0]]
+        shares = labelled.shares.tolist() or [None] * len(tags)
         tokens = list(zip(scanned.batch.words(), tags, shares, strict=True))
         sentences = filter(None, by_sentence(tokens, scanned.batch.bounds))
         return memoryview("".join(f"{format.write(tokens)}\n" for tokens in sentences).encode())

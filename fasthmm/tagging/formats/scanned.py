@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.formats.loops.lines import count_lines
 from fasthmm.tagging.text.batch import PADDING, Batch
 from fasthmm.tagging.text.contractions import Surface
+
+if TYPE_CHECKING:
+    from fasthmm.tagging.formats.records.block import Records
 
 Fault: TypeAlias = tuple[Array, str]
 Spans: TypeAlias = tuple[Array, Array]
@@ -24,11 +27,11 @@ class Scanned:
     Attributes
     ----------
     text : bytes
-        The block.
+        The block; or the texts of its records, with blank lines between them.
     batch : Batch
         Its words. A sentence may be empty.
     openings : ndarray of shape (n_sentences,)
-        The byte at which each sentence starts.
+        The byte at which each sentence starts; or each record, if there are `records`.
     faults : list of (ndarray, str)
         Bytes at which something is wrong, and what.
     tags : (ndarray, ndarray) or None
@@ -36,7 +39,8 @@ class Scanned:
     surface : Surface or None
         For prose, the tokens that the words stand in.
     columns, ranges : ndarray or None
-        For CoNLL-U, as `loops.scan_rows.scan_conllu` describes.
+        For CoNLL-U, as `loops.scan_rows.scan_conllu` describes. Column files have `columns` too.
+    records : Records or None
     """
 
     text: bytes
@@ -47,6 +51,7 @@ class Scanned:
     surface: Surface | None = None
     columns: Array | None = None
     ranges: Ints | None = None
+    records: "Records | None" = None
 
     @property
     def places(self) -> Array:
@@ -55,6 +60,9 @@ class Scanned:
 
     def error(self, place: int, cause: str) -> FormatError:
         """Return the error for the line that a byte is on."""
+        if self.records is not None:
+            record = int(self.openings.searchsorted(place, side="right")) - 1
+            return FormatError("", self.records.lines[record], cause)
         return FormatError("", 1 + lines_in(self.text[:place]), cause)
 
     def matching(

@@ -12,29 +12,36 @@ from fasthmm.tagging.formats.loops.lines import (
 from fasthmm.tagging.formats.loops.output import SHARE_BYTES
 from fasthmm.tagging.formats.mismatch import NEARLY_ALL, is_richer
 from fasthmm.tagging.formats.scanned import Fault, Scanned
+from fasthmm.tagging.formats.sink import Sink
 from fasthmm.tagging.formats.tokens import Tokens
-from fasthmm.tagging.formats.writer import Progress, Writer
-from fasthmm.tagging.models.model import Decoded
+from fasthmm.tagging.formats.writer import Labelled, Writer
 
 _SHARE = re.compile(rb"[01]\.\d{4}")
 
 
 class _SlashWriter(Writer):
-    def begin(self, progress: Progress) -> None:
+    def begin(self, sink: Sink) -> None:
         self._separator = self.source.reading.separator
-        self._set_labels(self._separator + tag for tag in ("", *self.tags))
-        self._clashing = [i for i, tag in enumerate(self.tags) if self._separator in tag]
+        self._set_labels(self._separator)
+        self._clashing = [
+            {i: tag for i, tag in enumerate(tags) if self._separator in tag}
+            for tags in self.columns.values()
+        ]
 
-    def write(self, scanned: Scanned, decoded: Decoded, first_id: int) -> memoryview:
-        if self._clashing and (clashes := np.isin(decoded.tags, self._clashing)).any():
-            word = clashes.argmax()  # its tag would not read back
-            raise scanned.error(
-                scanned.places[word],
-                f"the tag {self.tags[decoded.tags[word]]!r:.60} holds the separator "
-                f"{self._separator!r}; choose another with --separator, or another --output-format",
-            )
+    def write(self, scanned: Scanned, labelled: Labelled, first_id: int) -> memoryview:
+        for tags, clashing in zip(labelled.tags, self._clashing, strict=True):
+            if clashing and (clashes := np.isin(tags, list(clashing))).any():
+                word = clashes.argmax()  # its tag would not read back
+                raise scanned.error(
+                    scanned.places[word],
+                    f"the tag {clashing[tags[word]]!r:.60} holds the separator {self._separator!r}"
+                    "; choose another with --separator, or another --output-format",
+                )
+        if scanned.records is not None:  # a line for each
+            bounds = np.append(scanned.places.searchsorted(scanned.openings), len(scanned.places))
+            return self._inline(scanned, labelled, bounds, " ", hide_spaces=True, keep_empty=True)
         by_lines = self.source.splits_at_spaces
-        return self._inline(scanned, decoded, " ", hide_spaces=not by_lines, keep_empty=by_lines)
+        return self._inline(scanned, labelled, scanned.batch.bounds, " ", not by_lines, by_lines)
 
 
 class Slash(Tokens):

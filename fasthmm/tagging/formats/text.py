@@ -5,9 +5,8 @@ import re
 from fasthmm.tagging.formats.format import TO_LAST_BLANK_LINE, Format
 from fasthmm.tagging.formats.scanned import Scanned
 from fasthmm.tagging.formats.streams import Chunk
-from fasthmm.tagging.text.loops.find_sentences import LONGEST_SENTENCE
 
-_MARGIN = 128  # bytes of prose on either side that decide whether a sentence ends
+_NEAR_THE_END = 2048  # bytes
 
 _NOT_PROSE = {
     "JSON records": re.compile(
@@ -43,23 +42,26 @@ class Text(Format):
 
     def last_boundary(self, text: Chunk) -> int:
         """Look near the end alone."""
-        # In so few bytes no sentence is cut for its length, which would depend on where it began.
-        return self.any_boundary(text, max(len(text) - LONGEST_SENTENCE, 0))
+        return self._last_cut(text, max(len(text) - _NEAR_THE_END, 0), opens_sentence=False)
 
-    def any_boundary(self, text: Chunk, start: int = 0) -> int:
-        """Return the last blank line after `start`, or else the last sure sentence; or 0."""
-        if found := TO_LAST_BLANK_LINE.match(text, start):
-            return found.end()
-        openings = self.scan(bytes(text[start:])).openings[1:]
-        sure = openings[(openings > _MARGIN) & (openings < len(text) - start - _MARGIN)]
-        return start + int(sure[-1]) if len(sure) else 0
+    def any_boundary(self, text: Chunk) -> int:
+        """Look through all of a text that starts with a sentence."""
+        return self._last_cut(text, 0, opens_sentence=True)
 
     def scan(self, text: bytes) -> Scanned:
         """Tokenise a block."""
         assert self.tokeniser is not None
-        batch, surface = self.tokeniser.split(text)
+        batch, surface = self.tokeniser.split(text, self.as_written)
         return Scanned(text, batch, surface.starts[batch.bounds[:-1]], surface=surface)
 
     def remains(self, scanned: Scanned, sentence: int, start: int, end: int) -> bytes:
         """Keep the sentences on either side apart."""
         return b"\n\n"
+
+    def _last_cut(self, text: Chunk, start: int, opens_sentence: bool) -> int:
+        """Return the last blank line after `start`, or else the last sure sentence; or 0."""
+        if found := TO_LAST_BLANK_LINE.match(text, start):
+            return found.end()
+        assert self.tokeniser is not None
+        cut = self.tokeniser.last_cut(bytes(text[start:]), opens_sentence)
+        return cut and start + cut

@@ -13,8 +13,9 @@ from fasthmm.tagging.formats.loops.markup import SENTENCE_HOLDERS
 from fasthmm.tagging.formats.loops.write_vertical import rewrite_vertical
 from fasthmm.tagging.formats.mismatch import NEARLY_ALL, is_richer
 from fasthmm.tagging.formats.scanned import Fault, Scanned, padded
-from fasthmm.tagging.formats.writer import Progress, Writer
-from fasthmm.tagging.models.model import Decoded
+from fasthmm.tagging.formats.sink import Sink
+from fasthmm.tagging.formats.tag_sets import is_other_set
+from fasthmm.tagging.formats.writer import Labelled, Writer
 from fasthmm.tagging.options import suffix_of
 from fasthmm.tagging.text.batch import Batch
 
@@ -38,15 +39,23 @@ _HEADER = re.compile(
 )
 
 
-class _VerticalWriter(Writer):
-    def begin(self, progress: Progress) -> None:
-        self._set_labels(f"\t{tag}" for tag in ("", *self.tags))
+class VerticalWriter(Writer):
+    """Writes a row for each token."""
 
-    def write(self, scanned: Scanned, decoded: Decoded, first_id: int) -> memoryview:
+    def begin(self, sink: Sink) -> None:
+        """Settle whether an input's second column is replaced, or moves to the right."""
+        self._set_labels("\t")
+        if isinstance(self.source, Vertical):
+            cells = self.source.second_column()
+            self._replaced = int(not (cells and is_other_set(cells, set(self.tags))))
+
+    def write(self, scanned: Scanned, labelled: Labelled, first_id: int) -> memoryview:
+        """Copy the rows of a vertical file, and make those of any other."""
         if not self.is_copy:
-            return self._inline(scanned, decoded, "\n")
-        (data, starts, ends, _), out = scanned.batch, self._room(scanned.batch)
-        size = rewrite_vertical(data, len(scanned.text), starts, ends, *self._tagging(decoded), out)
+            return self._inline(scanned, labelled, scanned.batch.bounds, "\n")
+        (data, starts, ends, _), size = scanned.batch, len(scanned.text)
+        tagging, out = self._tagging(scanned.batch, labelled)
+        size = rewrite_vertical(data, size, starts, ends, *tagging, self._replaced, out)
         return out[:size].data
 
 
@@ -54,7 +63,7 @@ class Vertical(Format):
     """A blank line ends a sentence, and so does XML such as ``</s>``."""
 
     suffixes = (".vert", ".vertical", ".vrt", ".tsv", ".tt")
-    writer = _VerticalWriter
+    writer = VerticalWriter
     boundary = re.compile(
         rb"(?s).*(?:\n|\r(?!\n))(?: *+</(?i:%b)>)?[ \t]*+" % b"|".join(SENTENCE_HOLDERS) + LINE_END
     )
@@ -67,8 +76,16 @@ class Vertical(Format):
         cause = _wrong_columns(fields, self.is_guess) or (None if self.is_gold else _title(fields))
         if cause:
             cause += "; the vertical format has a word, a tab and a tag on each line"
-            cause += " (--format vertical reads the file as that all the same)" * (not self.is_gold)
+            cause += " (--word-column and --tag-column choose columns"
+            others = ", --field reads records, and --format vertical reads the file as it is"
+            cause += others * (not self.is_gold) + ")"
         return cause
+
+    def second_column(self) -> list[str]:
+        """Return the cells of the second column that are not blank, in the file's first rows."""
+        rows = (line.split(b"\t") for line in self.cleaned(self.head).splitlines())
+        cells = (row[1].strip() for row in rows if len(row) > 1)
+        return [cell.decode(errors="replace") for cell in cells if cell not in (b"", b"_")]
 
     def cleaned(self, raw: bytes) -> bytes:
         """Take the quotes off, if every word and tag has them: then they are not the text's."""

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from queue import SimpleQueue
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -15,26 +15,27 @@ from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.storage.atomic import StrPath, atomic_write
 from fasthmm.tagging import formats
 from fasthmm.tagging.arguments import as_name, as_names
-from fasthmm.tagging.formats.blocks import read_blocks
 from fasthmm.tagging.formats.errors import located
 from fasthmm.tagging.formats.format import Format
 from fasthmm.tagging.formats.parsing import Block
-from fasthmm.tagging.formats.scanned import lines_in
-from fasthmm.tagging.formats.streams import STANDARD_STREAM, Packer, name_of
-from fasthmm.tagging.formats.writer import Progress
-from fasthmm.tagging.models.model import Decoded, first_impossible
-from fasthmm.tagging.options import Reading, Writing
+from fasthmm.tagging.formats.sink import Sink
+from fasthmm.tagging.formats.streams import STANDARD_STREAM, name_of
+from fasthmm.tagging.formats.writer import Writer
+from fasthmm.tagging.jobs.trees import inputs_of
+from fasthmm.tagging.labelling import Labeller
+from fasthmm.tagging.options import Reading, Writing, compression_of
 from fasthmm.tagging.tagger import Tagger
 
 
 @dataclass(frozen=True)
 class Totals:
-    """How much was tagged, and how many bad sentences were passed over."""
+    """How much was tagged, and how many bad sentences or records were passed over."""
 
     sentences: int = 0
     tokens: int = 0
     skipped: int = 0
     lines: int = 0
+    skipped_records: int = 0  # which are among those skipped
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
@@ -43,17 +44,17 @@ class Totals:
 
 
 class _Leg(NamedTuple):
-    """A block, and the relay that counts sentences, so that threads can number their own."""
+    """A block, and the relay that counts sentences or records, so that threads can number them."""
 
-    raw: bytes
+    raw: Any
     before: SimpleQueue[int]
     after: SimpleQueue[int]
 
 
 class _Tagged(NamedTuple):
-    text: memoryview  # as UTF-8
-    packed: bytes | memoryview
+    parcel: Any
     totals: Totals
+    n_numbered: int
 
 
 class Job(NamedTuple):
@@ -74,14 +75,32 @@ class Job(NamedTuple):
         return cls(source, output, reading, writing.of_file(output, reading))
 
     @property
-    def numbers_sentences(self) -> bool:
-        """Whether the output has ids that the input lacks."""
-        is_copy = self.writing.format == self.reading.format
-        return formats.named(self.writing.format).writer.numbers_sentences and not is_copy
+    def writer(self) -> type[Writer]:
+        """What writes the output's format."""
+        return formats.named(self.writing.format).writer
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the output has numbers that the input lacks."""
+        return self.writer.numbers(self.reading, self.writing)
+
+    @property
+    def is_divisible(self) -> bool:
+        """Whether spans of the input can be tagged apart, and their outputs joined."""
+        is_seekable = self.reading.is_verbatim and not compression_of(self.source)
+        source = formats.named(self.reading.format)
+        return is_seekable and source.is_divisible and self.writer.is_divisible
 
     def reader(self, tagger: Tagger) -> Format:
         """Return the input's format, ready to read it."""
-        return formats.named(self.reading.format)(self.source, self.reading, tagger.tokeniser)
+        source = formats.named(self.reading.format)(self.source, self.reading, tagger.tokeniser)
+        source.added_fields = self.writer.added_fields(self.reading.columns, self.writing)
+        source.as_written = self.writer.gives_offsets
+        return source
+
+    def sink(self, file: BinaryIO) -> Sink:
+        """Return what writes the output's blocks to an open file."""
+        return self.writer.new_sink(file, self.output, self.reading)
 
 
 def tag_files(
@@ -98,8 +117,8 @@ def tag_files(
     ----------
     tagger : Tagger
     paths : path or iterable of paths
-        The inputs, compressed or not; "-" is standard input. A file whose extension names no
-        format is read as prose. Records, such as JSON Lines or CSV, are refused.
+        The inputs, compressed or not; "-" is standard input, and a folder stands for the files
+        under it. A file whose extension names no format is read as prose.
     output : path
         It is written atomically, and compressed if its extension says so; "-" is standard output.
     reading : Reading, optional
@@ -116,23 +135,27 @@ def tag_files(
     FormatError
         With the file, the line and the cause.
     """
-    sources, name, n_threads = as_names(paths), as_name(output), thread_count(n_jobs)
+    name, n_threads = as_name(output), thread_count(n_jobs)
     reading, writing = reading or Reading(), writing or Writing()
+    sources = [found.source for found in inputs_of(as_names(paths), reading)]
     jobs = [Job.of(tagger, source, name, reading, writing) for source in sources]
     if len(formats := {str(job.writing.format) for job in jobs}) > 1:
         mixture = " and ".join(sorted(formats))
         raise ValueError(f"one output would mix {mixture}; choose one with --output-format")
     refuse_overwriting(sources, [name])
     # The ids of CoNLL-U that is copied may well be plain numbers too.
-    is_mixed = len({job.numbers_sentences for job in jobs}) > 1
-    totals, progress = Totals(), Progress(id_prefix="fasthmm-" * is_mixed)
+    is_mixed = len({job.is_numbered for job in jobs}) > 1
+    totals = Totals()
+    first = jobs[0] if jobs else Job.of(tagger, "", name, reading, writing)
     standard = contextlib.nullcontext(sys.stdout.buffer) if name == STANDARD_STREAM else None
-    with standard or atomic_write(name, durable=False) as file:
+    with (
+        standard or atomic_write(name, durable=False) as file,
+        contextlib.closing(first.sink(file)) as sink,
+    ):
+        sink.id_prefix = "fasthmm-" * is_mixed
         for number, job in enumerate(jobs, 1):
-            follows, more_follows = number > 1, number < len(jobs)
-            totals += run_job(tagger, job, file, n_threads, None, progress, follows, more_follows)
-        if progress.is_empty:  # a compressed file has a stream even so
-            file.write(Packer(name, reading).pack(b"", is_first=True))
+            totals += run_job(tagger, job, sink, n_threads, None, number > 1, number < len(jobs))
+        sink.finish()
     return totals
 
 
@@ -152,90 +175,80 @@ def _identity(name: str, descriptor: int) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
-def count_sentences(tagger: Tagger, job: Job, span: range) -> int:
-    """Return how many sentences `run_job` would write for a span."""
-    totals, source = Totals(), job.reader(tagger)
-    with located(name_of(job.source), lambda: totals.lines):
-        for raw in read_blocks(source, span):
-            block = Block(raw, source)
+def count_numbered(tagger: Tagger, job: Job, span: range) -> int:
+    """Return how many sentences, or records, `run_job` would number in a span."""
+    labeller, source = Labeller(tagger, job.reading.column, job.writing), job.reader(tagger)
+    count = lines = 0
+    with located(name_of(job.source), lambda: lines):
+        for block in map(source.parse, source.blocks(span)):
             if job.reading.skip_bad:
-                _decode(tagger, job, block)  # which leaves out the impossible sentences
-            totals += _totals(block, raw)
-    return totals.sentences
+                labeller(block)  # which leaves out the impossible sentences
+            count, lines = count + _n_numbered(block), lines + block.n_lines
+    return count
 
 
-def _decode(tagger: Tagger, job: Job, block: Block) -> Decoded:
-    """Tag a block, whose impossible sentences are bad ones."""
-    while True:
-        batch = block.scanned.batch
-        decoded = tagger.model.decode(batch, job.writing.decoder, job.writing.confidence)
-        if decoded.tags.min(initial=0) >= 0:
-            return decoded
-        _, step, word = first_impossible(tagger.model, batch, decoded)
-        places = block.scanned.places[decoded.tags < 0][step:]
-        block.reject([(places, f"the model gives {word!r:.60} no possible tag here")])
+def _n_numbered(block: Block) -> int:
+    records = block.scanned.records
+    return _totals(block).sentences if records is None else len(records.texts)
 
 
-def _totals(block: Block, raw: bytes) -> Totals:
+def _totals(block: Block) -> Totals:
     _, starts, _, bounds = block.scanned.batch
     sentences = int(np.count_nonzero(bounds[1:] > bounds[:-1]))
-    return Totals(sentences, len(starts), block.skipped, lines_in(raw))
+    skipped_records = block.skipped * (block.scanned.records is not None)
+    return Totals(sentences, len(starts), block.skipped, block.n_lines, skipped_records)
 
 
 def run_job(
     tagger: Tagger,
     job: Job,
-    file: BinaryIO,
+    sink: Sink,
     n_threads: int,
     span: range | None = None,
-    progress: Progress | None = None,
     follows: bool = False,
     more_follows: bool = False,
 ) -> Totals:
-    """Tag an input, or a `span` of its bytes, into an open file. Lines count from the span."""
-    progress, source = progress or Progress(), job.reader(tagger)
-    new_writer = formats.named(job.writing.format).writer
-    tags = new_writer.fitting(tagger.tags, tagger.column, job.reading.columns[0])
-    packer = Packer(job.output, job.reading)
-    totals, ending = Totals(), b"\n\n"
+    """Tag an input, or a `span` of its bytes, into an open output. Lines count from the span."""
+    labeller, source = Labeller(tagger, job.reading.column, job.writing), job.reader(tagger)
+    columns = {
+        column: job.writer.fitting(layer.tags, layer.column, column)
+        for column, layer in labeller.layers.items()
+    }
+    totals, is_numbered = Totals(), job.is_numbered
 
-    def relayed(blocks: Iterable[bytes]) -> Iterator[_Leg]:
+    def relayed(blocks: Iterable[Any]) -> Iterator[_Leg]:
         before: SimpleQueue[int] = SimpleQueue()
-        before.put(progress.numbered)
-        for raw in filter(None, blocks):
+        before.put(sink.numbered)
+        for raw in blocks:
             after: SimpleQueue[int] = SimpleQueue()
             yield _Leg(raw, before, after)
             before = after
 
-    def write(tagged: _Tagged) -> None:
-        nonlocal totals, ending
-        text, packed, counts = tagged
-        if text:  # some readers stop at the first compressed stream, even an empty one
-            needs_mark = progress.is_empty and packer.mark
-            file.write(packer.pack(text, is_first=True) if needs_mark else packed)
-            file.flush()
-            progress.is_empty = False
-        totals, ending = totals + counts, (ending + text[-4:])[-4:]
-
     def tag(leg: _Leg) -> _Tagged:
-        numbered = n_sentences = 0
+        before = own = 0
         try:
-            block = Block(leg.raw, source)
-            decoded = _decode(tagger, job, block)
-            counts = _totals(block, leg.raw)
-            if job.numbers_sentences:
-                numbered, n_sentences = leg.before.get(), counts.sentences
+            block = source.parse(leg.raw)
+            labelled = labeller(block)
+            if is_numbered:
+                before, own = leg.before.get(), _n_numbered(block)
         finally:
-            leg.after.put(numbered + n_sentences)  # even after an error, or the next would wait
-        output = writer.write(block.scanned, decoded, numbered + 1)
-        return _Tagged(output, packer.pack(output), counts)
+            leg.after.put(before + own)  # even after an error, or the next would wait
+        output = writer.write(block.scanned, labelled, before + 1)
+        if (records := block.scanned.records) and records.has_surrogates:
+            output = writer.escaped(output)
+        return _Tagged(sink.pack(output), _totals(block), own)
 
-    with located(name_of(job.source), lambda: totals.lines):
+    def write(tagged: _Tagged) -> None:
+        nonlocal totals
+        sink.write(tagged.parcel)
+        totals += tagged.totals
+        sink.numbered += tagged.n_numbered
+
+    with located(name_of(job.source), lambda: totals.lines, source.counted):
         # A byte-order mark belongs at the start of the output alone.
-        blocks = read_blocks(source, span, drop_mark=follows)
-        writer = new_writer(source, tags, job.writing, progress)
+        blocks = source.blocks(span, drop_mark=follows)
+        writer = job.writer(source, columns, job.writing, sink)
         run_in_order(tag, relayed(blocks), write, n_threads)
-    progress.numbered += totals.sentences * job.numbers_sentences
-    if more_follows and (closing := writer.closing(ending)):
-        file.write(packer.pack(closing))
+    if more_follows and (closing := writer.closing(sink.ending)):
+        sink.write(sink.pack(closing))
     return totals

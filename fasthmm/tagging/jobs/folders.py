@@ -18,7 +18,8 @@ from fasthmm.tagging import formats
 from fasthmm.tagging.arguments import as_name, as_names
 from fasthmm.tagging.formats.streams import STANDARD_STREAM, name_of
 from fasthmm.tagging.jobs.files import Job, Totals, refuse_overwriting, tag_files
-from fasthmm.tagging.jobs.records import RECORDS, Found, Origin, look_at, record_of
+from fasthmm.tagging.jobs.origins import RECORDS, Found, Origin, look_at, record_of
+from fasthmm.tagging.jobs.trees import inputs_of
 from fasthmm.tagging.models.saving import digest
 from fasthmm.tagging.options import Reading, Writing, compression_of, foreign_format_of, format_of
 from fasthmm.tagging.tagger import Tagger
@@ -61,11 +62,12 @@ class Plan:
         writing: Writing | None,
     ) -> None:
         by_name: dict[str, Job] = {}
-        for source in as_names(paths):
+        reading, self._folder = reading or Reading(), as_name(folder)
+        for source, branch in inputs_of(as_names(paths), reading, self._folder):
             if source == STANDARD_STREAM or not stat.S_ISREG(os.stat(source).st_mode):
                 raise ValueError(f"{name_of(source)}: --output-dir takes regular files alone")
-            job = Job.of(tagger, source, "", reading or Reading(), writing or Writing())
-            job = job._replace(output=os.path.join(as_name(folder), _output_name(job)))
+            job = Job.of(tagger, source, "", reading, writing or Writing())
+            job = job._replace(output=os.path.join(self._folder, branch, _output_name(job)))
             # Some file systems ignore case.
             other = by_name.setdefault(job.output.casefold(), job)
             if other is not job:
@@ -99,14 +101,16 @@ class Plan:
             yield
             return
         with draft_folder(self._records.absolute()) as self.drafts:
-            (self.drafts / RECORDS).mkdir()
+            for branch in {Path(self.drafted(job).output).parent for job in self.jobs}:
+                (branch / RECORDS).mkdir(parents=True)
             # A crash can part an output from its record. Its bytes then show that it is ours.
             for job in self._unrecorded:
                 tag_files(self._tagger, *self.drafted(job))
                 if not self._equals_draft(job):
                     raise _not_ours(job)
             yield
-        for folder in self._records, self._records.parent:
+        for folder in {Path(job.output).parent for job in self.jobs}:
+            sync_folder(folder / RECORDS)
             sync_folder(folder)
 
     def large_jobs(self, n_threads: int) -> list[Job]:
@@ -117,7 +121,8 @@ class Plan:
 
     def drafted(self, job: Job) -> Job:
         """Return the job to run: the same, but for an output in the draft folder."""
-        return job._replace(output=os.path.join(self.drafts, os.path.basename(job.output)))
+        within = os.path.relpath(job.output, self._folder or os.curdir)
+        return job._replace(output=os.path.join(self.drafts, within))
 
     def finish(self, job: Job, totals: Totals) -> None:
         """Record a job's draft, and move it into place."""
@@ -131,9 +136,10 @@ class Plan:
         if found is Found.CHANGED and not self._equals_draft(job):
             _set_aside(output)
         # The record goes first, so that a kill leaves no output without one.
-        record = self.drafts / RECORDS / output.name
+        record, records = draft.parent / RECORDS / output.name, output.parent / RECORDS
         record.write_bytes(record_of(self._origins[job], draft))
-        os.replace(record, self._records / output.name)
+        records.mkdir(parents=True, exist_ok=True)
+        os.replace(record, records / output.name)
         os.replace(draft, output)
         self._totals.append(totals)
 
@@ -171,6 +177,8 @@ def tag_into_folder(
 ) -> FolderReport:
     """Tag each file into one of the same name in `folder`, atomically, on this machine's threads.
 
+    A folder among the inputs is mirrored: ``corpus/may/a.txt`` goes to ``folder/may/a.txt``.
+
     An output is left alone if its input, the model and the options are those that made it. One
     that was edited since is kept as ``NAME.~1~``, with a warning.
 
@@ -192,7 +200,7 @@ def tag_into_folder(
     """
     n_threads = thread_count(n_jobs)
     plan = Plan(tagger, paths, folder, reading, writing)
-    large = plan.large_jobs(n_threads)  # each gets every thread, in its turn
+    large = dict.fromkeys(plan.large_jobs(n_threads))  # each gets every thread, in its turn
 
     def run(job: Job, threads: int = 1) -> None:
         plan.finish(job, tag_files(tagger, *plan.drafted(job), threads))
@@ -207,10 +215,12 @@ def tag_into_folder(
 def _output_name(job: Job) -> str:
     """Keep the input's name, but for an extension that would misname the output's format."""
     name = Path(job.source).name
-    fits = job.writing.format in (format_of(name) or formats.DEFAULT_TAGGED, job.reading.format)
-    if fits and not foreign_format_of(name):
+    named, written = format_of(name), job.writing.format
+    is_own = written == job.reading.format and named not in ("jsonl", "parquet")
+    if (is_own or written == (named or formats.DEFAULT_TAGGED)) and not foreign_format_of(name):
         return name
     compression = compression_of(name)
     stem = Path(name[: len(name) - len(compression)]).stem
-    format = formats.named(job.writing.format)
+    format = formats.named(written)
+    compression *= written != "parquet"  # which is compressed inside
     return stem + (format.output_suffix or format.suffixes[0]) + compression

@@ -7,12 +7,12 @@ import numpy as np
 from fasthmm.storage.atomic import StrPath
 from fasthmm.tagging import formats
 from fasthmm.tagging.arguments import as_names
-from fasthmm.tagging.formats.blocks import read_blocks
 from fasthmm.tagging.formats.errors import located
 from fasthmm.tagging.formats.format import Format
 from fasthmm.tagging.formats.parsing import Block
-from fasthmm.tagging.formats.scanned import Fault, Scanned, Spans, lines_in
+from fasthmm.tagging.formats.scanned import Fault, Scanned, Spans
 from fasthmm.tagging.formats.streams import name_of
+from fasthmm.tagging.jobs.trees import inputs_of
 from fasthmm.tagging.options import Reading
 from fasthmm.tagging.text.corpus import TaggedSentence
 from fasthmm.tagging.text.vocabulary import MAX_TAG_BYTES
@@ -26,13 +26,15 @@ class TaggedCorpus:
     Parameters
     ----------
     paths : path or iterable of paths
-        Files in the conllu, vertical or slash format, compressed or not; "-" is standard input.
+        Files or folders in a tagged format, compressed or not; "-" is standard input.
         A file whose extension names no format is read as slash. Sentences of CoNLL-U also have
         `lemmas`, `space_after`, and in `layers` those further columns of `reading` that exist.
     reading : Reading, optional
 
     Attributes
     ----------
+    sources : list of str
+        The files.
     skipped : int
         How many bad sentences the latest pass has left out.
 
@@ -43,15 +45,15 @@ class TaggedCorpus:
     """
 
     def __init__(self, paths: StrPath | Iterable[StrPath], reading: Reading | None = None) -> None:
-        self._sources = as_names(paths)
         self._reading = reading or Reading()
+        self.sources = [found.source for found in inputs_of(as_names(paths), self._reading)]
         self.skipped = 0
 
     def __iter__(self) -> Iterator[TaggedSentence]:
         self.skipped = 0
-        for source in self._sources:
+        for source in self.sources:
             reading = self._reading.of_file(source, formats.DEFAULT_TAGGED)
-            if reading.format in formats.UNTAGGED:
+            if reading.format not in formats.TAGGED:
                 raise ValueError(f"{name_of(source)}: the {reading.format} format holds no tags")
             blank = tagged = False
             for sentence in self._read(
@@ -66,11 +68,11 @@ class TaggedCorpus:
     def _read(self, format: Format) -> Iterator[TaggedSentence]:
         lines = 0
         with located(name_of(format.source), lambda: lines):
-            for raw in read_blocks(format):
+            for raw in format.blocks():
                 block = Block(raw, format, lambda found: _bad_tags(found, format.tag_spans(found)))
                 self.skipped += block.skipped
                 yield from filter(None, format.sentences(block.scanned))
-                lines += lines_in(raw)
+                lines += block.n_lines
 
 
 def _bad_tags(scanned: Scanned, tags: list[Spans]) -> Iterator[Fault]:

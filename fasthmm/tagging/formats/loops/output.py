@@ -3,12 +3,19 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.jit import inline, subroutine
-from fasthmm.jit.instructions import STRIDE, copy_stride
+from fasthmm.jit import inline, kernel, subroutine
+from fasthmm.jit.instructions import STRIDE, copy_stride, low_bytes, pop_bit
 
 SHARE_BYTES = 6  # as in 0.9871
 
-_ZERO, _POINT = b"0."
+Spans = tuple[Array, Array, Array]  # a buffer, and where strings start and end in it
+
+_ZERO, _POINT, _PLUS, _SPACE, _UNDERSCORE = b"0.+ _"
+_TEN = np.uint64(10)
+# Eight bytes for each number under 1,000: its digits, and in the last how many they are.
+_NUMBERS = np.frombuffer(
+    b"".join(b"%-7d%c" % (n, len(str(n))) for n in range(1000)) + bytes(STRIDE), np.uint8
+)
 
 
 def literal(text: bytes) -> Array:
@@ -33,16 +40,67 @@ def put_literal(out: Array, at: int, text: Array) -> int:
     return put(out, at, text, np.uint32(0), np.uint32(len(text) - STRIDE))
 
 
-@subroutine
+@inline
+def put_one(out: Array, at: int, strings: Spans, number: int) -> int:
+    """Append one of several strings."""
+    data, starts, ends = strings
+    return put(out, at, data, starts[np.uint64(number)], ends[np.uint64(number)])
+
+
+@inline
+def put_word(out: Array, at: int, data: Array, start: np.uint32, end: np.uint32, hide: bool) -> int:
+    """Append ``data[start:end]``; with `hide`, its spaces become underscores."""
+    after = put(out, at, data, start, end)
+    if hide and pop_bit(low_bytes(data, start, _SPACE))[0] < after - at:
+        for j in range(at, after):
+            out[j] = _UNDERSCORE if out[j] == _SPACE else out[j]
+    return after
+
+
+@inline
+def put_further(
+    out: Array,
+    at: int,
+    further: Spans,
+    shares: Array,
+    first: int,
+    last: int,
+    labels: Array,
+    separator: np.uint32,
+    hide: bool,
+) -> int:
+    """Append what follows the tag of a token, whose words are `first` to `last`.
+
+    That is each row of `further` (n_columns, n_words), with "+" between the words' strings, and
+    then, unless it is empty, the product of their `shares`. ``labels[:separator]`` precedes each.
+    """
+    data, starts, ends = further
+    for column in range(len(starts)):
+        at = put(out, at, labels, np.uint32(0), separator)
+        for word in range(first, last + 1):
+            i = np.uint64(word)
+            at = put_word(out, at, data, starts[column, i], ends[column, i], hide) + 1
+            out[np.uint64(at - 1)] = _PLUS
+        at -= 1
+    if len(shares):
+        share = 1.0
+        for word in range(first, last + 1):
+            share *= shares[word]
+        at = put_share(out, put(out, at, labels, np.uint32(0), separator), share)
+    return at
+
+
+@inline
 def put_number(out: Array, at: int, number: int) -> int:
-    """Append a positive whole number."""
-    end, rest = at, number
-    while rest:
-        end, rest = end + 1, rest // 10
-    for i in range(end - 1, at - 1, -1):
-        out[i] = _ZERO + number % 10
-        number //= 10
-    return end
+    """Append a whole number that is not negative."""
+    lead, rest, more = np.uint64(number), np.uint64(number), 0
+    while lead >= 1000:
+        lead, more = lead // _TEN, more + 1
+    copy_stride(out, at, _NUMBERS, 8 * np.int64(lead))
+    at += int(np.int64(_NUMBERS[np.uint64(8 * np.int64(lead) + 7)]))
+    for i in range(more - 1, -1, -1):
+        out[np.uint64(at + i)], rest = _ZERO + rest % _TEN, rest // _TEN
+    return at + more
 
 
 @subroutine
@@ -54,3 +112,10 @@ def put_share(out: Array, at: int, share: float) -> int:
         number //= 10
     out[at], out[at + 1] = _ZERO + number, _POINT
     return at + SHARE_BYTES
+
+
+@kernel
+def take_spans(starts: Array, ends: Array, numbers: Array, firsts: Array, lasts: Array) -> None:
+    """Set ``firsts = starts[numbers]`` and ``lasts = ends[numbers]``, faster than NumPy does."""
+    for i in range(len(numbers)):
+        firsts[i], lasts[i] = starts[np.uint64(numbers[i])], ends[np.uint64(numbers[i])]

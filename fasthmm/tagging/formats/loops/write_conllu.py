@@ -1,20 +1,22 @@
 """Write CoNLL-U, afresh or over the columns of an existing file.
 
-`targets` holds the numbers of the columns to fill, counted from 0 and rising. What a tag puts in
-the j-th of them is ``labels[places[k] : places[k + 1]]``, where ``k = tag * len(targets) + j``.
+`targets` holds the numbers of the columns to fill, counted from 0 and rising, and `cells`
+(n_targets, n_words) the strings that go there.
 """
 
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.jit import kernel, subroutine
+from fasthmm.jit import kernel, subroutine, uncounted
 from fasthmm.jit.instructions import STRIDE
 from fasthmm.tagging.formats.loops.lines import LINE_FEED, SPACE, TAB
 from fasthmm.tagging.formats.loops.output import (
+    Spans,
     literal,
     put,
     put_literal,
     put_number,
+    put_one,
     put_share,
 )
 from fasthmm.tagging.formats.loops.scan_rows import COLUMNS
@@ -50,37 +52,37 @@ def _put_misc(out: Array, at: int, data: Array, start: int, end: int, share: flo
     return at - 1 if placed else put_share(out, put_literal(out, at, _CONFIDENCE), share)
 
 
+@uncounted
 @kernel
 def rewrite_conllu(
     data: Array,
     size: int,
     columns: Array,
-    tags: Array,
+    cells: Spans,
     shares: Array,
-    labels: Array,
-    places: Array,
     targets: Array,
     misc: int,
     out: Array,
 ) -> int:
     """Copy ``data[:size]`` with new tags; returns the number of bytes.
 
-    If the column `misc` is among the targets, it gets `shares` and no label.
+    If the column `misc` is among the targets, it gets `shares` and not its cells.
     """
+    labels, firsts, lasts = cells
     at = 0
     done = np.uint32(0)
-    for i in range(len(tags)):
+    for i in range(len(columns)):
         for j in range(len(targets)):
             start, end = columns[i, targets[j]], np.uint32(columns[i, targets[j] + 1] - 1)
             at, done = put(out, at, data, done, start), end
             if targets[j] == misc:
                 at = _put_misc(out, at, data, int(np.int64(start)), int(np.int64(end)), shares[i])
             else:
-                k = tags[i] * len(targets) + j
-                at = put(out, at, labels, places[k], places[k + 1])
+                at = put(out, at, labels, firsts[j, i], lasts[j, i])
     return put(out, at, data, done, np.uint32(size))
 
 
+@uncounted
 @kernel
 def write_conllu(
     data: Array,
@@ -88,27 +90,26 @@ def write_conllu(
     ends: Array,
     bounds: Array,
     surface: tuple[Array, Array, Array],
-    tags: Array,
+    cells: Spans,
     shares: Array,
-    labels: Array,
-    places: Array,
     targets: Array,
-    id_prefix: Array,
-    number: int,
+    headings: Spans,
+    numbers: Array,
     out: Array,
 ) -> int:
     """Write sentences with their text, ranges and spacing; returns the number of bytes.
 
-    Each starts with the literal `id_prefix` and its number, counted from `number`.
+    Each starts with its string of `headings` and its number of `numbers`, which end its id.
     """
+    labels, firsts, lasts = cells
     token_starts, token_ends, parts = surface
     at = 0
     for sentence in range(len(bounds) - 1):
         first, last = bounds[sentence], bounds[sentence + 1]
         if first == last:
             continue
-        at = put_number(out, put_literal(out, at, id_prefix), number)
-        at, number = put_literal(out, at, _TEXT), number + 1
+        at = put_number(out, put_one(out, at, headings, sentence), numbers[sentence])
+        at = put_literal(out, at, _TEXT)
         for i in range(first, last):
             if parts[i]:
                 out[at] = SPACE
@@ -140,8 +141,7 @@ def write_conllu(
                 out[at], out[at + 1] = TAB, _UNDERSCORE
                 at += 2
                 if j < len(targets) and targets[j] == column:
-                    k = tags[i] * len(targets) + j
-                    at = put(out, at - 1, labels, places[k], places[k + 1])
+                    at = put(out, at - 1, labels, firsts[j, i], lasts[j, i])
                     j += 1
             if len(shares):
                 at = put_share(out, put_literal(out, at - 1, _CONFIDENCE), shares[i])

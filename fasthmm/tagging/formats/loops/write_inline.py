@@ -3,14 +3,14 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.jit import kernel
-from fasthmm.jit.instructions import low_bytes, pop_bit
+from fasthmm.jit import kernel, uncounted
 from fasthmm.tagging.formats.loops.lines import LINE_FEED, SPACE
-from fasthmm.tagging.formats.loops.output import put, put_share
+from fasthmm.tagging.formats.loops.output import Spans, put, put_further, put_word
 
-_PLUS, _UNDERSCORE = b"+_"
+_PLUS = ord("+")
 
 
+@uncounted
 @kernel
 def write_inline(
     data: Array,
@@ -22,6 +22,7 @@ def write_inline(
     shares: Array,
     labels: Array,
     places: Array,
+    further: Spans,
     gap: int,
     hide_spaces: bool,
     keep_empty: bool,
@@ -30,12 +31,12 @@ def write_inline(
     """Write ``word/TAG`` and then `gap` for each token; returns the number of bytes.
 
     Tag t is ``labels[places[t + 1] : places[t + 2]]``. Each starts with the separator, which also
-    stands alone before them all. A token of several parts gets ``TAG+TAG``. Unless `shares` is
-    empty, a separator and the product of the parts' shares follow. With `keep_empty`, an empty
-    sentence is an empty line.
+    stands alone before them all. A token of several parts gets ``TAG+TAG``. `further` and `shares`
+    follow, as `put_further` describes. With `keep_empty`, an empty sentence is an empty line.
     """
     at = first = last = 0
-    none, separator = places[0], places[1]
+    separator = places[1]
+    has_more, is_spaced = len(shares) + len(further[1]) > 0, gap == SPACE
     for sentence in range(len(bounds) - 1):
         if bounds[sentence] == bounds[sentence + 1]:
             out[at] = LINE_FEED
@@ -47,23 +48,19 @@ def write_inline(
             label, label_end = places[tag + np.uint16(1)], places[tag + np.uint16(2)]
             if parts[i]:
                 first, last = token, token + parts[i] - 1
-                word, at = at, put(out, at, data, starts[i], ends[i])
-                if hide_spaces and pop_bit(low_bytes(data, starts[i], SPACE))[0] < at - word:
-                    for j in range(word, at):
-                        out[j] = _UNDERSCORE if out[j] == SPACE else out[j]
+                at = put_word(out, at, data, starts[i], ends[i], hide_spaces)
             else:
                 out[at - 1] = _PLUS
                 label = np.uint32(label + separator)
             at = put(out, at, labels, label, label_end)
-            if len(shares) and token == last:
-                share = 1.0
-                for part in range(first, last + 1):
-                    share *= shares[part]
-                at = put_share(out, put(out, at, labels, none, separator), share)
+            if has_more and token == last:
+                at = put_further(
+                    out, at, further, shares, first, last, labels, separator, is_spaced
+                )
             out[np.uint64(at)] = gap
             at += 1
         # A line of tokens loses its last space; a column of them gains a blank line.
-        at -= gap == SPACE
+        at -= is_spaced
         out[at] = LINE_FEED
         at += 1
     return at

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.jit import kernel, subroutine
+from fasthmm.jit import kernel, subroutine, uncounted
 from fasthmm.tagging.formats.loops import lines
-from fasthmm.tagging.formats.loops.output import put, put_share
+from fasthmm.tagging.formats.loops.output import Spans, put, put_further
 
 
 @subroutine
@@ -26,6 +26,7 @@ def _put_lines(out: Array, at: int, data: Array, start: int, stop: int) -> int:
     return at
 
 
+@uncounted
 @kernel
 def rewrite_vertical(
     data: Array,
@@ -36,12 +37,15 @@ def rewrite_vertical(
     shares: Array,
     labels: Array,
     places: Array,
+    further: Spans,
+    replaced: int,
     out: Array,
 ) -> int:
     """Copy ``data[:size]`` with each word's tag as its second field; returns the number of bytes.
 
-    Tags are as for `write_inline`. Any `shares` become a last field. Lines end in a line feed, and
-    a blank line follows a word on the last line.
+    It takes the place of `replaced` fields: one or none. Tags are as for `write_inline`, and
+    `further` and `shares` become the last fields. Lines end in a line feed, and a blank line
+    follows a word on the last line.
     """
     at = i = int(np.int64(0))  # a plain 0 would have Numba compile the subroutines once more
     for token in range(len(tags)):
@@ -56,13 +60,11 @@ def rewrite_vertical(
         while not lines.ends_line(data[np.uint64(i)]):
             tabs += data[np.uint64(i)] == lines.TAB
             out[np.uint64(at)] = data[np.uint64(i)]
-            at += tabs > 1
+            at += tabs > replaced
             i += 1
-        while tabs > 1 and out[at - 1] == lines.SPACE:
+        while tabs > replaced and out[at - 1] == lines.SPACE:
             at -= 1
-        if len(shares):
-            out[at] = lines.TAB
-            at = put_share(out, at + 1, shares[word])
+        at = put_further(out, at, further, shares, token, token, labels, places[1], False)
         out[np.uint64(at)] = lines.LINE_FEED
         at, i = at + 1, lines.next_line(data, i)
     if i < size:

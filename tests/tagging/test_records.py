@@ -1,0 +1,385 @@
+"""Records and lines, in and out, and `annotate`."""
+
+import csv
+import io
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fasthmm.tagging import FormatError, Reading, TaggedCorpus, Writing, annotation, tag_files
+from fasthmm.tagging.formats import blocks, streams
+from tests.tagging.samples import french_tagger, layered_tagger, sample_tagger, tagged
+
+FORMATS = ["jsonl", "csv", "tsv", "parquet"]
+LISTS = ["tokens", "tags", "offsets", "sentence_starts"]
+POSTS = [
+    {"id": "a", "text": 'Il parle du café.\n\n"L\'été",\tM. Noël!', "note": 'x,"y"\r\n'},
+    {"id": "b", "text": "", "note": "=1+1"},
+    {"id": "c", "text": "Il a 10\n000, -", "note": ""},
+]
+EXPECTED = [
+    {
+        "tokens": ["Il", "parle", "du", "café", ".", '"', "L'", "été", '"', ",", "M.", "Noël", "!"],
+        "sentence_starts": [0, 5],
+    },
+    {"tokens": [], "tags": [], "offsets": [], "sentence_starts": []},
+    {
+        "tokens": ["Il", "a", "10\n000", ",", "-"],
+        "offsets": [[0, 2], [3, 4], [5, 11], [11, 12], [13, 14]],
+    },
+]
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(streams, "CHUNK_BYTES", 311)
+    monkeypatch.setattr(blocks, "CHUNK_BYTES", 311)
+
+
+def dump(path, records):
+    if path.suffix == ".parquet":
+        pq.write_table(pa.Table.from_pylist(records), path, row_group_size=50)
+    elif path.suffix == ".jsonl":
+        path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    else:
+        with open(path, "w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, records[0], delimiter=",\t"[path.suffix == ".tsv"])
+            writer.writeheader()
+            writer.writerows(records)
+    return path
+
+
+def load(path, lists=LISTS):
+    if path.suffix == ".parquet":
+        return pq.read_table(path).to_pylist()
+    if path.suffix == ".jsonl":
+        return list(map(json.loads, path.read_bytes().splitlines()))
+    with open(path, encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file, delimiter=",\t"[path.suffix == ".tsv"], strict=True))
+    return [row | {name: json.loads(row[name]) for name in lists if name in row} for row in rows]
+
+
+def convert(folder, records, source, target, tagger=None, n_jobs=1, writing=None, **reading):
+    path, output = dump(folder / f"in.{source}", records), folder / f"out.{target}"
+    options = Reading(**{"field": "text"} | reading), Writing(**writing or {})
+    tag_files(tagger or french_tagger(), path, output, *options, n_jobs)
+    return output
+
+
+def check_offsets(text, record):
+    assert [text[start:end] for start, end in record["offsets"]] == record["tokens"]
+    edges = [0, *itertools.chain(*record["offsets"]), len(text)]
+    assert edges == sorted(edges)
+    assert not any(
+        c.isalnum() for a, b in zip(edges[::2], edges[1::2], strict=True) for c in text[a:b]
+    )
+    assert len(record["tags"]) == len(record["tokens"])
+    assert record["sentence_starts"][:1] == [0][: len(record["tokens"])]
+
+
+@pytest.mark.parametrize(("source", "target"), [*itertools.product(FORMATS, FORMATS)])
+def test_every_format_goes_to_every_other(tmp_path, small_chunks, many_cores, source, target):
+    found = load(convert(tmp_path, POSTS * 40, source, target, n_jobs=3))
+    assert found == found[:3] * 40
+    for post, expected, record in zip(POSTS, EXPECTED, found, strict=False):
+        assert list(record) == [*post, *LISTS]
+        assert record == record | post | expected
+        check_offsets(post["text"], record)
+    assert found[0]["tags"][:5] == ["PRON", "VERB", "ADP+DET", "NOUN", "PUNCT"]
+
+
+def texts(*more):
+    scraps = [
+        "du",
+        "10",
+        "000",
+        " ",
+        "\n",
+        "\r",
+        '"',
+        "\\",
+        ".",
+        "é",
+        "e\u0301",
+        "ﬁ",
+        "\u200d",
+        *more,
+    ]
+    pieces = st.characters(exclude_categories=["Cs"]) | st.sampled_from(scraps)
+    return st.lists(pieces, max_size=20).map("".join)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@settings(max_examples=40)
+@given(st.lists(st.tuples(texts("\0"), texts()), min_size=1, max_size=5))
+def test_offsets_cut_out_the_tokens_and_fields_stay(tmp_path_factory, format, pairs):
+    posts = [{"before": other, "text": text, "after": other[::-1]} for text, other in pairs]
+    found = load(convert(tmp_path_factory.getbasetemp(), posts, format, format))
+    for post, record in zip(posts, found, strict=True):
+        assert record == record | post
+        check_offsets(post["text"], record)
+
+
+@given(st.lists(texts("\0", "\ud83d") | st.none(), max_size=5))
+def test_annotate_gives_each_text_what_it_gets_alone(tmp_path_factory, some):
+    rows = list(zip(*french_tagger().annotate(some).values(), strict=True))
+    alone = [zip(*french_tagger().annotate([text]).values(), strict=True) for text in some]
+    assert rows == [(i, *row[1:]) for i, own in enumerate(alone) for row in own]
+    assert all(some[i][start:end] == token for i, _, token, _, start, end in rows)
+    posts = [{"text": text} for text in some]
+    found = load(convert(tmp_path_factory.getbasetemp(), posts, "jsonl", "jsonl"))
+    assert [token for record in found for token in record["tokens"]] == [row[2] for row in rows]
+
+
+def test_annotate_makes_columns_for_any_library(monkeypatch, many_cores):
+    monkeypatch.setattr(annotation, "CHUNK_BYTES", 50)
+    some = pd.Series(["Il parle du café.\n\nIl", None, "", "M. Noël"] * 40)
+    columns = french_tagger().annotate(some, n_jobs=3)
+    frame = pd.DataFrame(columns)
+    assert list(frame) == ["text_id", "sentence", "token", "tag", "start", "end"]
+    assert frame.iloc[[2, 5, -1]].to_numpy().tolist() == [
+        [0, 0, "du", "ADP+DET", 9, 11],
+        [0, 1, "Il", "PRON", 19, 21],
+        [159, 0, "Noël", "PROPN", 3, 7],
+    ]
+    assert pl.DataFrame(columns).to_dict(as_series=False) == frame.to_dict("list")
+    assert pa.table(columns).to_pydict() == frame.to_dict("list")
+    tokens = columns["token"]
+    assert (tokens[-1], list(tokens[1:3])) == ("Noël", ["parle", "du"])
+    assert set(tokens[columns["tag"] == "PROPN"]) == {"Noël"}
+    assert pd.DataFrame(french_tagger().annotate([])).shape == (0, 6)
+
+
+@pytest.mark.parametrize(
+    ("some", "error", "cause"),
+    [
+        ("We fish.", TypeError, "pass a list"),
+        (pd.DataFrame({"text": ["a"]}), TypeError, "pass the column"),
+        (["a", b"b"], TypeError, "text 1 .*decode"),
+        (["a", "", "x" * 70_000], ValueError, "text 2: a token is past"),
+        (["a", "x " * 9_000_000], ValueError, "text 1: .*16,777,216"),
+    ],
+    ids=range(5),
+)
+def test_annotate_refuses(some, error, cause):
+    with pytest.raises(error, match=cause):
+        french_tagger().annotate(some)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_further_columns_lemmas_and_confidence(tmp_path, format):
+    posts, writing = [{"text": "Il parle du café"}], {"lemmas": True, "confidence": True}
+    output = convert(
+        tmp_path, posts, format, format, layered_tagger(), 1, writing, column="xpos,upos"
+    )
+    [record] = load(output, [*LISTS, "upos", "lemmas", "confidence"])
+    columns = layered_tagger().annotate([posts[0]["text"]], column="xpos,upos", **writing)
+    assert record["tags"] == list(columns["tag"]) == ["CL", "V", "P+D", "N"]
+    assert record["upos"] == list(columns["upos"]) == ["PRON", "VERB", "ADP+DET", "NOUN"]
+    assert record["lemmas"] == list(columns["lemma"]) == ["il", "parler", "de+le", "café"]
+    words = ["Il", "parle", "de", "le", "café"]
+    shares = [p for _, p in layered_tagger().layer("xpos").predict_with_confidence([words])[0]]
+    expected = [*shares[:2], shares[2] * shares[3], shares[4]]
+    np.testing.assert_allclose(
+        [record["confidence"], columns["confidence"]], [expected] * 2, atol=5e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [*zip(FORMATS, FORMATS, strict=True), ("jsonl", "parquet")]
+)
+def test_a_row_for_each_token(tmp_path, small_chunks, many_cores, source, target):
+    found = load(convert(tmp_path, POSTS * 40, source, target, None, 3, {"per_token": True}))
+    frame = pd.DataFrame(french_tagger().annotate(post["text"] for post in POSTS * 40))
+    frame.insert(0, "id", [POSTS[i % 3]["id"] for i in frame["text_id"]])
+    if target in ("csv", "tsv"):
+        frame = frame.astype(str).replace("-", "'-")
+    assert found == frame.to_dict("records")
+
+
+def test_no_cell_that_we_add_is_a_formula(tmp_path):
+    posts = [{"text": "=cmd @SUM(1) +1 -2 a;=b"}]
+    rows = load(convert(tmp_path, posts, "csv", "csv", writing={"per_token": True}))
+    assert {row["token"][0] for row in rows}.isdisjoint("=+-@")
+    assert rows[0]["token"].startswith("'=")
+
+
+def test_records_as_conllu_have_their_ids(tmp_path, small_chunks, many_cores):
+    posts = [{"id": "a\nb", "text": "Il parle.\n\nIl"}, *[{"id": None, "text": "Il"}] * 50]
+    output = convert(tmp_path, posts, "jsonl", "conllu", n_jobs=3)
+    found = [line[2:] for line in output.read_text().splitlines() if "id = " in line]
+    numbered = [line for n in range(2, 52) for line in (f"newdoc id = {n}", f"sent_id = {n}-1")]
+    assert found == ["newdoc id = a b", "sent_id = a_b-1", "sent_id = a_b-2", *numbered]
+    assert len(list(TaggedCorpus(output))) == 52
+
+
+def test_json_keeps_its_bytes(tmp_path):
+    lines = [
+        '{ "n": 1.10, "big": 1234567890123456789012, "text" : "W\\u0065" , "x": {"tags": 1} }',
+        '{"text": null, "score": NaN}',
+    ]
+    text = "\ufeff" + " \r\n\r\n".join(lines)
+    added = ',"tokens":[{}],"tags":[{}],"offsets":[{}],"sentence_starts":[{}]}}\n'
+    first, second = added.format('"We"', '"PRON"', "[0,2]", 0), added.format(*[""] * 4)
+    assert tagged(tmp_path, text, name="a.jsonl") == lines[0][:-1] + first + lines[1][:-1] + second
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    table = pa.table(
+        {
+            "when": pa.array([1, None], pa.timestamp("ns", "UTC")),
+            "text": pa.array(["We", None]).dictionary_encode(),
+            "deep": [{"a": [1.5]}, None],
+        }
+    )
+    pq.write_table(table.replace_schema_metadata({"by": "us"}), tmp_path / "a.parquet")
+    tag_files(sample_tagger(), tmp_path / "a.parquet", tmp_path / "b.parquet")
+    found = pq.read_table(tmp_path / "b.parquet")
+    assert found.select(table.schema.names).equals(pq.read_table(tmp_path / "a.parquet"))
+    assert (found.schema.metadata, found["tokens"].to_pylist()) == ({b"by": b"us"}, [["We"], []])
+
+
+@pytest.mark.parametrize(("target", "late"), [("parquet", {"b": 0.5}), ("csv", '{"b":0.5}')])
+def test_a_table_has_a_column_for_a_field_that_comes_late(tmp_path, small_chunks, target, late):
+    posts = [{"text": "Il"}] * 99 + [{"text": "Il", "a": {"b": 1}}, {"text": "", "a": {"b": 0.5}}]
+    found = load(convert(tmp_path, posts, "jsonl", target))
+    assert (found[0]["a"] or None, found[-1]["a"]) == (None, late)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a.csv", "\ufeffid;text\r\n1;We, fish\r\n\r\n", "We, fish"),
+        ("a.csv", 'sep=;\n\n"id";"text"\r"1";"We"', "We"),
+        ("a.csv", 'id,text\n1,a 5" disk\n', 'a 5" disk'),
+        ("a.csv", "text\n" + "We " * 50_000, "We " * 50_000),
+        ("a.tsv", 'id\ttext\n1\t"We," I say\n', '"We," I say'),
+        ("a.tsv", 'id\ttext\n1\t"We\n2\tfish"\n', '"We'),
+    ],
+    ids=range(6),
+)
+def test_tables_as_people_save_them(tmp_path, name, text, expected):
+    found = tagged(tmp_path, text, name=name, field="text", writing={"format": "jsonl"})
+    assert json.loads(found.splitlines()[0])["text"] == expected
+    assert csv.field_size_limit() == 131_072
+
+
+def test_csv_keeps_its_dialect(tmp_path):
+    assert tagged(tmp_path, '\ufeff"id";text\r\n007;We', name="a.csv") == (
+        '\ufeff"id";text;tokens;tags;offsets;sentence_starts\r\n'
+        '007;We;"[""We""]";"[""PRON""]";"[[0,2]]";"[0]"\r\n'
+    )
+
+
+GOOD = {"a.jsonl": b'{"text": "We"}\n', "a.csv": b'1,"We\n"\n', "a.tsv": b"1\tWe\n"}
+HEADERS = {"a.jsonl": b"", "a.csv": b"id,text\n", "a.tsv": b"id\ttext\n"}
+
+
+@pytest.mark.parametrize(
+    ("name", "bad", "cause"),
+    [
+        ("a.jsonl", b'{"text": "We"', "not a whole JSON object"),
+        ("a.jsonl", b'{"text": "a"} {"text": "b"}', "Extra data"),
+        ("a.jsonl", b'["We"]', "one JSON object"),
+        ("a.jsonl", b'{"body": "We", "n": 1}', "no field 'text'.*'body', 'n'"),
+        ("a.jsonl", b'{"text": 7}', "a number"),
+        ("a.jsonl", b'{"text": "", "a": "\xff"}', "byte 0xff"),
+        ("a.jsonl", b'{"text": "", "a": ' + b"[" * 50_000, "too deeply"),
+        ("a.jsonl", b'{"text": "%b"}' % (b"x" * 70_000), "a token is past"),
+        ("a.csv", b"1,We,fish", "has 2 fields, and this row 3"),
+        ("a.csv", b'1,"We', "quote"),
+        ("a.csv", b"\xe9,We", "byte 0xe9"),
+        ("a.tsv", b"We", "this row 1"),
+    ],
+    ids=range(12),
+)
+def test_a_bad_record_is_named_or_counted(tmp_path, small_chunks, many_cores, name, bad, cause):
+    before, after = HEADERS[name] + GOOD[name] * 99, GOOD[name] * 9
+    expected = tagged(tmp_path, before + after, name=name, field="text")
+    line = before.count(b"\n") + 1
+    with pytest.raises(FormatError, match=f"{name}, line {line}: .*{cause}"):
+        tagged(tmp_path, before + bad + b"\n" + after, name=name, n_jobs=3, field="text")
+    reading = Reading(skip_bad=True, field="text")
+    totals = tag_files(sample_tagger(), tmp_path / name, tmp_path / "output", reading)
+    assert (totals.skipped, (tmp_path / "output").read_bytes()) == (1, expected)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(
+    ("post", "reading", "cause"),
+    [
+        ({"id": "1", "body": "a"}, {}, "no field 'text'.*the fields are 'id', 'body'"),
+        ({"text": "a"}, {"id_field": "url"}, "no field 'url'.*--id-field"),
+        ({"text": "a", "tags": "b"}, {}, "'tags' exists already"),
+    ],
+)
+def test_fields_that_no_option_passes_over(tmp_path, format, post, reading, cause):
+    with pytest.raises(FormatError, match=cause):
+        convert(tmp_path, [post], format, format, skip_bad=True, **reading)
+    assert not (tmp_path / f"out.{format}").exists()
+
+
+@pytest.mark.parametrize("value", [None, [], {}, {"a": 1}])
+def test_a_late_field_is_not_overwritten(tmp_path, value):
+    with pytest.raises(FormatError, match=r"line 2: the field 'offsets' exists"):
+        convert(
+            tmp_path,
+            [{"text": "a"}, {"text": "a", "offsets": value}],
+            "jsonl",
+            "jsonl",
+            skip_bad=True,
+        )
+
+
+@pytest.mark.parametrize(
+    ("format", "place"), [("jsonl", "line 3"), ("csv", "line 4"), ("parquet", "row 3")]
+)
+def test_a_record_has_a_limit(tmp_path, small_chunks, monkeypatch, format, place):
+    monkeypatch.setattr(blocks, "MAX_SENTENCE_BYTES", 1000)
+    posts = [{"text": "Il"}] * 2 + [{"text": "Il\n" * 600}]
+    with pytest.raises(FormatError, match=f"{place}: .*past the limit of 1,000 bytes"):
+        convert(tmp_path, posts, format, format)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_inputs_are_joined_under_one_header(tmp_path, format):
+    first, other = dump(tmp_path / f"a.{format}", POSTS), dump(tmp_path / "b.jsonl", [{"text": ""}])
+    output, reading = tmp_path / f"out.{format}", Reading(field="text")
+    tag_files(french_tagger(), [first, first], output, reading)
+    assert [record["id"] for record in load(output)] == [*"abcabc"]
+    if format != "jsonl":
+        with pytest.raises(FormatError, match="an earlier input has other fields"):
+            tag_files(french_tagger(), [first, other], output, reading)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_line_comes_out_for_each_line(tmp_path, small_chunks, many_cores, ending):
+    text = ending.join(["", "Il parle. Il a 10", "000", " ", "\0", ""])
+    found = tagged(tmp_path, text * 30, french_tagger(), format="lines", n_jobs=3, skip_bad=True)
+    words = [[token.rpartition("/")[0] for token in line.split()] for line in found.splitlines()]
+    assert words == [[], ["Il", "parle", ".", "Il", "a", "10"], ["000"], [], []] * 30
+
+
+@pytest.mark.parametrize("format", ["text", "tokens", "lines"])
+def test_plain_text_becomes_records(tmp_path, format):
+    found = tagged(tmp_path, "é We\n\n fish\n", format=format, writing={"format": "jsonl"})
+    records = [record for record in map(json.loads, io.StringIO(found)) if record["text"]]
+    assert [record["tokens"] for record in records] == [["é", "We"], ["fish"]]
+    for record in records:
+        check_offsets(record["text"], record)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+@pytest.mark.parametrize("format", ["text", "jsonl"])
+def test_bad_bytes_may_be_replaced(tmp_path, format, encoding):
+    text = b'{"text": "W\xffe"}' if format == "jsonl" else b"W\xffe"
+    options = {"format": format, "encoding": encoding, "writing": {"format": "jsonl"}}
+    assert json.loads(tagged(tmp_path, text, errors="replace", **options))["text"] == "W\ufffde"
