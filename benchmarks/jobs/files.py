@@ -11,6 +11,8 @@ from benchmarks.jobs.corpora import write_text
 from benchmarks.jobs.job import Call, scratch_folder
 from benchmarks.jobs.tagging import digests, in_rustling, trained
 
+NO_LEMMAS = Contender("fasthmm, no lemmas")
+
 _SENTENCES_A_RECORD = 3
 
 _trained = functools.cache(trained)
@@ -55,7 +57,7 @@ class _Fresh:
         self.tagger = Tagger.load(self._path)
 
 
-def files(corpus: str, format: str, n_tokens: int, who: Contender, **writing: Any) -> Call:
+def files(corpus: str, format: str, n_tokens: int, who: Contender, lemmas: bool = False) -> Call:
     """Tag a file into one of the same format, or into slash if that holds no tags."""
     from fasthmm.tagging import Reading, Writing, tag_files
 
@@ -64,14 +66,16 @@ def files(corpus: str, format: str, n_tokens: int, who: Contender, **writing: An
     source, output = (scratch_folder() / name for name in ("input", "output"))
     size, fresh = write_input(source, corpus, format, n_tokens), _Fresh(corpus)
 
+    writing = Writing(lemmas=lemmas and who != NO_LEMMAS)
+
     def reset() -> None:
         output.unlink(missing_ok=True)
         fresh.reset()
 
     def run() -> None:
-        tag_files(fresh.tagger, source, output, Reading(format), Writing(**writing), who.threads)
+        tag_files(fresh.tagger, source, output, Reading(format), writing, who.threads)
 
-    return Call(run, lambda _: digests(output), size, tolerance=0, reset=reset)
+    return Call(run, lambda _: None if lemmas else digests(output), size, 0, reset)
 
 
 def annotate(corpus: str, n_tokens: int, who: Contender) -> Call:

@@ -87,3 +87,15 @@ def resident_in_command(corpus: str, n_tokens: int, who: Contender) -> Call:
     write_text(source := scratch_folder() / "input.tokens", corpus, "tokens", n_tokens)
     command = "-m", "fasthmm", "tag", str(source), "--jobs", "2"
     return _resident(_python, *command, output=subprocess.DEVNULL)
+
+
+def one_sentence(who: Contender) -> Call:
+    """Tag a sentence as a whole process, with the built-in model; the rival only imports Numba."""
+    if who != OURS:
+        return Call(partial(_python, "-c", "import numba"), expect(""))
+    (source := scratch_folder() / "input").write_text("Time flies like an arrow.\n")
+    return Call(partial(_python, "-m", "fasthmm", "tag", str(source)), _check_tagged)
+
+
+def _check_tagged(output: str) -> None:
+    expect(6)(output.count("/"))

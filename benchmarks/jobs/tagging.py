@@ -1,6 +1,5 @@
 """Tagging: accuracy, training, lists and files."""
 
-import difflib
 import hashlib
 from functools import partial
 from itertools import chain
@@ -11,18 +10,17 @@ import numpy as np
 
 from benchmarks import contenders as by
 from benchmarks.contenders import Contender
-from benchmarks.jobs.corpora import Sentence, sentences, words_of, write_text, written
+from benchmarks.jobs.corpora import Sentence, sentences, words_of, write_text
 from benchmarks.jobs.job import Answer, Call, scratch_folder
 from benchmarks.jobs.taggers import TRAINERS, Predict
 
 _LEAST_ACCURACY = 70
 
 
-def trained(corpus: str, column: str = "upos", built_in: bool = False, **options: Any) -> Any:
+def trained(corpus: str, column: str = "upos", **options: Any) -> Any:
     from fasthmm import Tagger
 
-    train = sentences(corpus, "train", column)
-    return Tagger.english() if built_in else Tagger.train(train, column=column, **options)
+    return Tagger.train(sentences(corpus, "train", column), column=column, **options)
 
 
 def _train(corpus: str, who: Contender, **options: Any) -> Predict:
@@ -47,22 +45,6 @@ def accuracy(corpus: str, split: str, who: Contender, column: str = "upos", **op
     """Score the tags of a split's gold words, after training on the train split."""
     gold, predict = sentences(corpus, split, column), _train(corpus, who, column=column, **options)
     return Call(lambda: _percent_right(predict(words_of(gold)), corpus, gold), figure=float)
-
-
-def token_f1(corpus: str, split: str, who: Contender) -> Call:
-    """Score the words cut from each sentence's raw text against its gold words."""
-    tagger, gold = trained(corpus), words_of(sentences(corpus, split))
-
-    def run() -> float:
-        matched = total = 0
-        for words, prose in zip(gold, written(corpus, split, "text"), strict=True):
-            cut = list(chain(*tagger.tokenise(prose)))
-            blocks = difflib.SequenceMatcher(None, words, cut, autojunk=False).get_matching_blocks()
-            matched += sum(block.size for block in blocks)
-            total += len(words) + len(cut)
-        return 200 * matched / total
-
-    return Call(run, figure=float)
 
 
 def training(corpus: str, who: Contender) -> Call:

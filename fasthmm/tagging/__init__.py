@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fasthmm.tagging.jobs.files import tag_files
     from fasthmm.tagging.jobs.folders import tag_into_folder
     from fasthmm.tagging.jobs.lexicons import read_lexicon
+    from fasthmm.tagging.jobs.raw_evaluation import RawEvaluation, evaluate_raw
     from fasthmm.tagging.jobs.reading import TaggedCorpus
     from fasthmm.tagging.jobs.sweeps import sweep
     from fasthmm.tagging.models.trellis import Trellis
@@ -19,12 +20,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Evaluation",
     "FormatError",
+    "RawEvaluation",
     "Reading",
     "TaggedCorpus",
     "Tagger",
     "Trellis",
     "Writing",
     "evaluate",
+    "evaluate_raw",
     "read_lexicon",
     "sweep",
     "tag_files",
@@ -34,10 +37,12 @@ __all__ = [
 _HOMES = {
     "Evaluation": "jobs.evaluation",
     "FormatError": "formats.errors",
+    "RawEvaluation": "jobs.raw_evaluation",
     "TaggedCorpus": "jobs.reading",
     "Tagger": "tagger",
     "Trellis": "models.trellis",
     "evaluate": "jobs.evaluation",
+    "evaluate_raw": "jobs.raw_evaluation",
     "read_lexicon": "jobs.lexicons",
     "sweep": "jobs.sweeps",
     "tag_files": "jobs.files",
