@@ -7,33 +7,29 @@ import numpy as np
 
 import fasthmm
 from fasthmm import plot
-from fasthmm.emissions import Family
+from fasthmm.emissions import Univariate
 
 
-class Exponential(Family):
+class Exponential(Univariate):
     """In state k, the mean wait is ``scales[k]``."""
+
+    support = "positive"
 
     def __init__(self, scales=None):
         super().__init__(scales=scales)
 
-    def log_density(self, X):
-        return np.where(X < 0, -np.inf, -np.log(self.scales) - X / self.scales)
+    def ranges(self):
+        return {"scales": "positive"}
 
-    def statistics(self, X, posteriors):
-        return {"events": posteriors.sum(axis=0), "time": X[:, 0] @ posteriors}
-
-    def updated(self, statistics, prior=None):
-        return Exponential(statistics["time"] / statistics["events"])
-
-    def sample(self, states, generator):
-        return generator.exponential(self.scales[states])
+    def log_densities(self, x):
+        return -np.log(self.scales) - x / self.scales
 
 
 rng = np.random.default_rng(1)
 waits = rng.exponential(np.repeat([60.0, 4.0] * 5, rng.integers(30, 90, 10)))
 
 model = fasthmm.fit(waits, 2, Exponential()).model
-names = [f"every {scale:.0f} s" for scale in model.emissions.scales]
+names = [f"every {scale:.0f} s" for scale in model.emissions.scales[:, 0]]
 print(*names, sep="\n")
 
 ax = plot.states(waits, model.predict(waits), names=names)

@@ -18,7 +18,7 @@ from fasthmm.arrays import Bools, Floats
 Objective: TypeAlias = Callable[[Floats], Floats]
 
 # The usual spacing of differences bends the objective by about its square.
-_SPACING, _WIDEST_SPACING, _LONGEST_MOVE = 3e-4, 0.1, 2.0
+_SPACING, _WIDEST_SPACING, _LONGEST_MOVE = 1e-4, 0.1, 2.0
 # The share of an objective's size that is rounding error.
 _NOISE = 2e-15
 _MOST_RESPACINGS, _MOST_RETREATS = 6, 25
@@ -33,8 +33,8 @@ def _stencil(p: int) -> tuple[Floats, Floats]:
     bends[range(p), range(p), range(p)] = 1.0
     for row, (i, j) in enumerate(pairs, p):
         bends[[row, i, j], i, j] = bends[[row, i, j], j, i] = 0.5, -0.5, -0.5
-    slopes, bends = 0.5 * np.eye(len(half), p), bends.reshape(len(half), -1)
-    weights = np.block([[np.zeros(p + p * p)], [slopes, bends], [-slopes, bends]])
+    odd, even = 0.5 * np.eye(len(half), p), bends.reshape(len(half), -1)
+    weights = np.block([[np.zeros(p + p * p)], [odd, even], [-odd, even]])
     return np.vstack([np.zeros(p), half, -half]), weights
 
 

@@ -34,7 +34,7 @@ def has_matrices(covariance_type: str) -> bool:
 
 
 def read_for(covariance_type: str, X: Any) -> Observations:
-    """Check observations. Only independent features can be missing one by one."""
+    """Check observations, for a reader that lets only independent features go missing singly."""
     data = read_reals(X)
     if data.missing is not None and has_matrices(covariance_type):
         return data.whole_steps(f"covariance_type={covariance_type!r}")

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.data.observations import Observations
+from fasthmm.data.observations import Observations, read_reals
 from fasthmm.data.table import Table
 from fasthmm.emissions import covariances as compact
 from fasthmm.emissions.family import Compiled, Range, Resident, Sums, with_features
 from fasthmm.emissions.labels import Entry, array_entries
 from fasthmm.emissions.moments import Moments
+from fasthmm.emissions.partial_rows import PartialRows, are_partial
 from fasthmm.emissions.probabilities import as_matrix, steps_by_state
 from fasthmm.kernels.densities.gaussian import (
     diagonal_factors,
@@ -57,6 +58,14 @@ class _Factors(NamedTuple):
     scales: Floats
     constants: Floats
     sound: bool
+
+
+def _overall(data: Observations, matrix: bool, table: Table) -> tuple[Floats, Floats]:
+    """The means (1, D), and the covariance `matrix` or else variances (D, 1), which are checked."""
+    moments = Moments.overall(data, "full" if matrix else "diagonal")
+    scatter = moments.scatter(moments.shift).reshape(table.n_columns, -1)
+    compact.refuse_flat(each := scatter / np.maximum(moments.weight.T, 1), table.column_name)
+    return moments.means, each
 
 
 class Gaussian(Compiled):
@@ -130,14 +139,27 @@ class Gaussian(Compiled):
 
     def read(self, X: Any) -> Observations:
         """See `Family.read`."""
-        return compact.read_for(self.covariance_type, X)
+        return read_reals(X)
+
+    def _has_partial_rows(self, data: Observations) -> bool:
+        return self._matrices and data.missing is not None and bool(are_partial(data.missing).any())
+
+    def _partial_rows(self, X: Floats, gaps: bool) -> PartialRows | None:
+        """Those rows of `X` that the kernels for matrices cannot take, if it has any."""
+        if gaps and self._matrices and (rows := are_partial(np.isnan(X))).any():
+            return PartialRows(X, rows, self.means, self._factors.scales)
+        return None
 
     def fill_logs(self, X: Floats, gaps: bool, table: Floats) -> None:
         """See `Family.fill_logs`."""
         scales, constants, _ = self._factors
-        (full_logs if scales.ndim == 3 else diagonal_logs)(
-            X, self.means, scales, constants, gaps, table
+        partial, fill = (
+            self._partial_rows(X, gaps),
+            full_logs if scales.ndim == 3 else diagonal_logs,
         )
+        fill(partial.whole if partial else X, self.means, scales, constants, gaps, table)
+        if partial:
+            partial.fill_logs(constants, table)
 
     def new_sums(self) -> Moments:
         """See `Family.new_sums`."""
@@ -145,6 +167,8 @@ class Gaussian(Compiled):
 
     def added(self, sums: Moments, X: Floats, gaps: bool, posteriors: Floats) -> Moments:
         """See `Family.added`."""
+        if partial := self._partial_rows(X, gaps):
+            return partial.added(sums.add(partial.whole, gaps, posteriors), posteriors)
         return sums.add(X, gaps, posteriors)
 
     def totals(self, sums: Moments) -> Sums:
@@ -174,8 +198,10 @@ class Gaussian(Compiled):
             self.covariance_type in ("spherical", "tied"),
         )
 
-    def resident(self, data: Observations, prior: Any) -> Resident:
+    def resident(self, data: Observations, prior: Any) -> Resident | None:
         """See `Family.resident`."""
+        if self._has_partial_rows(data):
+            return None
         shape = *self.means.shape, self.n_features if self._matrices else 1
         observed = data.floats(slice(None)), data.missing is not None
         emissions = *observed, shape, self._rules(prior), *self._room()
@@ -199,15 +225,16 @@ class Gaussian(Compiled):
 
     def uninformed(self, table: Table, n_states: int) -> Self:
         """See `Family.uninformed`. The data must vary in every direction."""
-        moments = Moments.overall(
-            self.read(self.coded(table)), "full" if self._matrices else "diagonal"
-        )
-        scatter = moments.scatter(moments.shift).reshape(table.n_columns, -1)
-        each = scatter / np.maximum(moments.weight.T, 1)
-        compact.refuse_flat(each, table.column_name)
-        return self._with_each(
-            np.repeat(moments.means, n_states, 0), np.repeat([each], n_states, 0)
-        )
+        data = self.read(self.coded(table))
+        partial = self._has_partial_rows(data)
+        means, each = _overall(data, self._matrices and not partial, table)
+        if partial:
+            whole = ~np.ma.getmaskarray(data.array()).any(axis=1)
+            # Columns that follow from others show in the whole rows, unless those are too few.
+            if np.count_nonzero(whole) > 10 * table.n_columns:
+                _overall(Observations(data.values[whole]), True, table)
+            each = np.diag(each[:, 0])
+        return self._with_each(np.repeat(means, n_states, 0), np.repeat([each], n_states, 0))
 
     def prior_fixing(self, fixed: frozenset[str]) -> GaussianPrior:
         """See `Family.prior_fixing`."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Floats
-from fasthmm.data.observations import Observations
+from fasthmm.data.observations import Observations, read_reals
 from fasthmm.emissions import covariances as compact
 from fasthmm.emissions.family import Family, Range, Sums, with_features
 from fasthmm.emissions.gaussian import Gaussian
@@ -108,7 +108,7 @@ class GaussianMixture(Mixture):
 
     def read(self, X: Any) -> Observations:
         """See `Family.read`."""
-        return compact.read_for(self.covariance_type, X)
+        return read_reals(X)
 
     def new_sums(self) -> Sums:
         """Each component's moments, which hold its weight too."""

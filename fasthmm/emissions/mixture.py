@@ -10,6 +10,7 @@ import numpy as np
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations
 from fasthmm.data.table import Table
+from fasthmm.emissions.bernoulli import Bernoulli
 from fasthmm.emissions.categorical import Categorical
 from fasthmm.emissions.composite import Composite, refuse_to_hold
 from fasthmm.emissions.family import Family, Range, Sums, mean_of
@@ -119,7 +120,7 @@ class Mixture(Composite):
     def uninformed(self, table: Table, n_states: int) -> "Mixture":
         """See `Family.uninformed`."""
         n_mix, part = self.parameters["weights"], self._first.uninformed(table, n_states)
-        if n_mix > 1 and part.title == "Bernoulli" and part.n_features == 1:
+        if n_mix > 1 and isinstance(part, Bernoulli) and part.n_features == 1:
             raise ValueError("on one column, a mixture of Bernoullis is no richer than one alone")
         return Mixture([part] * n_mix, np.full((n_states, n_mix), 1 / n_mix))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fasthmm.arrays import Array, Floats, Ints
+from fasthmm.arrays import Array, Floats, Ints, frozen
 from fasthmm.emissions.family import Range
 from fasthmm.emissions.univariate import Univariate
 from fasthmm.jit import inline
@@ -64,6 +64,22 @@ class NegativeBinomial(Univariate):
         stirling_remainders(remainders := self.sizes.flatten())
         inverse = 1 / (self.means + self.sizes)
         return [self.means, self.sizes, inverse, remainders.reshape(inverse.shape)]
+
+    def fill_logs(self, X: Floats, gaps: bool, table: Floats) -> None:
+        """See `Family.fill_logs`. Small counts are computed once each, and then looked up."""
+        # After the counts comes a row for a missing one.
+        n_rows, columns = int(np.fmax.reduce(X, axis=None, initial=0)) + 2, range(X.shape[1])
+        if len(X) < 500 + 4 * n_rows * len(columns):
+            return super().fill_logs(X, gaps, table)
+        alone = np.full((len(columns), n_rows, len(columns)), np.nan)
+        alone[columns, :-1, columns] = np.arange(n_rows - 1)
+        logs = np.empty((len(columns), n_rows, table.shape[1]))
+        rows = frozen(alone.reshape(-1, len(columns)), np.float64)
+        super().fill_logs(rows, True, logs.reshape(len(rows), -1))
+        places = np.fmin(X.T, n_rows - 1).astype(np.int64)
+        logs[0].take(places[0], axis=0, out=table, mode="clip")
+        for d in columns[1:]:
+            table += logs[d].take(places[d], axis=0)
 
     def solved(self, averages: Floats) -> dict[str, Floats]:
         """The best mean is that of the counts, whatever the size."""

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.data.observations import Observations, read_counts
+from fasthmm.data.observations import Observations
 from fasthmm.data.table import Table
 from fasthmm.emissions.family import Range, Resident, Sums, with_features
 from fasthmm.emissions.probabilities import as_matrix, slopes
 from fasthmm.emissions.rates import Rates
+from fasthmm.emissions.supports import read_within
 from fasthmm.inference import checks
 from fasthmm.kernels.updates.families import poisson
 from fasthmm.kernels.updates.rows import update_rates
@@ -32,7 +33,6 @@ class Poisson(Rates):
     """
 
     rates: Floats
-    read = staticmethod(read_counts)
     independent = True
     _given_total = False
 
@@ -41,6 +41,11 @@ class Poisson(Rates):
             rates = with_features("rates", rates)
             checks.refuse_where("rates", rates, rates < 0, "a mean count cannot be negative")
         super().__init__(rates=rates)
+
+    @staticmethod
+    def read(X: Any) -> Observations:
+        """See `Family.read`."""
+        return read_within(X, "counts", "Poisson")
 
     def uninformed(self, table: Table, n_states: int) -> Self:
         """See `Family.uninformed`."""

@@ -7,15 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Floats
-from fasthmm.emissions.supports import TURN
+from fasthmm.emissions.supports import TURN, wrapped
 from fasthmm.inference import checks
 
 _MOST, _LEAST = sys.float_info.max, sys.float_info.min
-
-
-def wrapped(angles: Floats) -> Floats:
-    """The same `angles`, from -π to π."""
-    return np.asarray(angles - 2 * np.pi * np.rint(angles / (2 * np.pi)))
 
 
 class Interval(NamedTuple):

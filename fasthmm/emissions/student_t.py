@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.observations import Observations
 from fasthmm.emissions.family import Range, Sums
-from fasthmm.emissions.univariate import Univariate, spaced_rows
+from fasthmm.emissions.guessing import starting_rows
+from fasthmm.emissions.univariate import Univariate
 from fasthmm.jit import inline
 from fasthmm.jit.vector import Pointer, Vector, select
 from fasthmm.kernels.densities.special import log1p, unchanged
@@ -24,6 +25,8 @@ from fasthmm.kernels.densities.univariate import loops_of
 
 # With as many degrees of freedom as this, it is a normal distribution to any data.
 _MOST_DEGREES, _FIRST_DEGREES = 1e6, 8.0
+# With those first degrees, the middle 60% of the distribution spans this many scales.
+_MIDDLE_SPAN = 1.78
 # The place in (1, *terms) of the product of any three of 1, b and c.
 _PRODUCTS = np.array(
     [
@@ -125,17 +128,15 @@ class StudentT(Univariate):
 
     def _fitted(self, data: Observations, posteriors: Floats, n_updates: int) -> Self:
         """From each state's quantiles, which no outlier moves."""
-        rows, locations, scales = (
-            spaced_rows(len(posteriors)),
-            *map(np.array, [self.locations, self.scales]),
-        )
+        rows = starting_rows(len(posteriors))
+        locations, scales = self.locations.copy(), self.scales.copy()
         for d, x in enumerate(data.take(rows).floats(slice(None)).T):
             order = np.argsort(x)[: np.count_nonzero(x == x)]
             for k, below in enumerate(posteriors[rows][order].cumsum(axis=0).T):
                 if len(below) and below[-1] > 0:
                     levels = below[-1] * np.array([1e-9, 0.2, 0.5, 0.8, 1 - 1e-9])
                     least, low, locations[k, d], high, most = x[order[below.searchsorted(levels)]]
-                    scales[k, d] = 0.56 * (high - low or most - least) or scales[k, d]
+                    scales[k, d] = (high - low or most - least) / _MIDDLE_SPAN or scales[k, d]
         degrees = np.full(scales.shape, _FIRST_DEGREES)
         return self.unchecked(locations=locations, scales=scales, degrees_of_freedom=degrees)
 

@@ -1,12 +1,13 @@
 """The values that a family takes, and what to say of one that it does not."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fasthmm.arrays import Bools, Floats
-from fasthmm.data.observations import Observations, read_reals
+from fasthmm.arrays import Array, Bools, Floats
+from fasthmm.data.observations import Observations, read_counts, read_reals
 from fasthmm.inference import checks
 from fasthmm.kernels.densities.scans import MAX_COUNT
 
@@ -32,12 +33,32 @@ SUPPORTS: dict[SupportName, Support] = {
         "numbers between 0 and 1, but neither of them",
         lambda x: np.log(x / (1 - x)),
     ),
-    "angles": Support(lambda x: (x >= -TURN) & (x <= TURN), "radians, from -2π to 2π"),
+    "angles": Support(
+        lambda x: (x >= -TURN) & (x <= TURN),
+        "radians, from -2π to 2π",
+        lambda x: np.hstack([np.cos(x), np.sin(x)]),
+    ),
     "counts": Support(
-        lambda x: (x >= 0) & (x <= MAX_COUNT) & (x == np.floor(x)), "whole numbers from 0 to 2**53"
+        lambda x: (x >= 0) & (x <= MAX_COUNT) & (x == np.floor(x)),
+        "counts, each a whole number from 0 to 2**53",
     ),
     "binary": Support(lambda x: (x == 0) | (x == 1), "0 and 1"),
 }
+
+
+def wrapped(angles: Floats) -> Floats:
+    """The same `angles`, from -π to π."""
+    return np.asarray(angles - 2 * np.pi * np.rint(angles / (2 * np.pi)))
+
+
+def within_half_a_turn(angles: Array) -> Array:
+    """The same `angles`, perhaps masked, from -π to π. Degrees stay, to be refused."""
+    values = np.ma.getdata(angles)
+    if not (outside := (abs(values) > np.pi) & (abs(values) <= TURN)).any():
+        return angles
+    moved = angles.astype(np.float64)
+    np.ma.getdata(moved)[outside] = wrapped(values[outside].astype(np.float64))
+    return moved
 
 
 def advice(value: float, support: SupportName, family: str) -> str:
@@ -63,6 +84,9 @@ def advice(value: float, support: SupportName, family: str) -> str:
 
 def read_within(X: Any, support: SupportName, family: str) -> Observations:
     """Check that `X` lies in the `support` of the class called `family`."""
+    if support == "counts":
+        with contextlib.suppress(checks.PlacedError):  # the quick way to pass
+            return read_counts(X)
     data, (holds, words, _) = read_reals(X), SUPPORTS[support]
     for rows in () if support == "real" else checks.row_blocks(data.values):
         block = data.values[rows]

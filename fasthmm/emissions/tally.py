@@ -1,6 +1,7 @@
 """Statistics for a family that has no shorter ones: each value, with its weight in each state."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def _merged(x: Floats, weights: Floats) -> Column:
 class Tally:
     """Weighted values of D columns. Those of different data add up."""
 
-    def __init__(self, blocks: tuple[list[Column], ...] = ()) -> None:
+    def __init__(self, blocks: tuple[list[Column], ...]) -> None:
         self._blocks = blocks
 
     @classmethod
@@ -44,6 +45,10 @@ class Tally:
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self._blocks + other._blocks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Merged, a shard's tally is far smaller on its way to the client.
+        return Tally, ((self.columns,),)
 
     @functools.cached_property
     def columns(self) -> list[Column]:

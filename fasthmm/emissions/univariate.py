@@ -1,7 +1,6 @@
 """A distribution of one number for each state and column, and all that follows from its density."""
 
 import functools
-import itertools
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -12,8 +11,9 @@ from fasthmm.data.observations import Observations
 from fasthmm.data.table import Table
 from fasthmm.emissions.covariances import CollapseError
 from fasthmm.emissions.family import Compiled, Family, Sums, with_features
+from fasthmm.emissions.guessing import best_guess, starting_rows
 from fasthmm.emissions.ranges import INTERVALS, Interval
-from fasthmm.emissions.supports import SUPPORTS, SupportName, read_within
+from fasthmm.emissions.supports import SUPPORTS, SupportName, read_within, within_half_a_turn
 from fasthmm.emissions.surface import Surface
 from fasthmm.emissions.tally import Tally
 from fasthmm.inference.evidence import GivenLogs
@@ -24,9 +24,8 @@ from fasthmm.kernels.updates.rows import UNVISITED
 
 # The log-densities that are computed at a time, when many parameters are tried on a tally.
 _TRIAL_CELLS = 2**18
-# The updates that make a start where there is no formula, and about the most rows that they read.
-_FIRST_UPDATES, _STARTING_UPDATES, _STARTING_ROWS = 25, 4, 10_000
-_MOST_GUESSES = 4096
+# The updates that fit all the data, and a guess at the states, where there is no formula.
+_FIRST_UPDATES, _STARTING_UPDATES = 25, 4
 # A relative width under this is rounding error.
 _NO_WIDTH = 1e-6
 
@@ -141,6 +140,10 @@ class Univariate(Compiled):
 
     # Densities and statistics.
 
+    def coded(self, table: Table) -> Any:
+        """See `Family.coded`. Angles come to lie from -π to π, where their distributions run."""
+        return within_half_a_turn(table.numbers()) if self.support == "angles" else table.numbers()
+
     def read(self, X: Any) -> Observations:
         """See `Family.read`."""
         return read_within(X, self.support, self.title)
@@ -194,7 +197,8 @@ class Univariate(Compiled):
         else:
             x, seen = self._filled(X)
             weights = posteriors[:, : self.n_states, np.newaxis] * seen
-            terms = np.array([(weights * term).sum(axis=0) for term in (1.0, *self.terms(x))])
+            each = (weights, *(weights * term for term in self.terms(x)))
+            terms = np.array([values.sum(axis=0) for values in each])
         return sums + Sums(terms=terms)
 
     def _averages(self, statistics: dict[str, Any]) -> tuple[Floats, Floats]:
@@ -278,7 +282,7 @@ class Univariate(Compiled):
         """See `Family.has_collapsed`: too few steps for a spread, or few and very narrow."""
         if self.discrete or len(self._intervals) == 1 or n_steps.min() >= 10:
             return False
-        narrow = np.zeros(self.n_states, bool)
+        narrow: Any = np.zeros(self.n_states, bool)
         if (widths := self.widths()) is not None:
             narrow = (widths < 0.1 * np.average(widths, axis=0, weights=n_steps)).any(axis=1)
         return bool(((n_steps < 2.5) | (narrow & (n_steps < 10))).any())
@@ -289,22 +293,6 @@ class Univariate(Compiled):
         """See `Family.features`."""
         return super().features(Observations(SUPPORTS[self.support].view(data.floats(slice(None)))))
 
-    def _guess(self, x: Floats) -> dict[str, float]:
-        """The parameters that best fit a column `x` (n,), among its own typical magnitudes."""
-        if self.loops:  # ours find their way from anywhere
-            return {name: own.neutral for name, own in self._intervals.items()}
-        x = np.quantile(x, np.linspace(0, 1, 100), method="nearest")
-        middle, spread = np.median(x), np.ptp(x[25:75]) or np.ptp(x) or 1.0
-        typical = [middle, spread, 1 / spread, spread**2, np.log(abs(middle) or 1.0)]
-        options = [
-            [own.neutral, *(value for value in typical if own.low < value < own.high)]
-            for own in self._intervals.values()
-        ]
-        guesses = np.array([*itertools.islice(itertools.product(*options), _MOST_GUESSES)])
-        trials = dict(zip(self._intervals, guesses.T[..., np.newaxis], strict=True))
-        best = guesses[self._summed_logs(x, np.ones((len(x), 1)), trials).argmax()]
-        return dict(zip(self._intervals, best.tolist(), strict=True))
-
     def uninformed(self, table: Table, n_states: int) -> Family:
         """See `Family.uninformed`. Continuous data must vary."""
         data = self.read(self.coded(table))
@@ -312,8 +300,14 @@ class Univariate(Compiled):
         for d, x in enumerate(columns):
             if not self.discrete and x.min() == x.max():
                 raise ValueError(f"{table.column_name(d)} is constant; drop it")
-        guesses = [self._guess(x) for x in columns]
-        family = self.with_arrays({k: np.array([[g[k] for g in guesses]]) for k in self._intervals})
+        # The compiled families find their way from anywhere.
+        neutral = [own.neutral for own in self._intervals.values()]
+        guesses = [
+            neutral if self.loops else best_guess(x, self._intervals, self._summed_logs)
+            for x in columns
+        ]
+        stacked = np.transpose(guesses)[:, np.newaxis]
+        family = self.with_arrays(dict(zip(self._intervals, stacked, strict=True)))
         family = family._fitted(data, np.ones((len(data.values), 1)), _FIRST_UPDATES)
         return self.with_arrays({k: np.repeat(v, n_states, 0) for k, v in family.arrays().items()})
 
@@ -327,14 +321,7 @@ class Univariate(Compiled):
         with np.errstate(all="ignore"):
             if len(self.solved(self._averages(statistics)[1])) == len(self._intervals):
                 return self.updated(statistics)
-        family, rows = self, spaced_rows(len(posteriors))
+        family, rows = self, starting_rows(len(posteriors))
         for _ in range(n_updates):
             family = family.updated(family.statistics(data.take(rows).array(), posteriors[rows]))
         return family
-
-
-def spaced_rows(n_rows: int) -> Any:
-    """Enough rows for a start; drawn at random, so that no period of the data is missed."""
-    if n_rows <= _STARTING_ROWS:
-        return slice(None)
-    return np.random.default_rng(0).integers(n_rows, size=_STARTING_ROWS)

@@ -1,18 +1,13 @@
 """Independent angles."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
-from fasthmm.data.observations import Observations
-from fasthmm.data.table import Table
 from fasthmm.emissions.exponential_family import ExponentialFamily
 from fasthmm.emissions.family import Range
 from fasthmm.emissions.marginals import OnCircle
-from fasthmm.emissions.ranges import wrapped
-from fasthmm.emissions.supports import TURN
+from fasthmm.emissions.supports import wrapped
 from fasthmm.kernels.densities.special import cos_and_sin
 from fasthmm.kernels.densities.univariate import linear_loops
 
@@ -72,21 +67,6 @@ class VonMises(ExponentialFamily):
     def widths(self) -> Floats:
         """See `Univariate.widths`."""
         return (self.concentrations + 0.3) ** -0.5
-
-    def coded(self, table: Table) -> Any:
-        """The angles from -π to π, as in `marginals`. Degrees stay, for `read` to refuse."""
-        angles = table.numbers()
-        values = np.ma.getdata(angles)
-        if not (outside := (abs(values) > np.pi) & (abs(values) <= TURN)).any():
-            return angles
-        angles = angles.astype(np.float64)
-        np.ma.getdata(angles)[outside] = wrapped(values[outside])
-        return angles
-
-    def features(self, data: Observations) -> Floats:
-        """Each angle is a point on a circle, and a missing one its centre."""
-        angles = data.floats(slice(None))
-        return np.nan_to_num(np.sqrt(2) * np.hstack([np.cos(angles), np.sin(angles)]))
 
     def marginals(self, X: Floats | None) -> OnCircle:
         """See `Family.marginals`."""

@@ -29,6 +29,9 @@ from fasthmm.inference.scratch import scratch
 from fasthmm.kernels.recursions.layout import padded_width
 from fasthmm.kernels.updates.rows import UNVISITED
 
+# No family collapses while it explains this many values.
+_FEW = 10
+
 
 def _without_zeros(data: Observations) -> Observations:
     zeros = data.values == 0
@@ -156,11 +159,13 @@ class ZeroInflated(Composite):
 
     def new_sums(self) -> Sums:
         """The family's sums, and the ``counts`` (3, K, D) of all values, of zeros and of others."""
-        return Sums({0: self.family.new_sums(), "counts": np.zeros((3, *self.zero_weights.shape))})
+        counts = np.zeros((3, *self.zero_weights.shape))
+        return Sums({0: self.family.new_sums(), "counts": counts, "n_values": 0})
 
     def added(self, sums: Sums, X: Floats, gaps: bool, posteriors: Floats) -> Sums:
         """See `Family.added`."""
         ZERO_OR_NOT.add_terms(X, self._constants, posteriors, sums["counts"])
+        sums["n_values"] += np.count_nonzero(X == X) if gaps else X.size
         sums[0] = self.family.added(sums[0], _nan_for_zeros(X), True, posteriors)
         return sums
 
@@ -175,17 +180,35 @@ class ZeroInflated(Composite):
             shares = np.zeros((self.n_features, padded_width(self.n_states)))
             shares[:, : self.n_states] = np.transpose(theirs)
             inner = self.family.added(inner, self._lone_zeros, True, shares)
-        return Sums(
-            {0: self.family.totals(inner), "added": zeros - theirs, "drawn": others + theirs}
-        )
+        own = Sums(added=zeros - theirs, drawn=others + theirs, n_values=sums["n_values"])
+        return Sums({0: self.family.totals(inner), **own})
 
     # Fitting.
 
     def _updated_weights(self, statistics: dict[Any, Any]) -> Floats:
-        seen = statistics["added"] + statistics["drawn"]
-        return np.divide(
-            statistics["added"], seen, self.zero_weights.copy(), where=seen > UNVISITED
+        seen: Floats = statistics["added"] + statistics["drawn"]
+        return np.where(seen > UNVISITED, slopes(statistics["added"], seen), self.zero_weights)
+
+    def updated(self, statistics: dict[Any, Any], prior: Any = None) -> Self:
+        """See `Family.updated`. Where nearly all is zeros, the rest keeps what would collapse."""
+        new, added, drawn = (
+            super().updated(statistics, prior),
+            statistics["added"],
+            statistics["drawn"],
         )
+        n_steps = drawn * (statistics["n_values"] / max((added + drawn).sum(), UNVISITED))
+        held = (n_steps < _FEW) & (added > drawn)
+        for k in np.flatnonzero(held.any(axis=1)).tolist():
+            alone = np.full(self.n_states, float(statistics["n_values"]))
+            alone[k] = n_steps[k, held[k]].min()
+            held[k] &= new.family.has_collapsed(alone)
+        if not held.any():
+            return new
+        arrays, old = new.family.arrays(), self.family.arrays()
+        for name, values in arrays.items():
+            chosen = held if values.shape == held.shape else held.any(axis=1)
+            arrays[name] = np.where(chosen.T, old[name].T, values.T).T
+        return self._with([self.family.with_arrays(arrays)], new.zero_weights)
 
     def gradient(self, statistics: Sums) -> dict[str, Floats]:
         """See `Family.gradient`."""
@@ -194,9 +217,10 @@ class ZeroInflated(Composite):
         return {"zero_weights": own} | (super().gradient(statistics) or {})
 
     def has_collapsed(self, n_steps: Floats) -> bool:
-        """See `Family.has_collapsed`. A state that has nothing but zeros is sound."""
+        """See `Family.has_collapsed`. Where most values are zeros, `updated` prevents it."""
         drawn = n_steps[:, np.newaxis] * (1 - self.zero_weights)
-        return self.family.has_collapsed(np.where(drawn < 0.5, n_steps.sum(), drawn).min(axis=1))
+        drawn[(drawn < _FEW) & (self.zero_weights > 0.5)] = n_steps.sum()
+        return self.family.has_collapsed(drawn.min(axis=1))
 
     def uninformed(self, table: Table, n_states: int) -> "ZeroInflated":
         """See `Family.uninformed`. A column without zeros gets no weight for them."""

@@ -4,7 +4,7 @@ import math
 
 from fasthmm.arrays import Floats
 from fasthmm.jit import inline, kernel
-from fasthmm.jit.vector import Vector, fma, lane, select, splat
+from fasthmm.jit.vector import Vector, any_of, fma, lane, select, splat
 from fasthmm.jit.vector_math import log
 
 # Each series has its highest power first.
@@ -64,18 +64,20 @@ def cos_and_sin(x: Vector) -> tuple[Vector, Vector]:
 @inline
 def stirling_remainder(z: Vector) -> Vector:
     """``log Γ(z) - (z - ½) log z + z - ½ log 2π``. A small z is moved up by Γ(z + 1) = z Γ(z)."""
-    small, inverse = z < _STIRLING_FROM, 1.0 / z
-    product = inverse + 1.0
-    for j in range(2, _STIRLING_FROM):
-        product = product * fma(inverse, j, 1.0)
-    moved = (z + (_STIRLING_FROM - 0.5)) * log(fma(inverse, _STIRLING_FROM, 1.0)) - log(product)
-    inverse = 1.0 / select(small, z + _STIRLING_FROM, z)
+    small, far = z < _STIRLING_FROM, z + _STIRLING_FROM
+    inverse = 1.0 / select(small, far, z)
     series = _polynomial(inverse * inverse, _STIRLING) * inverse
-    return series + select(small, moved - _STIRLING_FROM, 0.0)
+    if not any_of(small):
+        return series
+    product = z + 1.0
+    for j in range(2, _STIRLING_FROM):
+        product = product * (z + j)
+    moved = (far - 0.5) * log(far) - (z + 0.5) * log(z) - log(product) - _STIRLING_FROM
+    return series + select(small, moved, 0.0)
 
 
 @kernel
 def stirling_remainders(values: Floats) -> None:
     """Replace each of `values` (n,) by its `stirling_remainder`."""
     for i in range(len(values)):
-        values[i] = lane(stirling_remainder(splat(values[i], 2)), 0)
+        values[i] = lane(stirling_remainder(splat(values[i], 8)), 0)
