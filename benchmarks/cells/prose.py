@@ -19,6 +19,3 @@ def cells(scale: float, seed: int) -> Iterator[Cell]:
     for name in "xpos", "upos", *_FIGURES:
         job = partial(prose.figure, prose.BUILT_IN, split, name)
         yield Cell(f"prose/built-in/{name}", job, unit="%", turns=1)
-    for treebank in TREEBANKS[:2]:
-        job = partial(prose.lemma_cost, treebank, int(scale * 10e6))
-        yield Cell(f"prose/lemma-cost/{treebank}", job, [prose.WITH_LEMMAS])

@@ -1,14 +1,13 @@
-"""Running text: how well it is cut, tagged and given lemmas, and what lemmas cost."""
+"""Running text: how well it is cut, tagged and given lemmas."""
 
 import functools
 
 from benchmarks.contenders import Contender
-from benchmarks.jobs.corpora import Sentence, sentences, write_text
-from benchmarks.jobs.job import Call, scratch_folder
+from benchmarks.jobs.corpora import Sentence, sentences
+from benchmarks.jobs.job import Call
 
 CHINESE = "zh_gsdsimp"
 BUILT_IN = "built-in"
-WITH_LEMMAS = Contender("fasthmm, with lemmas")
 
 _HELD_OUT = 100  # sentences
 
@@ -28,8 +27,7 @@ def figures(model: str, split: str) -> dict[str, float]:
 
     Tokens and sentences are an F1 from running text; the others an accuracy on gold words.
     """
-    from fasthmm.tagging import Tagger, evaluate
-    from fasthmm.tagging.jobs.raw_evaluation import evaluate_raw
+    from fasthmm.tagging import Tagger, evaluate, evaluate_raw
 
     if model == BUILT_IN:
         tagger, gold = Tagger.english(), sentences("en_ewt", split, "xpos,upos")
@@ -47,22 +45,3 @@ def figure(model: str, split: str, name: str, who: Contender) -> Call:
     """Report one of `figures`."""
     found = figures(model, split)[name]
     return Call(lambda: found, figure=float)
-
-
-def lemma_cost(treebank: str, n_tokens: int, who: Contender) -> Call:
-    """Tag prose into a file with a word on each line, by a tagger that has met none of it."""
-    from fasthmm.tagging import Reading, Tagger, Writing, tag_files
-
-    model, source, output = (scratch_folder() / name for name in ("model.npz", "input", "output"))
-    size, taggers = write_text(source, treebank, "text", n_tokens), []
-    Tagger.train(sentences(treebank, "train")).save(model)
-    writing = Writing("vertical", lemmas=who == WITH_LEMMAS)
-
-    def reset() -> None:
-        output.unlink(missing_ok=True)
-        taggers[:] = [Tagger.load(model)]
-
-    def run() -> None:
-        tag_files(taggers[0], source, output, Reading("text"), writing, n_jobs=1)
-
-    return Call(run, size=size, reset=reset)

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 def evaluate(
     gold: Annotated[
-        list[str], typer.Argument(metavar="GOLD...", help="Tagged files; - is standard input.")
+        list[str],
+        typer.Argument(metavar="GOLD...", help="Tagged files or folders; - is standard input."),
     ],
     model: options.ModelOption = None,
     raw: Annotated[
@@ -44,6 +45,10 @@ def evaluate(
     format: options.CorpusFormatOption = None,
     separator: options.SeparatorOption = "/",
     encoding: options.EncodingOption = "utf-8",
+    errors: options.ErrorsOption = "strict",
+    word_column: options.WordColumnOption = None,
+    tag_column: options.TagColumnOption = None,
+    lexicon: options.LexiconOption = None,
     skip_bad: options.SkipBadOption = False,
 ) -> None:
     """Score a tagger against gold tags."""
@@ -53,12 +58,15 @@ def evaluate(
     from fasthmm.tagging import TaggedCorpus
     from fasthmm.tagging.jobs.files import refuse_overwriting
 
-    refuse_overwriting(gold, [str(plot)] if plot else [])
-    tagger = options.load_tagger(model, plot)
+    tagger = options.load_tagger(model, plot, lexicon=lexicon, encoding=encoding)
     columns = column_names(column) if column else tagger.columns
     if columns[0] in tagger.columns:
         tagger = tagger.layer(columns[0])
-    corpus = TaggedCorpus(gold, Reading(format, encoding, separator, ",".join(columns), skip_bad))
+    reading = Reading(
+        format, encoding, separator, ",".join(columns), skip_bad, errors, word_column, tag_column
+    )
+    corpus = TaggedCorpus(gold, reading)
+    refuse_overwriting(corpus.sources, [str(plot)] if plot else [])
     if raw:
         report = _from_running_text(tagger, corpus, decoder)
     elif sweep is None:
@@ -79,7 +87,7 @@ class _Report(NamedTuple):
 
 
 def _from_running_text(tagger: "Tagger", corpus: "TaggedCorpus", decoder: Decoder) -> _Report:
-    from fasthmm.tagging.jobs.raw_evaluation import evaluate_raw
+    from fasthmm.tagging import evaluate_raw
 
     result = evaluate_raw(tagger, corpus, decoder)
     found = {"tokens": result.tokens, "sentences": result.sentences, "words": result.words}

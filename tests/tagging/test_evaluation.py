@@ -5,8 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from fasthmm.cli import app
-from fasthmm.tagging import Reading, TaggedCorpus, Tagger, evaluate, sweep
-from fasthmm.tagging.jobs.raw_evaluation import evaluate_raw
+from fasthmm.tagging import Reading, TaggedCorpus, Tagger, evaluate, evaluate_raw, sweep
 from fasthmm.tagging.jobs.span_evaluation import score_spans
 from fasthmm.tagging.jobs.sweeps import parse_range
 from tests.tagging.samples import PETS, pairs
@@ -170,5 +169,6 @@ def test_the_command(tmp_path, french, monkeypatch):
     assert run("train.conllu -m french --raw --sweep guess_weight=1").exit_code == 2
 
     Tagger.train(pairs("the/B-NP cat/I-NP naps/B-VP ./O")).save("chunks")
-    (tmp_path / "gold.txt").write_text("the/B-NP cat/B-NP naps/B-VP ./O")
-    assert "all 3 2 1 50.00% 33.33% 40.00%" in " ".join(run("gold.txt -m chunks").stdout.split())
+    (tmp_path / "gold.txt").write_text("the DT B-NP\ncat NN B-NP\nnaps VBZ B-VP\n. . O\n")
+    shown = run("gold.txt -m chunks --word-column 1 --tag-column 3").stdout
+    assert "all 3 2 1 50.00% 33.33% 40.00%" in " ".join(shown.split())

@@ -10,9 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.jobs import prose
-from fasthmm.tagging import Tagger
+from fasthmm.tagging import Tagger, evaluate_raw
 from fasthmm.tagging.formats import blocks, streams
-from fasthmm.tagging.jobs.raw_evaluation import evaluate_raw
 from fasthmm.tagging.text import running
 from fasthmm.tagging.text.corpus import Corpus, TaggedSentence
 from fasthmm.tagging.text.loops.segment_unspaced import best_cuts
@@ -66,7 +65,12 @@ def taught(corpus=letters, n=300):
 LETTER = "We met Qux. Alder today. Best regards We use Wow! Mail today."
 
 
-@pytest.mark.parametrize("keep", [lambda s: s, list], ids=["spacing", "no spacing"])
+def a_paragraph(found):
+    found.opens_paragraph = True
+    return found
+
+
+@pytest.mark.parametrize("keep", [lambda s: s, list, a_paragraph], ids=["spaced", "bare", "apart"])
 def test_a_corpus_teaches_sentence_ends_and_abbreviations(keep):
     tagger = Tagger.train(map(keep, letters(300)), "add-alpha")
     expected = "We|met|Qux.|Alder|today|. ¶ Best|regards ¶ We|use|Wow|!|Mail|today|."

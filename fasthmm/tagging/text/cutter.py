@@ -17,7 +17,7 @@ from fasthmm.tagging.text.loops import spelling
 from fasthmm.tagging.text.loops.cut_tokens import Rules, cut_tokens
 from fasthmm.tagging.text.loops.sieve import sieve_of
 from fasthmm.tagging.text.loops.tokens import Tokens
-from fasthmm.tagging.text.tables import frequency_table, hash_table
+from fasthmm.tagging.text.tables import frequency_table, hash_table, values_of
 from fasthmm.tagging.text.unspaced import Seams
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
@@ -107,17 +107,14 @@ class Cutter:
     ) -> None:
         self._vocabulary, self._conventions = vocabulary, conventions
         self._appendix = contractions.appendix
-        # A contraction counts as a word, so that it is not cut up first.
         counts = np.ceil(vocabulary.family_counts) - forget
-        keys = vocabulary.family_keys[counts > 0]
+        keys, counts = vocabulary.family_keys[counts > 0], counts[counts > 0]
+        # A contraction counts as a word, so that it is not cut up first.
         whole = contractions.spellings.folded
-        whole = whole[~np.isin(whole, keys)]
-        keys = np.append(whole, keys)
-        counts = np.append(np.ones(len(whole)), counts[counts > 0])
-        signed = [
-            one.folded[one.kinds >= 1 << spelling.HYPHEN]
-            for one in (vocabulary.spellings, contractions.spellings)
-        ]
+        whole = whole[values_of(vocabulary.lexicon.families, whole) < 0]
+        keys, counts = np.append(keys, whole), np.append(counts, np.ones(len(whole)))
+        spelled = vocabulary.spellings, contractions.spellings
+        signed = [one.folded[one.kinds >= 1 << spelling.HYPHEN] for one in spelled]
         self._rules = Rules(
             frequency_table(keys, counts, counts),
             sieve_of(np.hstack(signed)),

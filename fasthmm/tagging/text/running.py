@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from fasthmm.tagging.text.loops import spelling
 _SEPARATORS = np.array(["", " ", "\n\n"], object)  # each is as long as its index
 _WORDS_AT_ONCE = 1 << 17
 _SENTENCES_A_STYLE = 16
+_MOST_PARAGRAPHS = 0.75  # for each sentence
 
 
 class RunningText(NamedTuple):
@@ -67,6 +69,9 @@ class RunningText(NamedTuple):
 
 def text_to_learn_from(corpus: Corpus) -> RunningText:
     """Join a corpus, with the usual spacing wherever it gives none."""
+    if corpus.opens_paragraph.sum() > _MOST_PARAGRAPHS * corpus.first.sum():
+        # Blank lines would hide its sentences' ends, and teach that no stop is one.
+        corpus = replace(corpus, opens_paragraph=np.zeros_like(corpus.first))
     spaces = corpus.spaces.copy()
     for word, size, _ in corpus.contracted:
         spaces[word : word + size - 1] = 1

@@ -102,9 +102,8 @@ def word_traits(vocabulary: Vocabulary, forget: int = 0) -> Array:
     )
     totals = vocabulary.family_counts - forget
     tags = values_of(vocabulary.lexicon.families, keys) % (1 << 16) + 1
-    traits = (
-        tags << gaps.TAG_SHIFT | np.digitize(totals, _FREQUENCIES) << gaps.FREQUENCY_SHIFT | usage
-    )
+    frequency = np.digitize(totals, _FREQUENCIES)
+    traits = tags << gaps.TAG_SHIFT | frequency << gaps.FREQUENCY_SHIFT | usage
     return frequency_table(keys[totals > 0], traits[totals > 0], totals[totals > 0])
 
 
