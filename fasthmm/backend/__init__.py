@@ -1,28 +1,28 @@
-"""Put fasthmm's kernels under hmmlearn itself."""
+"""Put fasthmm's kernels under hmmlearn or librosa. Neither is imported until it is asked for."""
 
 from importlib import import_module
-from types import ModuleType
 from typing import Any, Self
 
-from fasthmm.backend import hmmc
+from fasthmm.backend import hmmc as hmmc
 
-__all__ = ["TESTED_VERSIONS", "Acceleration", "accelerate"]
+__all__ = ["Acceleration", "accelerate"]
 
-#: The releases of hmmlearn whose own tests are run on these kernels.
-TESTED_VERSIONS = ("0.3.3",)
+# Each has a file here, with its `TESTED_VERSIONS` and its `replacements`.
+_LIBRARIES = "hmmlearn", "librosa"
 
 
 class Acceleration:
     """The result of `accelerate`. `undo` it, or use it as a context manager."""
 
-    def __init__(self, module: Any) -> None:
-        self._module = module
-        self._replaced: ModuleType = module._hmmc
-        module._hmmc = hmmc
+    def __init__(self, replacements: list[tuple[Any, str, Any]]) -> None:
+        self._replaced = [(owner, name, getattr(owner, name)) for owner, name, _ in replacements]
+        for replacement in replacements:
+            setattr(*replacement)
 
     def undo(self) -> None:
-        """Give hmmlearn back the functions that it had before."""
-        self._module._hmmc = self._replaced
+        """Give the library back the functions that it had before. A second call does nothing."""
+        while self._replaced:
+            setattr(*self._replaced.pop())
 
     def __enter__(self) -> Self:
         return self
@@ -31,11 +31,15 @@ class Acceleration:
         self.undo()
 
 
-def accelerate() -> Acceleration:
-    """Make every hmmlearn model in this process, variational ones too, use fasthmm's recursions.
+def accelerate(library: str = "hmmlearn") -> Acceleration:
+    """Make a library use fasthmm's recursions, everywhere in this process.
 
-    hmmlearn still loops over sequences and computes densities itself, so importing `fasthmm.hmm`
-    instead gains far more.
+    Parameters
+    ----------
+    library : {"hmmlearn", "librosa"}
+        In hmmlearn it acts on every model. hmmlearn still loops over sequences and computes the
+        densities, so importing `fasthmm.hmm` instead gains far more. In librosa it acts on `pyin`
+        and on the three Viterbi decoders of ``librosa.sequence``, whose results keep every bit.
 
     Returns
     -------
@@ -45,12 +49,14 @@ def accelerate() -> Acceleration:
     Raises
     ------
     RuntimeError
-        If the installed hmmlearn is not one of `TESTED_VERSIONS`.
+        If the installed version is not one that this is tested with.
     """
-    version = import_module("hmmlearn").__version__
-    if version not in TESTED_VERSIONS:
+    if library not in _LIBRARIES:
+        raise ValueError(f"library must be {' or '.join(map(repr, _LIBRARIES))}, not {library!r}")
+    adapter, version = import_module(f"{__name__}.{library}"), import_module(library).__version__
+    if version not in adapter.TESTED_VERSIONS:
         raise RuntimeError(
-            f"accelerate() replaces hmmlearn's internals and is tested only with version "
-            f"{' and '.join(TESTED_VERSIONS)}, but {version} is installed"
+            f"accelerate() replaces {library}'s internals and is tested only with version "
+            f"{' and '.join(adapter.TESTED_VERSIONS)}, but {version} is installed"
         )
-    return Acceleration(import_module("hmmlearn.base"))
+    return Acceleration(adapter.replacements())
