@@ -1,12 +1,13 @@
 """Run the tests that ship in hmmlearn's wheel against fasthmm.
 
-python -m tests.hmmlearn_suite aliased      # its `base` and `hmm` modules replaced by ours
+python -m tests.hmmlearn_suite aliased      # its public modules replaced by ours
 python -m tests.hmmlearn_suite accelerated  # hmmlearn itself, on our kernels
 """
 
 import os
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 import hmmlearn
@@ -15,6 +16,10 @@ import pytest
 import fasthmm
 
 FOLDER = Path(hmmlearn.__file__).parent / "tests"
+ALIASES = {name: name for name in ("base", "hmm", "stats", "utils", "vhmm")} | {
+    "_hmmc": "backend.hmmc"
+}
+OF_A_PRIVATE_MODULE = "test_kl_divergence.py"
 REQUIRES_A_WRONG_ANSWER = "test_underflow_from_scaling[scaling]"
 
 
@@ -43,10 +48,10 @@ def main(mode, *options):
             return run([FOLDER], options)
     if mode != "aliased":
         return __doc__
-    for name, ours in ("base", fasthmm.base), ("hmm", fasthmm.hmm), ("_hmmc", fasthmm.backend.hmmc):
-        sys.modules[f"hmmlearn.{name}"] = ours
+    for name, home in ALIASES.items():
+        ours = sys.modules[f"hmmlearn.{name}"] = import_module(f"fasthmm.{home}")
         setattr(hmmlearn, name, ours)
-    files = [FOLDER / "test_base.py", *sorted(FOLDER.glob("test_*hmm*.py"))]
+    files = [path for path in sorted(FOLDER.glob("test_*.py")) if path.name != OF_A_PRIVATE_MODULE]
     return run(files, options, [KnownDifference()])
 
 

@@ -38,6 +38,7 @@ MODEL_NAMES = {
     "emissionprob_": "probabilities",
     "lambdas_": "rates",
     "means_": "means",
+    "means_posterior_": "means",
     "covars_": "covariances",
     "_covars_": "covariances",
     "weights_": "weights",
@@ -305,19 +306,24 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
             _log.warning("%s is set, but will be overwritten: init_params holds %r", name, code)
         return not is_set or code in self.init_params
 
-    def _priors(self, corpus: Corpus | None) -> Priors:
-        """The checked priors. Some defaults follow the `corpus`."""
+    def _fixed_parameters(self) -> frozenset[str]:
+        """The model's names for what `params` leaves out."""
         fixed = {MODEL_NAMES[name] for k, name in self._letters.items() if k not in self.params}
         if not self._letters.keys() & set(self.params) - {"s", "t"}:
             fixed.add("emissions")
+        return frozenset(fixed)
+
+    def _priors(self, corpus: Corpus | None) -> Priors:
+        """The checked priors. Some defaults follow the `corpus`."""
+        fixed = self._fixed_parameters()
         start, moves, emissions, n_states = None, None, None, self.n_components
         if "start" not in fixed:
             start = checks.prior("startprob_prior", self.startprob_prior, (n_states,))
         if "transitions" not in fixed:
             moves = checks.prior("transmat_prior", self.transmat_prior, (n_states, n_states))
         if "emissions" not in fixed:
-            emissions = self._emission_prior(corpus, frozenset(fixed))
-        return Priors(start, moves, emissions, frozenset(fixed))
+            emissions = self._emission_prior(corpus, fixed)
+        return Priors(start, moves, emissions, fixed)
 
     # What each family's estimator defines.
 

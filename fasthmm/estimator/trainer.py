@@ -113,7 +113,7 @@ class Trainer:
                     seeds += legacy_stream(seeds[0]).randint(2**31, size=n_starts - 1).tolist()
                 try:
                     run = self.run(seeds[index])
-                    score = self.corpus.total(training_score, estimator._model(), estimator.n_jobs)
+                    score = self.final_score()
                 except ValueError as error:
                     errors.append(error)
                     continue
@@ -128,6 +128,10 @@ class Trainer:
             raise errors[0]
         estimator.init_scores_ = scores
         return best[0]
+
+    def final_score(self) -> float:
+        """What a run that was just adopted is judged by."""
+        return self.corpus.total(training_score, self.estimator._model(), self.estimator.n_jobs)
 
     def diagnosis(self, run: Run) -> str | None:
         """The gravest thing that there is to say of the fit."""

@@ -107,9 +107,14 @@ class CategoricalHMM(BaseHMM):
     def _following_labels(self, rows: Floats, labels: Ints, letters: str) -> dict[str, Any]:
         if "e" not in letters:
             return {}
-        seen, counts = ~np.isnan(rows[:, 0]), self.emissionprob_.copy()
-        np.add.at(counts, (labels[seen], rows[seen, 0].astype(np.int64)), 1.0)
+        counts = self.emissionprob_ + self._labelled_counts(rows, labels)
         return {"emissionprob_": normalised(counts)}
+
+    def _labelled_counts(self, rows: Floats, labels: Ints) -> Floats:
+        """How often each state (K,) emits each symbol (V,) in the labelled `rows` (m, 1)."""
+        seen, counts = ~np.isnan(rows[:, 0]), np.zeros((self.n_components, self.n_features))
+        np.add.at(counts, (labels[seen], rows[seen, 0].astype(np.int64)), 1.0)
+        return counts
 
     def _emission_prior(self, corpus: Corpus | None, fixed: frozenset[str]) -> Floats:
         return checks.prior("emissionprob_prior", self.emissionprob_prior, self.emissionprob_.shape)

@@ -9,10 +9,15 @@ from fasthmm import hmm
 from fasthmm.base import BaseHMM, HookedEmissions
 from fasthmm.emissions import Categorical, Family, Gaussian, GaussianMixture, Mixture, covariances
 from fasthmm.estimator import files
+from fasthmm.hmm.variational_categorical import VariationalCategoricalHMM
+from fasthmm.hmm.variational_gaussian import VariationalGaussianHMM
 from fasthmm.model.hmm import HMM
 from fasthmm.storage.archive import Archive, ModelFileError
 
 _SETTINGS = "covariance_type", "n_mix", "n_trials"
+_BUILT_IN = {name: getattr(hmm, name) for name in hmm.__all__} | {
+    cls.__name__: cls for cls in (VariationalCategoricalHMM, VariationalGaussianHMM)
+}
 
 
 def _blank(cls: Any, n_states: int, source: Any) -> Any:
@@ -24,12 +29,12 @@ def model_of(estimator: Any) -> HMM:
     """See `HMM.from_estimator`."""
     if not isinstance(estimator, BaseHMM):
         theirs, kind = estimator, type(estimator)
-        if kind.__module__ != "hmmlearn.hmm" or kind.__name__ not in hmm.__all__:
+        if not kind.__module__.startswith("hmmlearn.") or kind.__name__ not in _BUILT_IN:
             raise TypeError(
-                f"a {kind.__name__} is neither an estimator of fasthmm nor one of hmmlearn's five; "
+                f"a {kind.__name__} is neither an estimator of fasthmm nor one of hmmlearn's own; "
                 "base a class of your own on fasthmm.base.BaseHMM"
             )
-        estimator = _blank(getattr(hmm, kind.__name__), theirs.n_components, theirs)
+        estimator = _blank(_BUILT_IN[kind.__name__], theirs.n_components, theirs)
         names = filter(vars(theirs).__contains__, estimator._letters.values())
         estimator._set({name.lstrip("_"): getattr(theirs, name) for name in names})
     model: HMM = estimator._model()
@@ -83,9 +88,9 @@ def estimator_of(model: HMM) -> Any:
 
 def from_archive(archive: Archive, source: str) -> Any:
     """The estimator that an archive holds, if it is of a built-in class."""
-    if (name := archive.meta.get("class")) not in hmm.__all__:
+    if (name := archive.meta.get("class")) not in list(_BUILT_IN):
         raise ModelFileError(
             f"{source}: it holds a {name!r}, which is not one of fasthmm's classes; "
             "open it with that class's own load method"
         )
-    return files.from_archive(getattr(hmm, name), archive, source)
+    return files.from_archive(_BUILT_IN[str(name)], archive, source)

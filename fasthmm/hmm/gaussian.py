@@ -15,8 +15,8 @@ from fasthmm.model.sampling import legacy_seed
 from fasthmm.training import kmeans
 from fasthmm.training.corpus import Corpus
 
-# What hmmlearn adds to the diagonal of a singular matrix.
-_RIDGE = 1e-7
+#: What hmmlearn adds to the diagonal of a singular matrix.
+RIDGE = 1e-7
 
 
 class GaussianHMM(NormalHMM):
@@ -133,7 +133,7 @@ class GaussianHMM(NormalHMM):
             checks.prior("means_weight", self.means_weight, shape),
             auto_prior("covars_prior", self.covars_prior, scale, covars_shape, matrices),
             checks.prior("covars_weight", self.covars_weight, (1,) if matrices else shape, True),
-            _RIDGE * factors,
+            RIDGE * factors,
             unit,
             fixed,
             self._remedy("covars_prior", "states"),

@@ -123,10 +123,12 @@ class BaseHMM(Estimator):
         # The conversion may refer to this very estimator.
         return super()._with(**attributes, _conversion=None)
 
-    def _trainer(self, corpus: Corpus) -> Trainer:
+    def _fits_through_hooks(self) -> bool:
         watched = type(self.monitor_) is not ConvergenceMonitor or "report" in vars(self.monitor_)
-        hooked = not self._family or overrides(self, *FIT_HOOKS, SAMPLE_HOOK)
-        return (HookedTrainer if hooked or watched else Trainer)(self, corpus)
+        return watched or not self._family or overrides(self, *FIT_HOOKS, SAMPLE_HOOK)
+
+    def _trainer(self, corpus: Corpus) -> Trainer:
+        return (HookedTrainer if self._fits_through_hooks() else Trainer)(self, corpus)
 
     def _sampling_source(self, random_state: Any) -> Any:
         source = super()._sampling_source(random_state)

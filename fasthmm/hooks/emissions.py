@@ -46,8 +46,8 @@ class HookedEmissions(Family):
             return self.built_in.evidence(shard, n_jobs)
         return LogMatrix(self.logs(shard))
 
-    def logs(self, shard: Sequences) -> GivenLogs:
-        """The (n, K) log-likelihoods that the hooks give; 0 at missing steps."""
+    def logs(self, shard: Sequences, hook: str = DENSITY_HOOKS[0]) -> GivenLogs:
+        """The (n, K) log-likelihoods that the `hook` gives; 0 at missing steps."""
         values, missing = shard.data.whole_steps("a custom emission model")
         logs = np.zeros((len(values), self.n_states))
         if missing is not None:
@@ -57,16 +57,15 @@ class HookedEmissions(Family):
             values = np.where(missing, values[missing[:, 0].argmin()], values)
         for lo, hi in zip(shard.bounds[:-1].tolist(), shard.bounds[1:].tolist(), strict=True):
             if lo < hi:
-                part = self.estimator._compute_log_likelihood(values[lo:hi])
+                part = getattr(self.estimator, hook)(values[lo:hi])
                 if np.shape(part) != logs[lo:hi].shape:
                     raise ValueError(
-                        f"_compute_log_likelihood must return the shape {logs[lo:hi].shape}, "
-                        f"not {np.shape(part)}"
+                        f"{hook} must return the shape {logs[lo:hi].shape}, not {np.shape(part)}"
                     )
                 logs[lo:hi] = part
         if missing is not None:
             logs[missing[:, 0]] = 0.0
-        return GivenLogs.checked("_compute_log_likelihood(X)", logs, self.n_states)
+        return GivenLogs.checked(f"{hook}(X)", logs, self.n_states)
 
     def totals(self, sums: Any) -> Any:
         """See `Family.totals`."""

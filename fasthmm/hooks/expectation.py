@@ -13,16 +13,20 @@ from fasthmm.inference.algorithms import log_lattice
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.evidence import LogMatrix
 from fasthmm.inference.expectation import expectation
+from fasthmm.model.hmm import HMM
 from fasthmm.training.steps import weighted_score
 
 #: Marks statistics to which the inherited hook has left the chain's counts to be added.
 CHAIN_OWED = "start and trans are still to be added"
 
 
-def hooked_e_step(shard: Sequences, estimator: Any) -> Sums:
-    """What the hooks gather from a shard, with its log-likelihood as ``log_prob``."""
-    given = HookedEmissions(estimator, None).logs(shard)
-    batch = estimator._unhooked_model()._bound(shard, estimator.n_jobs, LogMatrix(given))
+def hooked_e_step(shard: Sequences, estimator: Any, model: HMM | None, density_hook: str) -> Sums:
+    """What the hooks gather from a shard, with its log-likelihood as ``log_prob``.
+
+    The chain is that of `model`, or with None the estimator's own.
+    """
+    given = HookedEmissions(estimator, None).logs(shard, density_hook)
+    batch = (model or estimator._unhooked_model())._bound(shard, estimator.n_jobs, LogMatrix(given))
     posteriors = np.zeros(given.values.shape)
     counts = expectation(batch, shard.weights, posteriors)
     log_prob = weighted_score(batch, counts.scores, shard.weights)

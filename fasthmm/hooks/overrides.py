@@ -6,12 +6,18 @@ from typing import Any
 DENSITY_HOOKS = "_compute_log_likelihood", "_compute_likelihood"
 SAMPLE_HOOK = "_generate_sample_from_state"
 START_HOOKS = "_init", "_check_and_set_n_features"
-E_STEP_HOOKS = (
+STATISTICS_HOOKS = "_initialize_sufficient_statistics", "_accumulate_sufficient_statistics"
+FIT_HOOKS = (
+    *START_HOOKS,
     *DENSITY_HOOKS,
-    "_initialize_sufficient_statistics",
-    "_accumulate_sufficient_statistics",
+    *STATISTICS_HOOKS,
+    "_do_mstep",
+    "_check",
+    "_get_n_fit_scalars_per_param",
 )
-FIT_HOOKS = *START_HOOKS, *E_STEP_HOOKS, "_do_mstep", "_check", "_get_n_fit_scalars_per_param"
+#: What a variational E-step calls in place of `DENSITY_HOOKS`.
+SUBNORM_HOOKS = "_compute_subnorm_log_likelihood", "_compute_subnorm_likelihood"
+VARIATIONAL_HOOKS = *SUBNORM_HOOKS, "_estep_begin", "_compute_lower_bound"
 
 # hmmlearn's private steps that have no counterpart here.
 _NEVER_CALLED = {
@@ -61,6 +67,8 @@ def refuse_uncalled(classes: tuple[type, ...]) -> None:
     """Refuse the first of `classes` if they, its bases in order, define a step that we skip."""
     own = [base.__name__ for base in classes if base.__module__ == "fasthmm.hmm"]
     skipped = _NEVER_CALLED.union(*(_NEVER_CALLED_IN.get(name, ()) for name in own))
+    if any(base.__name__ == "VariationalBaseHMM" for base in classes):
+        skipped -= {*VARIATIONAL_HOOKS}
     if uncalled := skipped & {name for base in classes for name in vars(base)}:
         raise TypeError(
             f"{classes[0].__name__} overrides {', '.join(sorted(uncalled))}, a private step of "

@@ -12,7 +12,7 @@ from fasthmm.estimator.estimator import MODEL_NAMES
 from fasthmm.estimator.trainer import Start, Trainer
 from fasthmm.hooks import statistics
 from fasthmm.hooks.expectation import hooked_e_step
-from fasthmm.hooks.overrides import E_STEP_HOOKS, START_HOOKS, overrides
+from fasthmm.hooks.overrides import DENSITY_HOOKS, START_HOOKS, STATISTICS_HOOKS, overrides
 from fasthmm.model.hmm import HMM
 from fasthmm.training.corpus import LocalCorpus
 from fasthmm.training.steps import Step, e_step
@@ -69,16 +69,22 @@ class HookedTrainer(Trainer):
         drawn, names = vars(estimator).pop("_drawn", {}), estimator._letters
         return "".join(k for k in drawn if np.array_equal(getattr(estimator, names[k]), drawn[k]))
 
+    def _statistics(self, model: HMM | None, density_hooks: tuple[str, str]) -> dict[str, Any]:
+        """The E-step under `model`, or with None the estimator's own, as the hooks see it."""
+        estimator, corpus, family = self.estimator, self.corpus, self.estimator._built_in()
+        if family is None or overrides(estimator, *density_hooks, *STATISTICS_HOOKS):
+            return dict(corpus.total(hooked_e_step, estimator, model, density_hooks[0]))
+        found = corpus.total(e_step, model or estimator._unhooked_model(), estimator.n_jobs)
+        stats = {"log_prob": found.log_likelihood, "start": found.start, "trans": found.moves}
+        return stats | {
+            "nobs": corpus.size().n_counted,
+            **statistics.shown(family, found.emissions),
+        }
+
     def _step(self, *_: Any) -> Step:
         """One iteration from the attributes, which the monitor too may have changed."""
-        estimator, corpus = self.estimator, self.corpus
-        model, family = estimator._unhooked_model(), estimator._built_in()
-        if family is None or overrides(estimator, *E_STEP_HOOKS):
-            stats = dict(corpus.total(hooked_e_step, estimator))
-        else:
-            found = corpus.total(e_step, model, estimator.n_jobs)
-            stats = {"log_prob": found.log_likelihood, "start": found.start, "trans": found.moves}
-            stats |= {"nobs": corpus.size().n_counted, **statistics.shown(family, found.emissions)}
+        estimator = self.estimator
+        stats, family = self._statistics(None, DENSITY_HOOKS), estimator._built_in()
         scores, occupancy = [stats.pop("log_prob")], stats["start"] + stats["trans"].sum(axis=0)
         with self._all_or_nothing(), np.errstate(under="ignore"):
             old = family and family.unchecked(**_copied(family.parameters))

@@ -120,11 +120,11 @@ def test_a_bad_chunk_leaves_the_stream_as_it_was():
 
 
 @pytest.mark.parametrize("variant", ["multinomial", "gaussian-full", "gaussian-tied", "gmm-full"])
-def test_a_partly_missing_row_is_refused_where_features_depend_on_each_other(variant):
+def test_fit_refuses_a_partly_missing_row_where_features_depend_on_each_other(variant):
     X = np.ma.array(draw(build(variant), 4)[0])
     X[2, 1] = np.ma.masked
     with pytest.raises(ValueError, match="row 2 of X is partly masked"):
-        build(variant).score(X)
+        build(variant).fit(X)
 
 
 def test_symbols_with_nan_can_be_masked_as_the_error_advises():

@@ -1,0 +1,1 @@
+"""Variational Bayes, as in Beal's thesis (2003): EM on distributions over the parameters."""
