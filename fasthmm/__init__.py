@@ -10,7 +10,7 @@ from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.storage.migrations import register_old_modules
 
 if TYPE_CHECKING:
-    from fasthmm import backend, base, distributed, emissions, hmm, plot
+    from fasthmm import backend, base, distributed, emissions, hmm, plot, transitions
     from fasthmm.fitting.classifier import HMMClassifier
     from fasthmm.fitting.fit import fit, fit_many
     from fasthmm.fitting.result import Fit
@@ -67,10 +67,11 @@ __all__ = [
     "posteriors",
     "sample_paths",
     "select",
+    "transitions",
     "viterbi",
 ]
 
-_SUBMODULES = {"backend", "base", "distributed", "emissions", "hmm", "plot"}
+_SUBMODULES = {"backend", "base", "distributed", "emissions", "hmm", "plot", "transitions"}
 _HOMES = {
     "Fit": "fitting.result",
     "Forecast": "model.forecast",

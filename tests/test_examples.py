@@ -41,3 +41,18 @@ def test_earthquakes(run):
     fit = run("earthquakes")["fit"]
     assert fit.log_likelihood == pytest.approx(-329.4603, abs=1e-4)
     assert fit.model.emissions.rates.ravel() == pytest.approx([13.146, 19.721, 29.714], abs=1e-3)
+
+
+def test_animal_movement(run):
+    moves = run("animal_movement")["fit"].model.transitions
+    assert moves.coefficients[moves.free][:, 0] == pytest.approx([-0.1, 0.1], abs=0.03)
+
+
+def test_switching_autoregression(run):
+    names = run("switching_autoregression")
+    assert np.mean(names["path"] == names["phases"]) > 0.93
+
+
+def test_choice_task(run):
+    answers = run("choice_task")["fit"].model.emissions["answer"]
+    assert answers.probabilities[:, 0] == pytest.approx([0.5, 0.9], abs=0.05)

@@ -47,7 +47,7 @@ def places_of(wanted: Sequence[str], labels: Sequence[Any]) -> list[int] | None:
 
 def in_order(X: Any, wanted: Sequence[str] | None) -> Any:
     """`X`, with the `wanted` columns alone and in their order if it is a data frame or its rows."""
-    if wanted and isinstance(X, list) and X and _row_labels(X[0]) is not None:
+    if wanted and isinstance(X, list) and X and row_labels(X[0]) is not None:
         return [row_in_order(row, wanted) for row in X]
     labels = None if wanted is None else labels_of(X)
     if wanted is None or labels is None or (places := places_of(wanted, labels)) is None:
@@ -57,7 +57,7 @@ def in_order(X: Any, wanted: Sequence[str] | None) -> Any:
 
 def row_in_order(row: Any, wanted: Sequence[str] | None) -> Any:
     """As `in_order`, for one row of a data frame: a Series or a named tuple."""
-    labels = _row_labels(row)
+    labels = row_labels(row)
     if wanted is None or labels is None:
         return row
     if len(wanted) == 1 and (is_numbering(wanted) or wanted[0] not in map(str, labels)):
@@ -66,5 +66,6 @@ def row_in_order(row: Any, wanted: Sequence[str] | None) -> Any:
     return row if places is None else [values[place] for place in places]
 
 
-def _row_labels(row: Any) -> Any:
+def row_labels(row: Any) -> Any:
+    """The labels of one row of a data frame; None for anything else."""
     return row.index if hasattr(row, "iloc") and row.ndim == 1 else getattr(row, "_fields", None)

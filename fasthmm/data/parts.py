@@ -11,6 +11,24 @@ from fasthmm.data.columns import is_numbering
 from fasthmm.inference import checks
 
 
+class Wanted(NamedTuple):
+    """The columns that a model reads: its observations, if they have names, and its covariates."""
+
+    columns: tuple[str, ...] | None = None
+    covariates: tuple[str, ...] = ()
+    #: If the columns are mixed, those of each family.
+    blocks: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def by_name(self) -> bool:
+        """Whether columns must be told apart, so that even an array's need names."""
+        return bool(self.covariates or self.blocks)
+
+
+ANY = Wanted()
+_NOTHING = np.empty((0, 0))
+
+
 class Part(NamedTuple):
     """Its `values` (n, D) or (n,), of any dtype, and for a narwhals `frame` their `names`."""
 
@@ -19,12 +37,48 @@ class Part(NamedTuple):
     names: tuple[str, ...] | None = None
     #: Whether the columns hold integers, although gaps may have made floats of them.
     integers: bool = False
+    #: Without a frame, every column by its name, if the model tells them apart.
+    named: Mapping[str, Array] | None = None
+
+    def labels(self) -> dict[str, Any]:
+        """The label of every column there is, by its name."""
+        found = self.named or () if self.frame is None else self.frame.columns
+        return {str(label): label for label in found}
 
     def column(self, name: Any, purpose: str) -> Array:
-        """Another column of the frame."""
-        if self.frame is None or name not in self.frame.columns:
-            raise ValueError(f"{purpose}={name!r} names no column of X{_listed(self.frame)}")
-        return _values(self.frame.get_column(name))
+        """Another column of the data."""
+        if name not in self.labels().values():
+            raise ValueError(f"{purpose}={name!r} names no column of X{self._listing()}")
+        return self.named[name] if self.named else _values(self.frame.get_column(name))
+
+    def only(self, names: Sequence[str]) -> "Part":
+        """The part whose values are these columns."""
+        labels = self.labels()
+        if absent := [name for name in names if name not in labels]:
+            raise ValueError(
+                f"the model needs the column {absent[0]!r}, but it is not in X{self._listing()}"
+            )
+        if not names:
+            n_rows = len(next(iter(self.named.values())) if self.named else self.frame)
+            return self._replace(values=np.empty((n_rows, 0)), names=())
+        if self.named:
+            arrays, integers = [self.named[name] for name in names], False
+        else:
+            series = [self.frame.get_column(labels[name]) for name in names]
+            for name, column in zip(names, series, strict=True):
+                if column.dtype.is_temporal() or column.dtype.is_nested():
+                    raise ValueError(
+                        f"column {name!r} is of type {column.dtype}; drop it, or make numbers of it"
+                    )
+            arrays, integers = [*map(_values, series)], all(s.dtype.is_integer() for s in series)
+        stack: Any = (
+            np.ma.column_stack if any(map(np.ma.isMaskedArray, arrays)) else np.column_stack
+        )
+        return self._replace(values=stack(arrays), names=tuple(names), integers=integers)
+
+    def _listing(self) -> str:
+        shown = [*self.labels().values()][:20]
+        return f", which has {', '.join(map(repr, shown))}" if shown else ""
 
     def shaped(self, answer: Array, names: Sequence[Any]) -> Any:
         """An answer (n,) or (n, m) as a Series or a frame of this one's library, with its index."""
@@ -42,10 +96,6 @@ class Part(NamedTuple):
         return nw.from_dict(
             dict(zip(map(str, names), answer.T, strict=True)), backend=library
         ).to_native()
-
-
-def _listed(frame: Any) -> str:
-    return "" if frame is None else f", which has {', '.join(map(repr, frame.columns[:20]))}"
 
 
 def _values(series: Any) -> Array:
@@ -67,42 +117,64 @@ def as_array(values: Any) -> Array:
     return np.array(values, object) if array.dtype.kind in "SU" else array
 
 
-def part_of(X: Any, wanted: Sequence[str] | None, others: Sequence[Any]) -> Part:
-    """Take a frame's `wanted` columns, or else all but the `others`."""
+def part_of(X: Any, wanted: Wanted, others: Sequence[Any]) -> Part:
+    """Take the `wanted` observations, or else all columns but the covariates and the `others`."""
     if not isinstance(X, np.ndarray | list | tuple):
         import narwhals as nw
 
         held = nw.from_native(X, allow_series=True, pass_through=True)
         if isinstance(held, nw.Series):
             name = (held.name,) if isinstance(held.name, str) and held.name else None
-            return Part(_values(held), held.alias("x").to_frame(), name, held.dtype.is_integer())
+            if not wanted.by_name:
+                frame = held.alias("x").to_frame()
+                return Part(_values(held), frame, name, held.dtype.is_integer())
+            held = held.alias((name or wanted.columns or wanted.covariates)[0]).to_frame()
         if isinstance(held, nw.LazyFrame):
             raise TypeError("X is a lazy frame; collect it first")
         if isinstance(held, nw.DataFrame):
-            return _of_frame(held, wanted, others)
+            return _observed(Part(_NOTHING, held), wanted, others)
+    if wanted.by_name:
+        return _observed(Part(_NOTHING, named=_named(X, wanted)), wanted, others)
     return Part(as_array(X))
 
 
-def _of_frame(frame: Any, wanted: Sequence[str] | None, others: Sequence[Any]) -> Part:
-    labels = {str(label): label for label in frame.columns if label not in others}
-    by_position = wanted is None or (
-        set(wanted) != labels.keys() and (is_numbering(list(labels)) or is_numbering(wanted))
-    )
-    names = tuple(labels if by_position or wanted is None else wanted)
-    if absent := [name for name in names if name not in labels]:
+def _named(X: Any, wanted: Wanted) -> dict[str, Array]:
+    """A mapping's columns; or an array's, which go by number or else in the model's order."""
+    if isinstance(X, Mapping):
+        columns = {str(name): np.atleast_1d(as_array(values)) for name, values in X.items()}
+        if len({values.shape for values in columns.values()}) != 1:
+            raise ValueError("the columns must be equally long")
+        return columns
+    array, names = as_array(X), [*(wanted.columns or ()), *wanted.covariates]
+    if array.ndim > 2:
+        raise ValueError(f"X must have a row for each step, not the shape {array.shape}")
+    array = array if array.ndim == 2 else array.reshape(-1, 1)
+    if all(map(str.isdecimal, names)):
+        names = [*map(str, range(array.shape[1]))]
+    elif wanted.columns is None or len(names) != array.shape[1]:
+        order = f"an array of {', '.join(map(repr, names))} in that order"
         raise ValueError(
-            f"the model needs the column {absent[0]!r}, but it is not in X{_listed(frame)}"
+            f"the model needs the column {names[-1]!r}, but X is an array of {array.shape[1]} "
+            f"column(s); pass a data frame, or "
+            + ("give the columns by number" if wanted.columns is None else order)
         )
+    return dict(zip(names, array.T, strict=True))
+
+
+def _observed(whole: Part, wanted: Wanted, others: Sequence[Any]) -> Part:
+    if wanted.blocks or wanted.columns == ():
+        return whole.only(())
+    apart = {*map(str, others), *wanted.covariates}
+    found, names = [name for name in whole.labels() if name not in apart], wanted.columns
+    if names is None or (
+        not wanted.by_name
+        and set(names) != set(found)
+        and (is_numbering(found) or is_numbering(names))
+    ):
+        names = tuple(found)
     if not names:
         raise ValueError("X has no column of observations")
-    columns = [frame.get_column(labels[name]) for name in names]
-    for name, column in zip(names, columns, strict=True):
-        if column.dtype.is_temporal() or column.dtype.is_nested():
-            raise ValueError(
-                f"column {name!r} is of type {column.dtype}, which is no observation; drop it"
-            )
-    integers = all(column.dtype.is_integer() for column in columns)
-    return Part(np.column_stack([*map(_values, columns)]), frame, names, integers)
+    return whole.only(names)
 
 
 def _is_missing(value: Any) -> bool:
@@ -129,3 +201,24 @@ def numbered(values: Array) -> tuple[Array, list[Any], Bools]:
 def is_number(value: Any) -> bool:
     """Whether a value is a real number, of Python, NumPy or `decimal`."""
     return isinstance(value, numbers.Number | np.bool_) and not isinstance(value, complex)
+
+
+def side_by_side(columns: Sequence[Array]) -> Array:
+    """Stack columns along a last axis, as objects if some hold text and others numbers."""
+    mixed = len({column.dtype.kind in "biuf" for column in columns}) > 1
+    return np.stack([column.astype(object) if mixed else column for column in columns], axis=-1)
+
+
+def with_columns(frame: Any, names: Sequence[str], columns: Sequence[Array]) -> Any:
+    """A data frame with these `columns` (n,) added; for anything else, they alone, as (n, D)."""
+    if not hasattr(frame, "columns"):
+        return side_by_side(columns)
+    import narwhals as nw
+
+    held = nw.from_native(frame, eager_only=True)
+    library = nw.get_native_namespace(held)
+    added = [
+        nw.new_series(name, column.tolist() if column.dtype.hasobject else column, backend=library)
+        for name, column in zip(names, columns, strict=True)
+    ]
+    return held.with_columns(*added).to_native()

@@ -22,11 +22,19 @@ class Sequences(NamedTuple):
     labels: Array | None = None
     weights: Floats = NO_VALUES
     columns: tuple[str, ...] | None = None
+    #: (n, C), if the transitions depend on any.
+    covariates: Floats | None = None
 
     @classmethod
     def whole(cls, data: Observations) -> "Sequences":
         """`data` as one sequence."""
         return cls(data, np.array((0, len(data.values))))
+
+    def one(self, sequence: int) -> "Sequences":
+        """Only this sequence, with no weight."""
+        rows = slice(*self.bounds[sequence : sequence + 2])
+        labels, covariates = (x if x is None else x[rows] for x in (self.labels, self.covariates))
+        return self.whole(self.data.take(rows))._replace(labels=labels, covariates=covariates)
 
     def n_observed(self) -> float:
         """The steps that are not wholly missing, each counted as often as its weight says."""

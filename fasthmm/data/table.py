@@ -1,20 +1,21 @@
 """Data as people hold it, as one table with the sequences one after another; and the way back."""
 
-import re
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from fasthmm.arrays import Array, Bools, Ints
+from fasthmm.arrays import Array, Bools, Floats, Ints
+from fasthmm.data.cells import Cells
 from fasthmm.data.observations import Observations
-from fasthmm.data.parts import Part, as_array, is_number, numbered, part_of
+from fasthmm.data.parts import ANY, Part, Wanted, as_array, is_number, numbered, part_of
 from fasthmm.data.sequences import Reader, Sequences
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.inference import checks
 
 
-def _listed(X: Any) -> list[Any] | None:
+def _listed(X: Any, mixed: bool = False) -> list[Any] | None:
     """The sequences that `X` lists. Equally long lists of numbers are rows instead."""
     dtype = getattr(X, "dtype", np.dtype(float))
     nested = (
@@ -30,23 +31,25 @@ def _listed(X: Any) -> list[Any] | None:
     ):
         return None
     plain = all(isinstance(item, list | tuple) and len(item) == len(X[0]) for item in X)
-    rows = plain and all(is_number(value) or value is None for value in X[0])
+    rows = plain and all(
+        is_number(value) or value is None or (mixed and isinstance(value, str)) for value in X[0]
+    )
     return None if rows else list(X)
 
 
-class Table:
+class Table(Cells):
     """The data of a fit or a query. Errors in its ``with`` block name the place as the user does.
 
     Attributes
     ----------
-    values : ndarray of shape (n, D)
-        Numbers, or places in `symbols` if there is text.
-    missing : ndarray of shape (n, D), or None
-    integers : bool
-        Whether the numbers were given as integers.
-    booleans : bool
-        Whether they were given as booleans.
+    blocks : tuple of Table
+        If the columns are mixed, one for each family's. It then has no values of its own.
+    before : ndarray of shape (m, D), or None
+        The steps that came just before the first sequence, if it goes on from a stream.
     """
+
+    blocks: tuple["Table", ...] = ()
+    before: Floats | None = None
 
     def __init__(
         self,
@@ -54,25 +57,38 @@ class Table:
         lengths: Any = None,
         groups: Any = None,
         states: Any = None,
-        columns: Sequence[str] | None = None,
+        wanted: Wanted = ANY,
     ) -> None:
-        listed, named = _listed(X), [given for given in (groups, states) if isinstance(given, str)]
-        first = part_of(listed[0] if listed else X, columns, named)
-        self.columns = tuple(columns) if columns else first.names
-        self._parts = [first, *(part_of(item, self.columns, named) for item in (listed or [])[1:])]
+        listed = _listed(X, bool(wanted.blocks))
+        named = [given for given in (groups, states) if isinstance(given, str)]
+        first = part_of(listed[0] if listed else X, wanted, named)
+        self.columns = wanted.columns or first.names
+        self._parts = [first]
+        if listed:
+            wanted = wanted._replace(columns=self.columns)
+            self._parts += [part_of(item, wanted, named) for item in listed[1:]]
         self._listed, self.lengths, self.flat = bool(listed), lengths, first.values.ndim < 2
         self._order: Ints | None = None
         self._groups: list[Any] | None = None
-        self.symbols: list[Any] | None = None
-        values = self._joined() if listed else self._rows(first, "X")
+        values = self._joined()
         self.states = None if states is None else self._labels(states)
         if groups is not None:
             values = values[self._grouped(groups, len(values))]
-        self.n_columns = values.shape[1]
-        self.integers = values.dtype.kind in "iu" or all(part.integers for part in self._parts)
-        self.booleans = values.dtype.kind == "b"
         with self:
-            self.values, self.missing = self._cleaned(values)
+            self._fill(values, all(part.integers for part in self._parts))
+        if wanted.blocks:
+            self.blocks = tuple(map(self.only, wanted.blocks))
+            self.n_columns = sum(map(len, wanted.blocks))
+
+    @property
+    def group_names(self) -> list[Any] | None:
+        """The groups, in the order of their sequences, if there are any."""
+        return self._groups
+
+    def n_missing(self) -> int:
+        """How many observed values are missing."""
+        blocks = self.blocks or (self,)
+        return sum(int(block.missing.sum()) for block in blocks if block.missing is not None)
 
     def _rows(self, part: Part, name: str) -> Array:
         if part.values.ndim > 2 or (not part.values.ndim and not is_number(part.values.item())):
@@ -83,6 +99,8 @@ class Table:
         return part.values if part.values.ndim == 2 else part.values.reshape(-1, 1)
 
     def _joined(self) -> Array:
+        if not self._listed:
+            return self._rows(self._parts[0], "X")
         blocks = [self._rows(part, f"X[{s}]") for s, part in enumerate(self._parts)]
         found = [len(block) for block in blocks]
         if self.lengths is not None and not np.array_equal(self.lengths, found):
@@ -136,109 +154,101 @@ class Table:
             self.states = self.states[self._order]
         return self._order
 
-    def _cleaned(self, given: Array) -> tuple[Array, Bools | None]:
-        """Plain numbers, and where they are masked, NaN or None."""
-        masked = type(given) is not np.ndarray and np.ma.is_masked(given)
-        values, missing = np.asarray(given), np.ma.getmaskarray(given) if masked else None
-        gaps = None
-        if values.dtype.kind in "OSUT":
-            values, gaps = self._from_objects(values)
-        elif self.booleans:
-            values = values.astype(np.int8)
-        elif values.dtype.kind == "f" and values.size and np.isnan(values.min()):
-            gaps = np.isnan(values)
-        if gaps is not None and gaps.any():
-            missing = gaps if missing is None else gaps | missing
-        return values, missing
-
-    def _from_objects(self, values: Array) -> tuple[Array, Bools]:
-        """One column with any text becomes places in `symbols`; all else must be numbers."""
-        codes, found, absent = numbered(values)
-        text = np.array([not is_number(value) for value in found], bool) & ~absent
-        if text.any() and self.n_columns == 1:
-            self.symbols = found
-            return codes, absent[codes]
-        rule = "beside other columns, only numbers can be modelled"
-        checks.refuse_where("X", values, text[codes], rule)
-        numbers = np.zeros(len(found))
-        numbers[~absent] = present = [found[code] for code in np.flatnonzero(~absent)]
-        self.integers = all(isinstance(value, int | np.integer) for value in present)
-        self.booleans = all(isinstance(value, bool | np.bool_) for value in present)
-        return numbers[codes], absent[codes]
-
-    def _masked(self, values: Array) -> Array:
-        return values if self.missing is None else np.ma.array(values, mask=self.missing)
-
-    def _refuse(self, codes: Array, found: list[Any], bad: Any, rule: str) -> None:
-        wrong = np.array(bad, bool)[codes] & (True if self.missing is None else ~self.missing)
-        if wrong.any():
-            row = int(wrong.argmax())
-            raise checks.PlacedError("X", (row, 0), f"is {found[codes[row, 0]]!r}; {rule}")
-
-    def numbers(self) -> Array:
-        """The values (n, D), masked where they are missing. Text is refused."""
-        if self.symbols is not None:
-            text = [not is_number(symbol) for symbol in self.symbols]
-            self._refuse(self.values, self.symbols, text, "this model takes numbers")
-        return self._masked(self.values)
-
-    def refuse_stray_text(self) -> None:
-        """Refuse text among what are mostly decimals, which are measurements and no symbols."""
-        symbols = self.symbols or []
-        decimal = [
-            bool(re.fullmatch(r"\s*[-+]?\d*[.,]\d+([eE][-+]?\d+)?\s*", str(s))) for s in symbols
-        ]
-        if sum(decimal) > max(10, len(symbols) / 2):
-            rule = (
-                "the others are measurements. Convert them to numbers, with NaN for what is missing"
+    def only(self, names: Sequence[str]) -> "Table":
+        """The same rows, with these columns of the data."""
+        table = copy.copy(self)
+        table.columns, table.blocks = tuple(names), ()
+        table._parts = [part.only(names) for part in self._parts]
+        values = table._joined()
+        with table:
+            table._fill(
+                values if self._order is None else values[self._order],
+                all(part.integers for part in table._parts),
             )
-            self._refuse(
-                self.values, symbols, [not re.search(r"\d", str(s)) for s in symbols], rule
+        return table
+
+    def bounds(self) -> Ints:
+        """The steps (n_sequences + 1,) at which the sequences begin and end."""
+        return checks.sequence_bounds(self.lengths, len(self.values))
+
+    def covariates(self, names: Sequence[str], needed: Bools | bool = True) -> Floats:
+        """These columns (n, C). They may be missing only in rows that are not `needed` (n,)."""
+        found = np.empty((len(self.values), len(names)))
+        for place, name in enumerate(names):
+            with self.only([name]) as column:
+                if column.symbols is not None:
+                    raise ValueError(
+                        f"the covariate {name!r} holds text; give numbers, or a column of 0 and 1 "
+                        "for each level but one"
+                    )
+                found[:, place] = values = column.floats()[:, 0]
+            if (bad := ~np.isfinite(values) & needed).any():
+                step = int(bad.argmax())
+                fault = "missing" if np.isnan(values[step]) else "infinite"
+                raise ValueError(f"the covariate {name!r} is {fault} in {self.row_name(step)}")
+        return found
+
+    def entering(self, names: Sequence[str]) -> Floats:
+        """The `covariates` of the move into each step. Those of a first step are not read."""
+        entered = np.ones(len(self.values) + 1, bool)
+        entered[self.bounds()[int(self.before is not None) :]] = False
+        found = self.covariates(names, entered := entered[:-1])
+        # Any row of the data can stand for those.
+        found[~entered] = found[entered.argmax()] if entered.any() else 0.0
+        return found
+
+    def lagged(self, rows: Floats, lags: int) -> Floats:
+        """Each step's `lags` earlier `rows`, latest first: (n, lags D), NaN before a sequence."""
+        bounds, n_rows = self.bounds(), len(rows)
+        ages = np.arange(n_rows) - np.repeat(bounds[:-1], np.diff(bounds))
+        padded = np.vstack([self._before(lags), rows])
+        found = np.empty((n_rows, lags, self.n_columns))
+        for lag in range(lags):
+            found[:, lag] = padded[lags - 1 - lag : lags - 1 - lag + n_rows]
+            found[bounds[1] :, lag][ages[bounds[1] :] <= lag] = np.nan
+        return found.reshape(n_rows, lags * self.n_columns)
+
+    def _before(self, lags: int) -> Floats:
+        if self.before is None:
+            return np.full((lags, self.n_columns), np.nan)
+        return self.before[len(self.before) - lags :]
+
+    def tails(self, lags: int) -> Floats:
+        """Each sequence's last rows (n_sequences, lags, D), with NaN for what is no number."""
+        if self.blocks:
+            return np.concatenate([block.tails(lags) for block in self.blocks], axis=2)
+        bounds = self.bounds()
+        found = np.full((len(bounds) - 1, lags, self.n_columns), np.nan)
+        if lags and self.symbols is None:
+            padded = np.vstack([self._before(lags), self.floats()])
+            steps = bounds[1:, np.newaxis] + np.arange(lags)
+            own = steps >= bounds[:-1, np.newaxis] + lags
+            own[0] = True
+            found[own] = padded[steps[own]]
+        return found
+
+    def goes_on_from(self, before: Floats) -> None:
+        """Say that the steps `before` (lags, D) came just before the first sequence."""
+        self.before, first = before, 0
+        for block in self.blocks:
+            block.before, first = (
+                before[:, first : first + block.n_columns],
+                first + block.n_columns,
             )
-            raise ValueError(
-                f"{self.column_name(0)} holds numbers as text; convert them to numbers"
-            )
-
-    def _numbered(self) -> tuple[Array, list[Any]]:
-        if self.n_columns != 1:
-            raise ValueError(f"symbols take one column, but X has {self.n_columns}")
-        return (
-            (self.values, self.symbols) if self.symbols is not None else numbered(self.values)[:2]
-        )
-
-    def distinct(self) -> tuple[Any, ...]:
-        """The symbols that occur, in order."""
-        codes, found = self._numbered()
-        seen = [
-            found[code]
-            for code in np.unique(codes if self.missing is None else codes[~self.missing])
-        ]
-        whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in seen)
-        return tuple(sorted(whole, key=lambda symbol: (str(type(symbol)), symbol)))
-
-    def codes(self, symbols: Sequence[Any] | None) -> Array:
-        """Each value's place (n, 1) among `symbols`, which by default are the integers from 0."""
-        if symbols is None and self.values.dtype.kind != "f" and self.missing is None:
-            return self.numbers()
-        codes, found = self._numbered()
-        if symbols is None:
-            places = [
-                int(v) if is_number(v) and 0 <= v < 2**53 and v % 1 == 0 else -1 for v in found
-            ]
-        else:
-            index = {symbol: place for place, symbol in enumerate(symbols)}
-            places = [index.get(value, -1) for value in found]
-        self._refuse(codes, found, np.less(places, 0), "the model never saw that symbol")
-        coded = np.maximum(np.array(places, np.int64), 0)[codes]
-        return self._masked(coded if self.missing is None else coded * ~self.missing)
 
     def shard(
-        self, X: Any, read: Callable[[Any], Observations], n_states: int, sample_weight: Any = None
+        self,
+        X: Any,
+        read: Callable[[Any], Observations],
+        n_states: int,
+        sample_weight: Any = None,
+        moves_on: Sequence[str] = (),
     ) -> Sequences:
-        """The checked sequences, from the coded values `X`."""
+        """The checked sequences, from the coded values `X`, with the covariates `moves_on`."""
         if self._groups is not None:
             sample_weight = self._for_each_group(sample_weight)
-        return Reader(read, n_states, 0, self.columns)(X, self.lengths, self.states, sample_weight)
+        shard = Reader(read, n_states, 0, self.columns)(X, self.lengths, self.states, sample_weight)
+        return shard._replace(covariates=self.entering(moves_on)) if moves_on else shard
 
     def _for_each_group(self, weights: Any) -> Any:
         """Weights in a dictionary or a Series are found by their group."""

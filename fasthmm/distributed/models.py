@@ -10,6 +10,7 @@ from fasthmm.data.sequences import Sequences
 from fasthmm.distributed.shards import DaskCorpus, Shards, fields_of
 from fasthmm.errors import FitWarning, callers_level
 from fasthmm.fitting.runners import FINE, Course, Runners
+from fasthmm.fitting.separation import separated_moves
 from fasthmm.fitting.task import first_start
 from fasthmm.kernels.search.climb import COLLAPSED, CONVERGED, STATUS
 from fasthmm.model.hmm import HMM
@@ -36,7 +37,7 @@ def fitted(model: HMM, shards: Shards) -> HMM:
     corpus = DaskCorpus(shards.persisted(shards.mapped(_checked, model)))
     corpus.refuse_weightless()
     size = corpus.size()
-    if not (seen := corpus.total(_has_values)).all():
+    if not (seen := corpus.total(_has_values)[: model.emissions.n_features]).all():
         name = size.columns[seen.argmin()] if size.columns else int(seen.argmin())
         raise ValueError(f"column {name!r} has no values in any shard; drop it")
     start, stationary = first_start("auto", model.start, model.transitions, size.n_counted)
@@ -52,4 +53,5 @@ def fitted(model: HMM, shards: Shards) -> HMM:
         )
         warnings.warn(message, FitWarning, stacklevel=callers_level())
     found = course.model(runners.thetas[0])
+    separated_moves(found, corpus, None)
     return HMM(found.start, found.transitions, found.emissions, size.columns, stationary)

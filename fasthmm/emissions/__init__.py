@@ -3,6 +3,7 @@
 from fasthmm.emissions.bernoulli import Bernoulli
 from fasthmm.emissions.beta import Beta
 from fasthmm.emissions.categorical import Categorical
+from fasthmm.emissions.columns import Columns
 from fasthmm.emissions.family import Family
 from fasthmm.emissions.gamma import Gamma
 from fasthmm.emissions.gaussian import Gaussian
@@ -12,6 +13,7 @@ from fasthmm.emissions.mixture import Mixture
 from fasthmm.emissions.multinomial import Multinomial
 from fasthmm.emissions.negative_binomial import NegativeBinomial
 from fasthmm.emissions.poisson import Poisson
+from fasthmm.emissions.regression import Regression
 from fasthmm.emissions.student_t import StudentT
 from fasthmm.emissions.univariate import Univariate
 from fasthmm.emissions.von_mises import VonMises
@@ -21,6 +23,7 @@ __all__ = [
     "Bernoulli",
     "Beta",
     "Categorical",
+    "Columns",
     "Family",
     "Gamma",
     "Gaussian",
@@ -30,6 +33,7 @@ __all__ = [
     "Multinomial",
     "NegativeBinomial",
     "Poisson",
+    "Regression",
     "StudentT",
     "Univariate",
     "VonMises",

@@ -14,13 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 from fasthmm.arrays import Array, Floats
 from fasthmm.data.table import Table
 from fasthmm.display.progress import progress_bar
-from fasthmm.emissions import Categorical, Family, Multinomial, Poisson
+from fasthmm.emissions import Categorical, Family
+from fasthmm.emissions.columns import Columns, as_family
 from fasthmm.emissions.probabilities import normalised
 from fasthmm.fitting.fit import fit
 from fasthmm.fitting.result import Fit
 from fasthmm.fitting.task import TooManyStatesError, default_family
 from fasthmm.inference import checks
-from fasthmm.model.hmm import HMM
+from fasthmm.model.hmm import HMM, wanted_by
+from fasthmm.transitions import Logit
 
 
 def _sequences(X: Any) -> list[Any]:
@@ -35,6 +37,20 @@ def _sequences(X: Any) -> list[Any]:
         else item
         for item in X
     ]
+
+
+def _with_symbols(family: Family, table: Table) -> Family:
+    """A blank family that knows the symbols of every class."""
+    if isinstance(family, Columns):
+        return Columns(zip(family, map(_with_symbols, family.parts, table.blocks), strict=True))
+    if isinstance(family, Categorical) and family.is_blank:
+        return Categorical(symbols=family.symbols or table.distinct())
+    return family
+
+
+def _blended(rows: Floats, n: int, allowed: Any = 1.0) -> Floats:
+    """Distributions from `n` draws, with one more spread over what is `allowed`."""
+    return (n * rows + normalised(np.broadcast_to(allowed, rows.shape) * 1.0)) / (n + 1)
 
 
 class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -89,10 +105,9 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if sample_weight is None
             else checks.sequence_weights(sample_weight, len(members))
         )
-        with Table(sequences) as table:
-            family = default_family(table) if self.emissions is None else self.emissions
-            if isinstance(family, Categorical) and family.is_blank:
-                family = Categorical(symbols=family.symbols or table.distinct())
+        family = as_family(self.emissions)
+        with Table(sequences, wanted=wanted_by(family, self.transitions)) as table:
+            family = _with_symbols(default_family(table) if family is None else family, table)
             family.read(family.coded(table))
         models = []
         with progress_bar("Fitting", len(classes), self.progress) as tick:
@@ -125,19 +140,12 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return fitted(min(1, self.n_states) if shapeless else self.n_states, family).model
 
     def _softened(self, model: HMM, n_sequences: int, n_steps: int) -> HMM:
-        def blended(rows: Floats, n: int, allowed: Any = 1.0) -> Floats:
-            return (n * rows + normalised(np.broadcast_to(allowed, rows.shape) * 1.0)) / (n + 1)
-
-        family, allowed = (
-            model.emissions,
-            1.0 if self.transitions is None else np.asarray(self.transitions) > 0,
-        )
-        if isinstance(family, Categorical | Multinomial):
-            family = family.with_arrays({"probabilities": blended(family.probabilities, n_steps)})
-        elif isinstance(family, Poisson):
-            family = Poisson(np.maximum(family.rates, 1 / n_steps))
-        start = blended(model.start, n_sequences) if isinstance(self.start, str) else model.start
-        return HMM(start, blended(model.transitions, n_steps, allowed), family, model.columns)
+        start = _blended(model.start, n_sequences) if isinstance(self.start, str) else model.start
+        moves = model.transitions
+        if not isinstance(moves, Logit):
+            allowed = 1.0 if self.transitions is None else np.asarray(self.transitions) > 0
+            moves = _blended(moves, n_steps, allowed)
+        return HMM(start, moves, model.emissions.softened(n_steps), model.columns)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Compute the log-probability of each class for each sequence, (n_sequences, n_classes)."""

@@ -10,17 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Bools, Floats, Ints, is_sparse, unflattened
+from fasthmm.arrays import Bools, Floats, Ints, unflattened
 from fasthmm.data.sequences import Sequences
+from fasthmm.emissions.columns import Columns
 from fasthmm.emissions.probabilities import slopes
 from fasthmm.kernels.updates.stationary import start_gradient, stationary
 from fasthmm.model.hmm import HMM
-from fasthmm.training.steps import e_step, training_score
+from fasthmm.training.steps import Statistics, e_step, training_score
+from fasthmm.transitions import Logit
 
 #: The most free parameters that standard errors are computed for.
 MAX_PARAMETERS = 3000
 #: Why a value has no standard error.
-FIXED, BOUNDARY, UNIDENTIFIED = "fixed", "boundary", "unidentified"
+FIXED, BOUNDARY, UNIDENTIFIED, SEPARATED = "fixed", "boundary", "unidentified", "separated"
 
 # A value that is expected to show in fewer steps than this is on its boundary.
 _NEVER = 1e-3
@@ -31,27 +33,33 @@ class Errors(NamedTuple):
 
     values: dict[str, Floats]
     reasons: dict[str, Any]
+    #: For a logit's arrays, a last axis of independent errors, whose squares add up to each one's.
+    roots: dict[str, Floats]
 
-    def shaped(self) -> SimpleNamespace:
+    def shaped(self, model: HMM) -> SimpleNamespace:
         """The errors under the attributes that the model has its parameters under."""
-        own = {k: v for k, v in self.values.items() if k not in ("start", "transitions")}
-        parts: dict[str, dict[str, Floats]] = {}
-        for path in [path for path in own if path.startswith("components.")]:
-            _, m, name = path.split(".", 2)
-            parts.setdefault(m, {})[name] = own.pop(path)
-        components = (
-            {"components": tuple(SimpleNamespace(**part) for part in parts.values())}
-            if parts
-            else {}
-        )
-        chain = {name: self.values[name] for name in ("start", "transitions")}
-        return SimpleNamespace(**chain, emissions=SimpleNamespace(**own, **components))
+        family, chain = model.emissions, ("start", *model._law.arrays())
+        found = _nested({path: self.values[path] for path in chain})
+        if isinstance(family, Columns):
+            found.emissions = {key: _nested(own) for key, own in family.apart(self.values).items()}
+        else:
+            found.emissions = _nested({path: self.values[path] for path in family.arrays()})
+        return found  # type: ignore[no-any-return]
+
+
+def _nested(by_path: dict[str, Floats]) -> Any:
+    """Values under dotted paths, as attributes; or as a tuple, where the names are numbers."""
+    groups: dict[str, dict[str, Floats]] = {}
+    for path, values in by_path.items():
+        name, _, rest = path.partition(".")
+        groups.setdefault(name, {})[rest] = values
+    parts = {name: own[""] if "" in own else _nested(own) for name, own in groups.items()}
+    return tuple(parts.values()) if "0" in parts else SimpleNamespace(**parts)
 
 
 def arrays_of(model: HMM) -> dict[str, Floats]:
-    """Every estimate of a model, by name."""
-    moves = model.transitions.toarray() if is_sparse(model.transitions) else model.transitions
-    return {"start": model.start, "transitions": moves, **model.emissions.arrays()}
+    """Every estimate of a model, by its path."""
+    return {"start": model.start, **model._law.arrays(), **model.emissions.arrays()}
 
 
 class _Direction(NamedTuple):
@@ -75,67 +83,99 @@ class _Surface:
                 np.arange(len(self.centre), dtype=np.float64), self.arrays
             ).items()
         }
-        #: The places of the rows of probabilities that no step draws from.
-        self.unused: list[int] = []
+        #: Why each value has no error, if it turns out to have none.
+        self.reasons = np.full(len(self.centre), BOUNDARY, object)
         self._unit = min(1.0, shard.weights.max(initial=0.0)) or 1.0
 
     def model(self, point: Floats) -> HMM:
-        arrays = unflattened(point.copy(), self.arrays)
-        start, moves = arrays.pop("start"), arrays.pop("transitions")
+        arrays, family = unflattened(point.copy(), self.arrays), self._model.emissions
+        start, moves = arrays["start"], self._model._law.with_arrays(arrays)
         if self._model.stationary:
             stationary(moves, start)
-        return HMM.borrowing(start, moves, self._model.emissions.with_arrays(arrays))
+        own = {path: arrays[path] for path in family.arrays()}
+        return HMM.borrowing(start, moves, family.with_arrays(own))
 
     def score(self, point: Floats) -> float:
         return training_score(self._shard, self.model(point), None)
 
-    def slopes(self, point: Floats) -> tuple[dict[str, Floats], Floats, Floats]:
-        """Those that have a formula, by name; the stationary start's part in them; the start."""
+    def slopes(self, point: Floats) -> tuple[dict[str, Floats], Floats]:
+        """Those that have a formula, by path; and the start."""
         model = self.model(point)
-        found, through_start = e_step(self._shard, model, None), np.zeros(model.transitions.shape)
+        found = e_step(self._shard, model, None)
+        each = self._slopes(model, found)
         if self._model.stationary:
+            through_start = np.zeros(model.transitions.shape)
             start_gradient(model.transitions.copy(), found.start, through_start)
-        chain = {
-            "start": slopes(found.start, model.start),
-            "transitions": slopes(found.moves, model.transitions),
-        }
-        return chain | (model.emissions.gradient(found.emissions) or {}), through_start, model.start
+            each["transitions"] += through_start
+        return each, model.start
 
-    def is_fixed(self, name: str) -> bool:
-        return name in self._fixed or (
-            "emissions" in self._fixed and name not in ("start", "transitions")
-        )
+    @staticmethod
+    def _slopes(model: HMM, found: Statistics) -> dict[str, Floats]:
+        chain = {"start": slopes(found.start, model.start)} | model._law.gradient(found.moves)
+        return chain | (model.emissions.gradient(found.emissions) or {})
+
+    def is_fixed(self, path: str) -> bool:
+        chain = path == "start" or path in self._model._law.arrays()
+        return path in self._fixed or (path.split(".")[0] if chain else "emissions") in self._fixed
 
     def directions(self) -> Iterator[_Direction]:
         """Each direction in which the parameters are free to move."""
+        model = self.model(self.centre)
+        family, statistics = model.emissions, e_step(self._shard, model, None)
         chain: dict[str, Any] = {"start": "probabilities", "transitions": "probabilities"}
-        ranges, found = chain | self._model.emissions.ranges(), self.slopes(self.centre)[0]
+        ranges, found = chain | family.ranges(), self._slopes(model, statistics)
+        held, pivots = family.at_limit(), family.pivots(statistics.emissions)
+        if isinstance(model.transitions, Logit):
+            intercepts, coefficients = model.transitions.arrays()
+            pivots = pivots | {coefficients: (intercepts, statistics.moves.mean())}
+            held = held | self._held_moves(model.transitions, statistics.moves)
         n_steps, least = self._shard.n_observed(), _NEVER * self._unit
-        for name, values in self.arrays.items():
-            if self.is_fixed(name) or (name == "start" and self._model.stationary):
+        for path, values in self.arrays.items():
+            if self.is_fixed(path) or (path == "start" and self._model.stationary):
                 continue
-            places, kind = self.places[name], ranges.get(name)
+            places, kind = self.places[path], ranges.get(path)
+            free = ~np.broadcast_to(held.get(path, False), values.shape)
             if kind == "probabilities":
                 # A value times its slope is its expected count.
                 totals = (
-                    (values * found[name]).sum(axis=-1, keepdims=True) if name in found else n_steps
+                    (values * found[path]).sum(axis=-1, keepdims=True) if path in found else n_steps
                 )
                 inside = (values * totals > least).reshape(-1, values.shape[-1])
                 for row, chosen in zip(places.reshape(inside.shape), inside, strict=True):
                     yield from self._within_row(row, chosen)
-            elif kind == "rates":
-                inner = places[values * n_steps > least]
-                yield from (_Direction([i], [1.0], self.centre[i] / 2) for i in inner.tolist())
+            elif kind in ("rates", "unit", "positive"):
+                room = np.minimum(values, 1 - values) if kind == "unit" else values
+                free &= kind == "positive" or room * n_steps > least
+                pairs = zip(places[free].tolist(), room[free], strict=True)
+                yield from (_Direction([i], [1.0], most / 2) for i, most in pairs)
+            elif path in pivots and not self.is_fixed(pivots[path][0]):
+                # A slope turns about its input's mean, so that an offset there costs no digits.
+                bases, means = self.places[pivots[path][0]][..., np.newaxis], pivots[path][1]
+                columns = (column[free] for column in np.broadcast_arrays(places, bases, means))
+                for i, base, mean in zip(*columns, strict=True):
+                    yield _Direction([i, base], [1.0, -mean], np.inf)
             else:
                 # An entry of a symmetric matrix moves with its mirror image.
                 mirror = np.swapaxes(places, -1, -2) if kind == "symmetric" else places
-                for i, j in zip(places[places >= mirror], mirror[places >= mirror], strict=True):
+                free &= places >= mirror
+                for i, j in zip(places[free], mirror[free], strict=True):
                     yield _Direction([*{i, j}], [1.0] * len({i, j}), np.inf)
+
+    def _held_moves(self, logit: Logit, sums: Any) -> dict[str, Bools]:
+        """Which of a logit's values have no error. The reasons are noted."""
+        never, separated = logit.never_taken(sums), logit.separated(sums)
+        # Where the move that the others are held against is never taken, they are all unbounded.
+        never |= (never & logit.allowed() & ~logit.free).any(axis=1, keepdims=True)
+        held, paths = never | separated | ~logit.free, logit.arrays()
+        for path in paths:
+            self.reasons[self.places[path][separated]] = SEPARATED
+            self.reasons[self.places[path][~logit.free]] = FIXED
+        return dict(zip(paths, (held, held[..., np.newaxis]), strict=True))
 
     def _within_row(self, row: Ints, inside: Bools) -> Iterator[_Direction]:
         """Each probability that is `inside` its range trades with the largest."""
         if not inside.any():
-            self.unused += row.tolist()
+            self.reasons[row] = UNIDENTIFIED
         largest = row[self.centre[row].argmax()]
         for i in row[inside & (row != largest)].tolist():
             yield _Direction([i, largest], [1.0, -1.0], self.centre[i] / 2)
@@ -167,8 +207,7 @@ def _information(surface: _Surface, basis: Any, steps: Floats) -> tuple[Floats, 
         return np.asarray(basis[:, [j]].toarray().ravel() * steps[j])
 
     def slope(point: Floats) -> Floats:
-        found, through_start, start = surface.slopes(point)
-        found["transitions"] += through_start
+        found, start = surface.slopes(point)
         parts = [np.ravel(found.get(k, np.full(v.size, np.nan))) for k, v in surface.arrays.items()]
         along = basis.T @ np.concatenate(parts)
         for j in np.flatnonzero(np.isnan(along)).tolist():
@@ -200,8 +239,7 @@ def standard_errors(
     surface = _Surface(model, shard, fixed)
     free, n_values = list(surface.directions()), len(surface.centre)
     basis, errors = lil_array((n_values, len(free))), np.full(n_values, np.nan)
-    reasons = np.full(n_values, BOUNDARY, object)
-    reasons[surface.unused] = UNIDENTIFIED
+    reasons, roots = surface.reasons, {}
     if free:
         for j, (places, amounts, _) in enumerate(free):
             basis[places, [j] * len(places)] = amounts
@@ -216,17 +254,22 @@ def standard_errors(
         if model.stationary:
             basis[: model.n_states] = start_slopes
         moving = np.flatnonzero(abs(basis).sum(axis=1))
-        errors[moving], lost = _spread(information, basis.tocsr()[moving])
+        rows = basis.tocsr()
+        parts, lost = _spread(information, rows[moving])
+        errors[moving] = np.where(lost, np.nan, np.linalg.norm(parts, axis=1))
         reasons[moving] = np.where(lost, UNIDENTIFIED, "")
+        for path in model._law.arrays() if model._law.covariates else ():
+            own = surface.places[path]
+            roots[path] = _spread(information, rows[own.ravel()])[0].reshape(*own.shape, -1)
     for name in filter(surface.is_fixed, surface.places):
         errors[surface.places[name]], reasons[surface.places[name]] = np.nan, FIXED
-    return Errors(unflattened(errors, surface.arrays), unflattened(reasons, surface.arrays))
+    return Errors(unflattened(errors, surface.arrays), unflattened(reasons, surface.arrays), roots)
 
 
 def _spread(information: Floats, loadings: Any) -> tuple[Floats, Bools]:
-    """The standard error of each row of `loadings` (m, p); NaN where the data leave it open."""
+    """Independent parts (m, r) of the error of each row of `loadings` (m, p), and if it is open."""
     scales = 1 / np.sqrt(np.maximum(abs(information.diagonal()), 1e-300))
     curvatures, axes = np.linalg.eigh(information * scales * scales[:, np.newaxis])
-    weights, flat = (loadings @ (scales[:, np.newaxis] * axes)) ** 2, curvatures < 1e-6
-    lost = weights[:, flat].sum(axis=1) > 1e-4 * weights.sum(axis=1)
-    return np.where(lost, np.nan, np.sqrt(weights[:, ~flat] @ (1 / curvatures[~flat]))), lost
+    along, flat = loadings @ (scales[:, np.newaxis] * axes), curvatures < 1e-6
+    lost = (along[:, flat] ** 2).sum(axis=1) > 1e-4 * (along**2).sum(axis=1)
+    return along[:, ~flat] / np.sqrt(curvatures[~flat]), lost

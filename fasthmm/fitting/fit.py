@@ -10,14 +10,17 @@ import numpy as np
 
 from fasthmm.data.table import Table
 from fasthmm.display.progress import progress_bar, tell
-from fasthmm.emissions import Family, Mixture
+from fasthmm.emissions import Family
+from fasthmm.emissions.columns import as_family
 from fasthmm.errors import FitWarning, callers_level
 from fasthmm.fitting.result import Fit
 from fasthmm.fitting.search import Search
+from fasthmm.fitting.separation import separated_moves
 from fasthmm.fitting.task import task_of
 from fasthmm.inference.threads import run_in_order, thread_count
 from fasthmm.jit import on_compile
-from fasthmm.model.hmm import HMM
+from fasthmm.model.hmm import HMM, wanted_by
+from fasthmm.training.corpus import LocalCorpus
 from fasthmm.training.steps import training_score
 
 _COMPILING = "fasthmm is compiling its kernels for this kind of model. That happens once."
@@ -26,7 +29,7 @@ _COMPILING = "fasthmm is compiling its kernels for this kind of model. That happ
 def fit(
     X: Any,
     n_states: int | HMM,
-    emissions: Family | None = None,
+    emissions: Family | Mapping[Any, Family] | None = None,
     *,
     lengths: Any = None,
     groups: Any = None,
@@ -51,17 +54,18 @@ def fit(
     n_states : int or HMM
         K, or a model to make one run from. Its zeros stay zeros, so with any in its start "auto"
         is free.
-    emissions : Family, optional
+    emissions : Family, or a dictionary from columns to families, optional
         A blank family, such as ``emissions.Poisson()``, or one with values to make one run from. By
         default floats are Gaussian and strings categorical.
     start : {"auto", "stationary", "free"} or array-like of shape (K,)
         The first state's distribution: that of the chain in the long run, estimated, or given.
         "auto" is stationary for one sequence of an irreducible chain, and else free.
-    transitions : array-like of shape (K, K), optional
-        A boolean mask of the moves that are allowed; or probabilities, for `fixed`.
+    transitions : array-like of shape (K, K), or Logit, optional
+        A boolean mask of the moves that are allowed; probabilities, for `fixed`; or a
+        `fasthmm.transitions.Logit`, for moves that depend on covariates. Its start is free.
     fixed : iterable of str
         The parameters that keep their given values: "start", "transitions", "emissions", or a
-        family's own, such as "means".
+        family's own, such as "means". For mixed columns, "step" or "step.means".
     random_state : int or Generator
         The seed of the starts.
     n_jobs : int, optional
@@ -73,9 +77,10 @@ def fit(
     -------
     Fit
     """
-    columns = n_states.columns if isinstance(n_states, HMM) else None
+    emissions = as_family(emissions)
+    wanted = n_states._wanted if isinstance(n_states, HMM) else wanted_by(emissions, transitions)
     with (
-        Table(X, lengths, groups, states, columns) as table,
+        Table(X, lengths, groups, states, wanted) as table,
         progress_bar("Fitting", None, progress) as tick,
         nullcontext() if progress is False else on_compile(lambda: tell(_COMPILING, progress)),
     ):
@@ -85,18 +90,22 @@ def fit(
     if task.symmetric:
         means = model.emissions.expected()
         order = np.argsort(occupancy if means is None else means[:, 0], kind="stable")
-    if task.blank and isinstance(model.emissions, Mixture):
+    if task.blank:
         model = model.unchecked(emissions=model.emissions.sorted())
     # The standard errors come later, when the user's arrays may have changed.
     model, shard = model.permuted(order), copy.deepcopy(task.corpus.shard)
     score, shares = training_score(shard, model, n_jobs), occupancy[order] / occupancy.sum()
-    return Fit(model, score, task.n_parameters(), shares, task.priors.fixed, *effort, shard)
+    fixed, n_missing = task.priors.fixed, table.n_missing()
+    separated = () if "transitions" in fixed else separated_moves(model, LocalCorpus(shard), n_jobs)
+    return Fit(
+        model, score, task.n_parameters(), shares, fixed, *effort, n_missing, separated, shard
+    )
 
 
 def fit_many(
     datasets: Iterable[Any] | Mapping[Any, Any],
     n_states: int | HMM,
-    emissions: Family | None = None,
+    emissions: Family | Mapping[Any, Family] | None = None,
     *,
     n_jobs: int | None = None,
     progress: bool | None = None,

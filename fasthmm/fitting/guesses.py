@@ -96,7 +96,7 @@ class Guesser:
         )
         alone += 0.1 * np.outer(means / (means.max() + 1), np.arange(n_states) / n_states**2)
         numbering: Ints = linear_sum_assignment(alone, maximize=True)[1]
-        allowed = model.transitions > 0
+        allowed = model._law.allowed()
         if is_sparse(allowed) or allowed.all() or n_states > _MOST_SWAPPED:
             return numbering
 

@@ -2,17 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fasthmm.arrays import Floats
 from fasthmm.data.sequences import Sequences
 from fasthmm.display.summary import Block, Summary
-from fasthmm.emissions import Family, Mixture
 from fasthmm.fitting.errors import BOUNDARY, FIXED, UNIDENTIFIED, Errors, arrays_of
+from fasthmm.fitting.separation import separation_note
 from fasthmm.model.hmm import HMM
+from fasthmm.training.steps import e_step
+from fasthmm.transitions import Logit
 
 if TYPE_CHECKING:
     from fasthmm.fitting.result import Fit
@@ -23,7 +24,6 @@ _MEANINGS = {
     BOUNDARY: "is at the end of its range, where it has no standard error",
     UNIDENTIFIED: "is not pinned down by the data, and has no standard error",
 }
-_SINGULAR = {"means": "mean", "rates": "rate", "weights": "weight", "probabilities": "probability"}
 
 
 def _counted(n: float, noun: str) -> str:
@@ -32,7 +32,8 @@ def _counted(n: float, noun: str) -> str:
 
 def title(model: HMM) -> str:
     """The states and the family, in a few words."""
-    return f"{_counted(model.n_states, 'state')}, {type(model.emissions).__name__} emissions"
+    moves = ", logit transitions" if isinstance(model.transitions, Logit) else ""
+    return f"{_counted(model.n_states, 'state')}, {model.emissions.title} emissions{moves}"
 
 
 def _estimate(value: float, error: float, reason: str) -> str:
@@ -47,38 +48,15 @@ def _estimate(value: float, error: float, reason: str) -> str:
     return f"{value:.5g} ({error:.2g})"
 
 
-def _entries(
-    family: Family, columns: Sequence[Any] | None
-) -> Iterator[tuple[str, str, tuple[int, ...], bool]]:
-    """A state's emission values: each one's label, path and index, and whether states share it."""
-    if type(family) is Mixture:
-        for m, part in enumerate(family.components):
-            yield f"component {m}: weight", "weights", (m,), False
-            for label, path, index, shared in _entries(part, columns):
-                yield f"component {m}: {label}", f"components.{m}.{path}", index, shared
-        return
-    names = getattr(family, "symbols", None) or columns or ()
-    for path, values in family.arrays().items():
-        tied = path == "covariances" and getattr(family, "covariance_type", "") == "tied"
-        stacked = isinstance(family, Mixture)
-        shared = (tied and not stacked) or values.shape[:1] != (family.n_states,)
-        for index in np.ndindex(values.shape[not shared :]):
-            n_outer = stacked and not tied
-            word, features = _SINGULAR.get(path, path), index[n_outer:]
-            if path == "covariances":
-                if list(features) != sorted(features):
-                    continue
-                features = tuple(dict.fromkeys(features))
-                word = "covariance" if len(features) == 2 else "variance"
-            named = len(names) == values.shape[-1]
-            subjects = [
-                str(names[d] if named else d) for d in features if named or values.shape[-1] > 1
-            ]
-            label = f"component {index[0]}: " * n_outer + word if index else word
-            yield f"{label} of {' and '.join(subjects)}" if subjects else label, path, index, shared
+def _average_moves(model: HMM, shard: Sequences) -> Floats:
+    """The transition matrix; under a logit, the share of the expected moves from each state."""
+    if not isinstance(model.transitions, Logit):
+        return arrays_of(model)["transitions"]
+    counts = e_step(shard, model, None).moves.sums.counts
+    return np.asarray(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300))
 
 
-def _blocks(fit: "Fit", errors: Errors | None) -> tuple[Block, Block, bool]:
+def _blocks(fit: "Fit", shard: Sequences, errors: Errors | None) -> tuple[list[Block], bool]:
     """The tables of the states and of the moves, and whether rows were left out."""
     model, arrays = fit.model, arrays_of(fit.model)
     states = range(min(model.n_states, _MOST_STATES))
@@ -89,13 +67,12 @@ def _blocks(fit: "Fit", errors: Errors | None) -> tuple[Block, Block, bool]:
         )
         return _estimate(arrays[path][index], error, reason)
 
-    leaving: Floats = (arrays["transitions"] * (1 - np.eye(model.n_states))).sum(axis=1)
-    *entries, beyond = itertools.islice(
-        itertools.chain(_entries(model.emissions, model.columns), [None]), _MOST_ROWS + 1
-    )
+    leaving: Floats = (_average_moves(model, shard) * (1 - np.eye(model.n_states))).sum(axis=1)
+    entries = [*itertools.islice(model.emissions.entries(model.columns), _MOST_ROWS + 1)]
+    cut = len(entries) > _MOST_ROWS
     rows = [
         [label, *(cell(path, index if shared else (k, *index)) for k in states)]
-        for label, path, index, shared in filter(None, entries)
+        for label, path, index, shared in entries[:_MOST_ROWS]
     ]
     rows += [
         ["start", *(cell("start", (k,)) for k in states)],
@@ -105,18 +82,27 @@ def _blocks(fit: "Fit", errors: Errors | None) -> tuple[Block, Block, bool]:
             *(f"{1 / leaving[k]:,.1f}" if leaving[k] > 1e-12 else "for ever" for k in states),
         ],
     ]
-    moves = [[f"from {i}", *(cell("transitions", (i, j)) for j in states)] for i in states]
-    return (
-        Block(["", *(f"state {k}" for k in states)], rows),
-        Block(["", *(f"to {k}" for k in states)], moves),
-        beyond is not None,
-    )
+    if isinstance(logit := model.transitions, Logit):
+        intercepts, coefficients = logit.arrays()
+        header, free = ["log-odds", "intercept", *logit.on], np.argwhere(logit.free).tolist()
+        moves = [
+            [
+                f"from {i} to {j}",
+                cell(intercepts, (i, j)),
+                *(cell(coefficients, (i, j, c)) for c in range(len(logit.on))),
+            ]
+            for i, j in free[:_MOST_ROWS]
+        ]
+        cut |= len(free) > _MOST_ROWS
+    else:
+        header = ["", *(f"to {k}" for k in states)]
+        moves = [[f"from {i}", *(cell("transitions", (i, j)) for j in states)] for i in states]
+    return [Block(["", *(f"state {k}" for k in states)], rows), Block(header, moves)], cut
 
 
 def summary(fit: "Fit", shard: Sequences, errors: Errors | None) -> Summary:
     """What `Fit.summary` shows."""
-    (values, missing), model = shard.data, fit.model
-    n_missing = 0 if missing is None else int(missing.sum())
+    values, model, n_missing = shard.data.values, fit.model, fit.n_missing
     start = (
         "fixed"
         if "start" in fit.fixed and not model.stationary
@@ -134,8 +120,8 @@ def summary(fit: "Fit", shard: Sequences, errors: Errors | None) -> Summary:
         ("Converged; " if fit.converged else "NOT converged; ")
         + (agreed if fit.n_starts > 1 else "one start"),
     ]
-    states, moves, cut = _blocks(fit, errors)
-    shown = " ".join(cell for block in (states, moves) for row in block.rows for cell in row[1:])
+    blocks, cut = _blocks(fit, shard, errors)
+    shown = " ".join(cell for block in blocks for row in block.rows for cell in row[1:])
     notes = [
         "Standard errors are in brackets."
         if errors
@@ -146,6 +132,8 @@ def summary(fit: "Fit", shard: Sequences, errors: Errors | None) -> Summary:
         for reason, meaning in _MEANINGS.items()
         if f"({reason})" in shown
     ]
+    if fit.separated:
+        notes.append(separation_note(fit.separated))
     if cut or model.n_states > _MOST_STATES:
         notes.append("The tables are cut short; the model and standard_errors hold every value.")
-    return Summary("\n".join(facts), states, moves, "\n".join(notes))
+    return Summary("\n".join(facts), *blocks, "\n".join(notes))

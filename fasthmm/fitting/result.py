@@ -35,6 +35,10 @@ class Fit:
         How many starts were tried, how many of those ran to the end, and how many found this fit.
     n_iterations : int
         Of all the starts together.
+    n_missing : int
+        The values that the data lacked.
+    separated : tuple of (int, int)
+        The moves of a `Logit` that the covariates decide perfectly; it has no finite maximum then.
     """
 
     __module__ = "fasthmm"
@@ -49,6 +53,8 @@ class Fit:
     n_starts: int
     n_finished: int
     n_agreed: int
+    n_missing: int
+    separated: tuple[tuple[int, int], ...]
     _shard: Sequences
 
     @property
@@ -75,7 +81,7 @@ class Fit:
         A value has NaN if it is fixed, on its boundary, or not pinned down by the data; `summary`
         says which. They are computed when first asked for, with two E-steps for each parameter.
         """
-        return self._errors.shaped()
+        return self._errors.shaped(self.model)
 
     def summary(self) -> Summary:
         """Show the estimates with their errors, each state's share and stay, and the search."""

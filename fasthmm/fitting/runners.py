@@ -23,7 +23,7 @@ from fasthmm.kernels.search.climb import (
 )
 from fasthmm.kernels.updates.stationary import stationary
 from fasthmm.model.hmm import HMM
-from fasthmm.training.compiled import CALL_WORK, flattened, small_fit, unflattened
+from fasthmm.training.compiled import CALL_WORK, chain_size, flattened, small_fit, unflattened
 from fasthmm.training.corpus import Corpus, LocalCorpus
 from fasthmm.training.steps import Priors, em_step
 
@@ -54,6 +54,7 @@ class Course:
         self.n_jobs, self.n_threads = n_jobs, thread_count(n_jobs)
         self.small = small_fit(like, corpus, priors, _SMALL_CELLS)
         self.theta = flattened(like, like, like.start)
+        self._chain_size = chain_size(like)
         #: Why the general iteration first failed, or last if that was by a collapse.
         self.error: ValueError | None = None
 
@@ -64,12 +65,9 @@ class Course:
     def _iteration(self, n_jobs: int | None, theta: Floats) -> float:
         """What `em_iteration` does, for any model and data."""
         stop_if_abandoned()
-        n_states = self.like.n_states
-        end = n_states + self.like.transitions.size
+        n_states, end = self.like.n_states, self._chain_size
         if self.priors.stationary and theta[n_states:end].min() >= 0:
             stationary(theta[n_states:end].reshape(n_states, -1), theta[:n_states])
-        if not theta[:end].min() >= 0:
-            return -math.inf
         model = None
         try:
             with np.errstate(all="ignore"):
@@ -114,11 +112,15 @@ class Course:
         n_states = self.like.n_states
         thetas = np.repeat([self.theta], len(guesses), axis=0)
         if "transitions" not in self.priors.fixed:
-            starts.start_chains(guesses, self.corpus.shard.bounds, n_states, thetas)
+            moves = self.like._law
+            matrices = np.repeat([moves.allowed()], len(guesses), axis=0).astype(np.float64)
+            starts.start_chains(guesses, self.corpus.shard.bounds, matrices)
+            for theta, matrix in zip(thetas, matrices, strict=True):
+                theta[n_states : self._chain_size] = moves.flattened(moves.resembling(matrix))
         # A count or a symbol that a state has not seen would stay impossible in it.
         self._start_emissions(thetas, guesses, _DOUBT * self.like.emissions.discrete, generator)
         # Where a cluster was one point or one value, no state has moved from where all are alike.
-        values = slice(n_states + self.like.transitions.size, -n_states)
+        values = slice(self._chain_size, -n_states)
         if (stuck := (thetas[:, values] == self.theta[values]).all(axis=1)).any():
             again = thetas[stuck]
             self._start_emissions(again, guesses[stuck], _DOUBT, generator)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array, Floats
-from fasthmm.emissions import Mixture
+from fasthmm.emissions import ZeroInflated
+from fasthmm.emissions.columns import block_at
 from fasthmm.emissions.covariances import CollapseError
 from fasthmm.fitting.guesses import Guesser
 from fasthmm.fitting.runners import FINE, Course, Pace, Runners
@@ -14,6 +15,7 @@ from fasthmm.fitting.task import Task, TooManyStatesError
 from fasthmm.kernels.search.climb import COLLAPSED, CONVERGED, ITERATIONS, SCORE, STATUS
 from fasthmm.model.hmm import HMM
 from fasthmm.training.diagnostics import identical_states
+from fasthmm.transitions import Logit
 
 #: Log-likelihoods that are closer than this count as the same fit.
 AGREEMENT = 0.05
@@ -100,7 +102,7 @@ class Search:
 
     @property
     def _mixed(self) -> bool:
-        return isinstance(self._task.model.emissions, Mixture)
+        return self._task.model.emissions.has_components
 
     def _race(self, guesses: Array, heats: tuple[tuple[int, int], ...]) -> None:
         runners = Runners(self._course, self._course.started(guesses, self._generator))
@@ -142,6 +144,8 @@ class Search:
         means = model.emissions.expected()
         if means is not None and len(set(means[:, 0].tolist())) == self._n_states:
             return False
+        if isinstance(moves := model.transitions, Logit):
+            model = model.unchecked(transitions=moves.matrices(np.zeros((1, len(moves.on))))[0])
         return bool(
             identical_states(
                 model, self._task.corpus, emissions_learned=not model.emissions.discrete
@@ -169,13 +173,18 @@ class Search:
     def _suspect(self) -> str:
         """What in the data a state most likely collapses onto."""
         table, rows = self._task.table, self._task.corpus.shard.counted().floats(slice(None))
-        for column, values in enumerate(() if self._task.model.emissions.discrete else rows.T):
-            distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-            if counts.max() > max(5, 0.1 * len(values)):
+        family = self._task.model.emissions
+        rows = rows[:, : family.n_features]
+        for column, values in enumerate(rows.T):
+            part = block_at(family, column).family
+            free = ~np.isnan(values) & ~(isinstance(part, ZeroInflated) & (values == 0))
+            distinct, counts = np.unique(values[free], return_counts=True)
+            if not part.discrete and counts.max(initial=0) > max(5, 0.1 * len(values)):
                 value, n_rows = distinct[counts.argmax()], counts.max()
+                remedy = "count in whole numbers" if value else "use emissions.ZeroInflated(...)"
                 return (
                     f"{table.column_name(column)} is {value:g} in {n_rows:,} rows, which suits no "
-                    "continuous family; treat those as missing, or count in whole numbers"
+                    f"continuous family; treat those as missing, or {remedy}"
                 )
         distances = abs(rows - np.nanmedian(rows, axis=0)) / (np.nanstd(rows, axis=0) + 1e-300)
         farthest = table.row_name(int(np.nan_to_num(distances).max(axis=1).argmax()))

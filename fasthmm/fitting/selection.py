@@ -1,6 +1,6 @@
 """Choosing the number of states."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +58,7 @@ class Selection:
 def select(
     X: Any,
     n_states: Iterable[int],
-    emissions: Family | None = None,
+    emissions: Family | Mapping[Any, Family] | None = None,
     *,
     progress: bool | None = None,
     **options: Any,

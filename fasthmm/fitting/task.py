@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Floats, is_sparse
+from fasthmm.data.covariates import refuse_dependent
 from fasthmm.data.table import Table
 from fasthmm.emissions import Categorical, Family, Gaussian
 from fasthmm.emissions.probabilities import normalised
@@ -14,6 +15,7 @@ from fasthmm.kernels.updates.stationary import stationary
 from fasthmm.model.hmm import HMM
 from fasthmm.training.corpus import LocalCorpus
 from fasthmm.training.steps import Priors
+from fasthmm.transitions import Logit
 
 #: The most states that a search takes. A run from a given model has no limit.
 MAX_STATES = 1000
@@ -53,11 +55,18 @@ class Given(NamedTuple):
     n_states: int
     emissions: Family
     start: Floats | None
-    #: Probabilities, or a boolean mask.
+    #: Probabilities, a boolean mask, or a Logit.
     transitions: Any
+
+    @property
+    def mask(self) -> Any:
+        """The moves that are allowed, if `transitions` has no values and says which are."""
+        return self.transitions.mask if isinstance(self.transitions, Logit) else self.transitions
 
     def has(self, name: str) -> bool:
         """Whether a parameter has values."""
+        if name == "transitions" and isinstance(self.transitions, Logit):
+            return not self.transitions.is_blank
         if name in ("start", "transitions"):
             return getattr(self, name) is not None and getattr(self, name).dtype != bool
         return not self.emissions.is_blank
@@ -90,6 +99,15 @@ def _mask_or_matrix(transitions: Any, n_states: int) -> Any:
     return entries != 0
 
 
+def _checked_moves(transitions: Any, n_states: int) -> Any:
+    if not isinstance(transitions, Logit):
+        return None if transitions is None else _mask_or_matrix(transitions, n_states)
+    sized = transitions.mask if transitions.is_blank else transitions.intercepts
+    if sized is not None and len(sized) != n_states:
+        raise ValueError(f"the Logit has {len(sized)} states, not {n_states}")
+    return transitions
+
+
 def _given(table: Table, n_states: Any, emissions: Any, transitions: Any) -> Given:
     if isinstance(n_states, HMM):
         if emissions is not None or transitions is not None:
@@ -103,14 +121,14 @@ def _given(table: Table, n_states: Any, emissions: Any, transitions: Any) -> Giv
     family = default_family(table) if emissions is None else emissions
     if not isinstance(family, Family):
         raise TypeError(
-            f"emissions must be a family, such as fasthmm.emissions.Poisson(), not {family!r}"
+            "emissions must be a family, such as fasthmm.emissions.Poisson(), or a dictionary from "
+            f"columns to families, not {family!r}"
         )
     if n_states > (most := min(MAX_STATES, len(table.values))):
         raise TooManyStatesError(int(n_states), f"at most {most:,} are searched")
     if not family.is_blank and family.n_states != n_states:
         raise ValueError(f"the emissions have {family.n_states} states, not {n_states}")
-    moves = None if transitions is None else _mask_or_matrix(transitions, int(n_states))
-    return Given(int(n_states), family, None, moves)
+    return Given(int(n_states), family, None, _checked_moves(transitions, int(n_states)))
 
 
 def _first_moves(given: Given) -> Any:
@@ -118,7 +136,8 @@ def _first_moves(given: Given) -> Any:
     if given.has("transitions"):
         return given.transitions
     sticky = 1 + 4 * given.n_states * np.eye(given.n_states)
-    return normalised(sticky if given.transitions is None else sticky * given.transitions)
+    matrix = normalised(sticky if given.mask is None else sticky * given.mask)
+    return given.transitions.resembling(matrix) if isinstance(given.transitions, Logit) else matrix
 
 
 def first_start(rule: str, start: Floats, moves: Any, n_sequences: int) -> tuple[Floats, bool]:
@@ -127,6 +146,10 @@ def first_start(rule: str, start: Floats, moves: Any, n_sequences: int) -> tuple
         raise ValueError(
             f"start must be 'auto', 'stationary', 'free' or a distribution, not {rule!r}"
         )
+    if isinstance(moves, Logit):
+        if rule == "stationary":
+            raise ValueError("under a Logit there is no stationary start; use start='free'")
+        return start, False
     if rule == "free" or (rule == "auto" and (n_sequences > 1 or not start.all())):
         return start, False
     pi = np.zeros(len(start))
@@ -144,6 +167,10 @@ def _fixed_names(fixed: Iterable[str] | str, given: Given, family: Family) -> se
         name.removeprefix("emissions.") for name in ([fixed] if isinstance(fixed, str) else fixed)
     }
     own = family.arrays().keys()
+    # The name of a part, such as a column, stands for all its parameters.
+    for name in names - own:
+        if inside := {path for path in own if path.startswith(f"{name}.")}:
+            names = names - {name} | inside
     known = ["start", "transitions", "emissions", *own]
     for name in sorted(names):
         if name not in known:
@@ -154,6 +181,8 @@ def _fixed_names(fixed: Iterable[str] | str, given: Given, family: Family) -> se
 
 
 def _refuse_useless_columns(table: Table) -> None:
+    for block in table.blocks:
+        _refuse_useless_columns(block)
     if table.missing is not None and (empty := table.missing.all(axis=0)).any():
         raise ValueError(f"{table.column_name(int(empty.argmax()))} has no values; drop it")
     if table.columns and table.n_columns > 1 and len(table.values) > 10:
@@ -164,6 +193,7 @@ def _refuse_useless_columns(table: Table) -> None:
 
 def _refuse_scant(task: Task) -> None:
     data, n_states = task.corpus.shard.counted(), task.model.n_states
+    data = data.take(np.s_[:, : task.model.emissions.n_features])
     n_values = data.values.size - (0 if data.missing is None else int(data.missing.sum()))
     if n_values <= (n_free := task.n_parameters()):
         raise TooManyStatesError(
@@ -193,12 +223,14 @@ def task_of(
     _refuse_useless_columns(table)
     family, blank = given.emissions, given.emissions.is_blank
     family = family.uninformed(table, given.n_states) if blank else family
-    corpus = LocalCorpus(
-        table.shard(family.coded(table), family.read, given.n_states, sample_weight)
-    )
+    on = given.transitions.on if isinstance(given.transitions, Logit) else ()
+    shard = table.shard(family.coded(table), family.read, given.n_states, sample_weight, on)
+    corpus = LocalCorpus(shard)
     corpus.refuse_weightless()
 
     held = _fixed_names(fixed, given, family) | (set() if isinstance(start, str) else {"start"})
+    if shard.covariates is not None and "transitions" not in held:
+        refuse_dependent(shard.covariates, [f"the covariate {name!r}" for name in on])
     moves = _first_moves(given)
     first = np.full(given.n_states, 1 / given.n_states) if given.start is None else given.start
     first, is_stationary = first_start(
@@ -217,7 +249,8 @@ def task_of(
         columns=table.columns,
         stationary=is_stationary,
     )
-    ordered = given.transitions is not None or "start" in held or corpus.size().n_labelled
+    shaped = given.has("transitions") or given.mask is not None
+    ordered = shaped or "start" in held or corpus.size().n_labelled
     task = Task(model, corpus, priors, table, blank, blank and not ordered)
     if blank and given.n_states > 1:
         _refuse_scant(task)

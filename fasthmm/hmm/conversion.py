@@ -72,6 +72,8 @@ def _numbered(family: Family) -> Family:
 
 def estimator_of(model: HMM) -> Any:
     """See `HMM.to_estimator`."""
+    if model._law.covariates:
+        raise TypeError("no estimator has transitions that depend on covariates")
     family = _numbered(_stacked(model.emissions))
     classes = {getattr(hmm, name)._family: getattr(hmm, name) for name in hmm.__all__}
     if isinstance(family, HookedEmissions):

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fasthmm.arrays import Floats
+from fasthmm.arrays import Floats, Ints
+from fasthmm.data.context import contexts
+from fasthmm.data.parts import with_columns
 from fasthmm.data.sequences import Sequences
 from fasthmm.data.table import Table
 from fasthmm.emissions import Family
@@ -16,6 +18,7 @@ from fasthmm.model.forecast import Forecast
 from fasthmm.model.online import OnlineFilter
 from fasthmm.model.queries import Queries
 from fasthmm.model.residuals import pseudo_residuals
+from fasthmm.model.sampling import drawn, draws_as_hmmlearn, first_distribution, generator_of
 
 
 class Answers(Queries):
@@ -27,9 +30,11 @@ class Answers(Queries):
     def _taken(
         self, X: Any, lengths: Any, groups: Any, states: Any, weights: Any = None
     ) -> tuple[Table, Sequences]:
-        with Table(X, lengths, groups, states, self.columns) as table:
-            family = self.emissions
-            return table, table.shard(family.coded(table), family.read, family.n_states, weights)
+        with Table(X, lengths, groups, states, self._model()._wanted) as table:
+            family, on = self.emissions, self._model()._law.covariates
+            return table, table.shard(
+                family.coded(table), family.read, family.n_states, weights, on
+            )
 
     def score(
         self,
@@ -141,17 +146,12 @@ class Answers(Queries):
     def _for_each(
         self, query: Callable[[Sequences], Any], X: Any, lengths: Any, groups: Any, states: Any
     ) -> Any:
-        table, (data, bounds, labels, *_) = self._taken(X, lengths, groups, states)
+        table, shard = self._taken(X, lengths, groups, states)
         with table:
-            self.emissions.evidence(
-                Sequences(data, bounds)
-            )  # its checks, while rows have their names
-        answers: list[Any] = []
-        for rows in map(slice, bounds[:-1], bounds[1:]):
-            if rows.start == rows.stop:
-                raise ValueError(f"sequence {len(answers)} is empty, and has no path")
-            part = Sequences.whole(data.take(rows))
-            answers.append(query(part._replace(labels=None if labels is None else labels[rows])))
+            self.emissions.evidence(shard)  # its checks, while rows have their names
+        if not (sizes := np.diff(shard.bounds)).all():
+            raise ValueError(f"sequence {sizes.argmin()} is empty, and has no path")
+        answers = [query(shard.one(sequence)) for sequence in range(len(sizes))]
         return table.by_sequence(answers)
 
     def decode_nbest(
@@ -197,10 +197,63 @@ class Answers(Queries):
         """Begin to filter a stream, whose answers each wait for `lag` later observations."""
         return OnlineFilter(self._model(), lag, strict=False)
 
+    def sample(
+        self,
+        n_samples: int = 1,
+        random_state: Any = None,
+        currstate: int | None = None,
+        *,
+        covariates: Any = None,
+    ) -> tuple[Any, Ints]:
+        """Draw one sequence from the model.
+
+        Parameters
+        ----------
+        n_samples : int
+            Its length.
+        random_state : int, RandomState or Generator, optional
+            For hmmlearn's families, an integer or a RandomState draws what hmmlearn draws, step by
+            step. A `numpy.random.Generator` draws all at once, which is much faster.
+        currstate : int, optional
+            The first state. By default it is drawn from the start distribution.
+        covariates : data frame, mapping or array-like of shape (n_samples, C), optional
+            Those that the model depends on. An autoregression begins at its first state's level.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, D), or data frame
+            If `covariates` is a data frame, it comes back with the observations' columns added.
+        states : ndarray of shape (n_samples,)
+        """
+        model, n_samples = self._model(), checks.count_argument("n_samples", n_samples, 1)
+        [context] = contexts(covariates, model._wanted.covariates, n_samples)
+        if draws_as_hmmlearn(model):
+            return super().sample(n_samples, random_state, currstate)
+        first = first_distribution(model, currstate)
+        [path], columns = drawn(model, first, 1, context, generator_of(random_state))
+        names = model.columns or [f"y{d}" if len(columns) > 1 else "y" for d in range(len(columns))]
+        return with_columns(covariates, names, [column[0] for column in columns]), path
+
     def forecast(
-        self, X: Any, steps: int, lengths: Any = None, *, groups: Any = None, states: Any = None
+        self,
+        X: Any,
+        steps: int,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        states: Any = None,
+        covariates: Any = None,
     ) -> Any:
         """Forecast the `steps` that follow `X`.
+
+        Parameters
+        ----------
+        X, lengths, groups, states
+            As for `score`.
+        steps : int
+        covariates : data frame, mapping or array-like of shape (steps, C), optional
+            Those of the steps to come, if the model depends on any. To give each sequence its own,
+            pass a list, or a frame that has the column `groups`.
 
         Returns
         -------
@@ -209,12 +262,18 @@ class Answers(Queries):
         """
         table, shard = self._taken(X, lengths, groups, states)
         model, steps = self._model(), checks.count_argument("steps", steps, 1)
+        futures = contexts(covariates, model._wanted.covariates, steps, table, groups)
         with table:
-            last = last_filter(model._bound(shard, None))
-        ahead = np.where(
-            np.diff(shard.bounds)[:, np.newaxis] > 0, last @ model.transitions, model.start
+            lasts = last_filter(model._bound(shard, None))
+        each = zip(
+            lasts, np.diff(shard.bounds), futures, table.tails(model.emissions.lags), strict=True
         )
-        return table.by_sequence([Forecast(model, first, steps, table.flat) for first in ahead])
+        return table.by_sequence(
+            [
+                Forecast(model, last if length else None, future._replace(past=past), table.flat)
+                for last, length, future, past in each
+            ]
+        )
 
     def residuals(
         self,

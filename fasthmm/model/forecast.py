@@ -1,25 +1,35 @@
 """What a model expects of the steps to come."""
 
+import copy
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fasthmm.arrays import Array, Floats
-from fasthmm.emissions import Categorical
+from fasthmm.data.context import Context
+from fasthmm.data.parts import side_by_side
+from fasthmm.emissions import Categorical, Family
+from fasthmm.emissions.columns import Block, Columns, blocks_of
 from fasthmm.emissions.marginals import by_state
+from fasthmm.emissions.regression import Regression
 from fasthmm.inference import checks
+from fasthmm.model.sampling import drawn
 
 if TYPE_CHECKING:
     from fasthmm.model.hmm import HMM
 
 #: The most probabilities that a forecast holds.
 MAX_FORECAST_CELLS = 2**26
+# The futures that an autoregression's quantiles come from, and the most steps of them all.
+_FUTURES, _FUTURE_STEPS = 20_000, 2**23
 
 
 class Forecast:
     """The distribution of the next steps. `HMM.forecast` makes one.
 
-    Observations are (steps, D), or (steps,) if the data had no axis of columns.
+    Observations are (steps, D), or (steps,) if the data had no axis of columns. For mixed columns,
+    ``forecast[key]`` is the forecast of that key's family alone.
 
     Attributes
     ----------
@@ -30,34 +40,61 @@ class Forecast:
 
     __module__ = "fasthmm"
 
-    def __init__(self, model: "HMM", first: Floats, steps: int, flat: bool) -> None:
-        if steps * model.n_states > MAX_FORECAST_CELLS:
-            raise ValueError(
-                f"steps is {steps}; the most is {MAX_FORECAST_CELLS // model.n_states:,}"
-            )
+    def __init__(self, model: "HMM", last: Floats | None, context: Context, flat: bool) -> None:
+        if context.n_steps * model.n_states > MAX_FORECAST_CELLS:
+            most = MAX_FORECAST_CELLS // model.n_states
+            raise ValueError(f"steps is {context.n_steps}; the most is {most:,}")
         self.model = model
-        self._flat = flat
-        self.states = np.empty((steps, model.n_states))
-        for row in self.states:
-            row[:] = first / first.sum()
-            first = row @ model.transitions
+        self._context, self._flat, self._blocks = context, flat, blocks_of(model.emissions)
+        self._covariates = context.inputs(model._law.covariates)
+        self.states = np.empty((context.n_steps, model.n_states))
+        for t, row in enumerate(self.states):
+            ahead = model.start if last is None else self._onward(last[np.newaxis], t)[0]
+            row[:] = last = ahead / ahead.sum()
 
-    def _shaped(self, values: Array) -> Array:
-        return values[..., 0] if self._flat else values
+    def _onward(self, rows: Floats, step: int) -> Floats:
+        return self.model._law.onward(rows, self._covariates[step : step + 1])
+
+    def __getitem__(self, key: Any) -> "Forecast":
+        if not isinstance(mixed := self.model.emissions, Columns):
+            raise TypeError("only the forecast of a dictionary of families has keys")
+        part = copy.copy(self)
+        part._blocks, part._flat = (mixed.blocks[mixed.place(key)],), not isinstance(key, tuple)
+        return part
+
+    def _shaped(self, columns: list[Array]) -> Array:
+        return columns[0] if self._flat else side_by_side(columns)
+
+    def _rows(self, block: Block) -> Floats | None:
+        """The mean of a family's coded rows, if its distribution depends on them."""
+        if not isinstance(block.family, Regression):
+            return None
+        context = self._context.of_columns(block.columns)
+        return block.family.expected_rows(self.states, self._onward, context)
 
     @property
     def mean(self) -> Floats:
-        """The expected observations; for symbols, the probability of each, (steps, V)."""
-        family = self.model.emissions
-        if isinstance(family, Categorical):
+        """The expected observations; for symbols, the probability of each, (steps, V).
+
+        Among other columns, symbols have NaN. The mean of an angle is its circular mean.
+        """
+        if len(self._blocks) == 1 and isinstance(family := self._blocks[0].family, Categorical):
             return self.states @ family.probabilities
+        return self._shaped([column for block in self._blocks for column in self._mean(block).T])
+
+    def _mean(self, block: Block) -> Floats:
+        family, rows = block.family, self._rows(block)
+        if rows is not None:
+            return rows[:, : family.n_features]
         family.marginals(None)  # refuses what cannot be forecast
-        if (means := family.expected()) is None:
-            raise NotImplementedError(f"{type(family).__name__} must define marginals")
-        return self._shaped(self.states @ means)
+        means = family.mixed_mean(self.states)
+        return np.full((len(self.states), family.n_features), np.nan) if means is None else means
 
     def quantile(self, q: Any) -> Array:
         """Compute the least value of each feature below or at which lies the probability `q`.
+
+        It is exact, but for an autoregression beyond its first step: that takes the quantiles of
+        20,000 seeded futures.
 
         Parameters
         ----------
@@ -70,14 +107,25 @@ class Forecast:
         )
         if not levels.size:
             raise ValueError("q is empty")
-        found = np.array([*map(self._quantile, levels.ravel())])
-        return self._shaped(
-            self.model.emissions.named(found.reshape(*levels.shape, *found.shape[1:]))
-        )
+        columns: list[Array] = []
+        for block in self._blocks:
+            family, rows, means = block.family, self._rows(block), self._mean(block)
+            found = np.array([self._quantile(family, rows, means, p) for p in levels.ravel()])
+            if family.lags and len(self.states) > 1:
+                futures = np.stack(self._futures[block.columns], axis=2)[:, 1:]
+                found[:, 1:] = np.quantile(futures, levels.ravel(), axis=0)
+            named = family.named(found.reshape(*levels.shape, *found.shape[1:]))
+            columns.extend(np.moveaxis(named, -1, 0))
+        return self._shaped(columns)
 
-    def _quantile(self, level: float) -> Array:
-        family = self.model.emissions
-        marginals, means = family.marginals(None), family.expected()
+    @functools.cached_property
+    def _futures(self) -> list[Array]:
+        n_futures = int(np.clip(_FUTURE_STEPS // len(self.states), 100, _FUTURES))
+        return self._drawn(n_futures, 0)
+
+    def _quantile(self, family: Family, rows: Floats | None, means: Floats, level: float) -> Array:
+        """By bisection, from around the `means` (steps, D)."""
+        marginals = family.marginals(rows)
 
         def reached(x: Floats) -> Any:
             tail = np.einsum(
@@ -85,24 +133,25 @@ class Forecast:
             )
             return tail >= level if level <= 0.5 else tail <= 1 - level
 
-        low = high = np.zeros((len(self.states), 1)) if means is None else self.states @ means
+        low = high = np.where(np.isfinite(means), means, 0.0)
         width = np.maximum(abs(low), 1.0) * 1e-16
         while (wrong := reached(low) | ~reached(high)).any() and np.isfinite(width).all():
             low, high, width = low - wrong * width, high + wrong * width, 16 * width
         for _ in range(100):
-            above = reached(middle := 0.5 * (low + high))
+            # Cutting at 0 first finds the zeros of an inflated family exactly.
+            middle = np.where((low < 0) & (high > 0), 0.0, 0.5 * (low + high))
+            above = reached(middle)
             low, high = np.where(above, low, middle), np.where(above, middle, high)
         return np.rint(high).astype(np.int64) if family.discrete else high
 
+    def _drawn(self, n: int, random_state: Any) -> list[Array]:
+        generator = np.random.default_rng(random_state)
+        return drawn(self.model, self.states[0], n, self._context, generator)[1]
+
     def sample(self, n: int = 1, random_state: Any = 0) -> Array:
         """Draw `n` whole futures: (n, steps, D), or (n, steps)."""
-        generator, model = np.random.default_rng(random_state), self.model
-        n_steps, n = len(self.states), checks.count_argument("n", n, 1)
-        paths = np.array(
-            [model.chain.simulate(n_steps, self.states[0], generator) for _ in range(n)]
-        )
-        drawn = model.emissions.sample(paths.ravel(), generator)
-        return self._shaped(model.emissions.named(np.reshape(drawn, (n, n_steps, -1))))
+        columns = self._drawn(checks.count_argument("n", n, 1), random_state)
+        return self._shaped([column for block in self._blocks for column in columns[block.columns]])
 
     def __repr__(self) -> str:
         return (

@@ -12,7 +12,7 @@ from fasthmm.inference import algorithms, checks
 from fasthmm.inference.alternatives import best_paths, sampled_paths
 from fasthmm.inference.batch import Batch
 from fasthmm.model.online import OnlineFilter
-from fasthmm.model.sampling import drawn_sequence, legacy_stream
+from fasthmm.model.sampling import drawn_sequence, first_distribution, legacy_stream
 
 if TYPE_CHECKING:
     from fasthmm.model.hmm import HMM
@@ -271,9 +271,7 @@ class Queries:
         states : ndarray of shape (n_samples,)
         """
         model, n_samples = self._model(), checks.count_argument("n_samples", n_samples, 1)
-        last = model.n_states - 1
-        if currstate is not None and checks.count_argument("currstate", currstate, 0) > last:
-            raise ValueError(f"currstate must be a state from 0 to {last}, not {currstate}")
+        first_distribution(model, currstate)  # its check
         X, path = drawn_sequence(model, n_samples, currstate, self._sampling_source(random_state))
         return model.emissions.named(X.reshape(len(X), -1) if X.size else X), path
 

@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints, is_sparse
+from fasthmm.data.context import Context
+from fasthmm.emissions import Family
+from fasthmm.emissions.columns import blocks_of
 from fasthmm.emissions.probabilities import thresholds
+from fasthmm.emissions.regression import Regression
+from fasthmm.inference import checks
 
 if TYPE_CHECKING:
     from fasthmm.model.hmm import HMM
@@ -42,6 +47,42 @@ def passing_stream(random_state: Any) -> np.random.RandomState:
         _kept.stream = np.random.RandomState()
     _kept.stream.seed(seed)
     return _kept.stream  # type: ignore[no-any-return]
+
+
+def generator_of(random_state: Any) -> np.random.Generator:
+    """A generator from any kind of seed."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    return np.random.default_rng(random_state)
+
+
+def first_distribution(model: "HMM", state: int | None) -> Floats:
+    """The start (K,), or certainty of a given `state`."""
+    if state is None:
+        return model.start
+    if checks.count_argument("currstate", state, 0) >= model.n_states:
+        raise ValueError(f"currstate must be a state from 0 to {model.n_states - 1}, not {state}")
+    return np.asarray(np.arange(model.n_states) == state, np.float64)
+
+
+def draws_as_hmmlearn(model: "HMM") -> bool:
+    """Whether hmmlearn has such a model, so that a seed must give its draws."""
+    return not model._law.covariates and type(model.emissions).sampler is not Family.sampler
+
+
+def drawn(
+    model: "HMM", first: Floats, n_paths: int, context: Context, generator: np.random.Generator
+) -> tuple[Ints, list[Array]]:
+    """Paths (m, n) from the distribution `first`, and each column's observations (m, n) on them."""
+    shape, moves, columns = (n_paths, context.n_steps), model._law, list[Array]()
+    paths = moves.paths(first, shape, context.inputs(moves.covariates), generator)
+    for family, own, _ in blocks_of(model.emissions):
+        if isinstance(family, Regression):
+            values = family.continued(paths, context.of_columns(own), generator)
+        else:
+            values = np.reshape(family.sample(paths.ravel(), generator), (*shape, -1))
+        columns.extend(np.moveaxis(family.named(values), 2, 0))
+    return paths, columns
 
 
 def _stepper(start: Floats, moves: Any, stream: np.random.RandomState) -> Callable[[int], int]:

@@ -5,6 +5,7 @@ Each function draws on the `ax` that it is given, or on a new figure, and return
 
 from fasthmm.plot.chain import transition_graph
 from fasthmm.plot.checking import residuals, selection
+from fasthmm.plot.covariates import stationary_probabilities, transition_probabilities
 from fasthmm.plot.distributions import densities
 from fasthmm.plot.forecasts import forecast
 from fasthmm.plot.sequences import convergence, posteriors, states
@@ -20,6 +21,8 @@ __all__ = [
     "selection",
     "smoothing_sweep",
     "states",
+    "stationary_probabilities",
     "transition_graph",
+    "transition_probabilities",
     "trellis",
 ]

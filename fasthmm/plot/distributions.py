@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fasthmm.arrays import Floats
-from fasthmm.emissions import Categorical, Family, Mixture, Multinomial
+from fasthmm.emissions import Categorical, Family, Mixture, Multinomial, ZeroInflated
+from fasthmm.emissions.columns import block_at
 from fasthmm.emissions.marginals import by_state
 from fasthmm.model.queries import Queries
 from fasthmm.plot.arguments import column_of, model_of
@@ -53,7 +54,8 @@ def densities(
     rows = shard.data.floats(slice(None))
     if not (seen := ~np.isnan(rows[:, place])).any():
         raise ValueError(f"{table.column_name(place)} has no values")
-    rows, weights, family = rows[seen], posteriors[seen] / seen.sum(), model.emissions
+    block, weights = block_at(model.emissions, place), posteriors[seen] / seen.sum()
+    family, rows, place = block.family, block.rows(rows[seen]), place - block.columns.start
     ax = axes(ax, width=7.0)
     if isinstance(family, Categorical):
         others = _symbols(ax, family, rows[:, 0], weights.sum(axis=0))
@@ -84,7 +86,10 @@ def _symbols(
 def _numbers(
     ax: Axes, family: Family, rows: Floats, column: int, weights: Floats
 ) -> list[tuple[Artist, str]]:
-    values = rows[:, column]
+    values, label = rows[:, column], "data"
+    if isinstance(family, ZeroInflated) and not family.discrete and values.any():
+        # The zeros have no density.
+        values, label = values[values != 0], f"data, but for {np.mean(values == 0):.0%} zeros"
     low, high = values.min(), values.max()
     if family.discrete:
         # Every bin holds equally many whole numbers.
@@ -101,25 +106,30 @@ def _numbers(
         steps = np.linspace(0, 1, _CURVE_POINTS)
         grid = np.union1d(edges[0] + steps * np.ptp(edges), np.quantile(values, steps))
         curves = _weighted(family, "pdf", grid, rows, column, weights)
-    bars = ax.stairs(np.histogram(values, edges, density=True)[0], edges, fill=True, color=_GREY)
+    heights = np.histogram(values, edges)[0] / np.diff(edges) / len(rows)
+    bars = ax.stairs(heights, edges, fill=True, color=_GREY)
     for state, curve in enumerate(curves.T):
         ax.plot(grid, curve, ".-" if family.discrete else "-", color=colour(state), markersize=4)
     [total] = ax.plot(grid, curves.sum(axis=1), "--", color="0.1", linewidth=1)
-    return [(total, "all states"), (bars, "data")]
+    return [(total, "all states"), (bars, label)]
 
 
 def _weighted(
     family: Family, method: str, grid: Floats, rows: Floats, column: int, weights: Floats
 ) -> Floats:
     """Each state's "pdf" or "cdf" on the `grid`, summed over the rows' `weights`: (m, K)."""
-    parts = [np.arange(len(rows))]
+    parts: list[Any] = [np.arange(len(rows))]
     if isinstance(family.components[0] if isinstance(family, Mixture) else family, Multinomial):
         # A row's distribution depends on its total. Of many totals, close ones count as one.
         totals = rows.sum(axis=1)
         order = np.argsort(totals)
         cuts = np.flatnonzero(np.diff(totals[order])) + 1
         parts = np.split(order, cuts[:: len(cuts) // _MOST_TOTALS + 1])
-    points = np.repeat(grid[:, np.newaxis], rows.shape[1], axis=1)
+    elif family.n_inputs:
+        # A row's distribution depends on its inputs. Of many rows, close ones count as one.
+        order = np.argsort(family.marginals(np.nan_to_num(rows)).mean()[..., column].mean(axis=1))
+        parts = np.array_split(order, min(len(rows), _MOST_TOTALS))
+    points = np.repeat(grid[:, np.newaxis], family.n_features, axis=1)
     curves = np.zeros((len(grid), family.n_states))
     for part in parts:
         marginals = family.marginals(np.nan_to_num(rows[part[[len(part) // 2]]]))

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fasthmm.arrays import Array, Floats
 from fasthmm.emissions import Categorical
+from fasthmm.emissions.columns import Columns, block_at
 from fasthmm.inference import checks
 from fasthmm.model.forecast import Forecast
 from fasthmm.plot.arguments import column_of
@@ -65,6 +66,10 @@ def forecast(
     elif times is not None:
         raise ValueError("times are those of history; give both")
     place, name = column_of(column, columns, family.n_features)
+    if isinstance(family, Columns):
+        block = block_at(family, place)
+        forecast = forecast[family.keys()[family.blocks.index(block)]]
+        family, past, place = block.family, past[:, block.columns], place - block.columns.start
     ax, n_past = axes(ax), len(past)
     if n_past:
         places, edges = timeline(ax, history, times, table, steps)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Floats, is_sparse
+from fasthmm.arrays import Floats
 from fasthmm.emissions.probabilities import as_matrix
 from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, counting, scratch
 from fasthmm.inference.transitions import dense_layout
@@ -23,20 +23,23 @@ CALL_WORK = 2**28
 
 def flattened(model: HMM, like: HMM, occupancy: Floats) -> Floats:
     """The `theta` of `kernels.updates.loop`. Sparse transitions keep the entries of `like`'s."""
-    moves = model.transitions
-    entries = moves[like.transitions.nonzero()] if is_sparse(moves) else moves.ravel()
-    return np.concatenate([model.start, entries, model.emissions.flat(), occupancy])
+    moves = like._law.flattened(model.transitions)
+    return np.concatenate([model.start, moves, model.emissions.flat(), occupancy])
+
+
+def chain_size(like: HMM) -> int:
+    """How many of `theta`'s values are the start and the transitions."""
+    return like.n_states + len(like._law.flattened(like.transitions))
 
 
 def unflattened(theta: Floats, like: HMM) -> HMM:
-    """The inverse of `flattened`. Its chain is not checked."""
-    n_states, moves = like.n_states, like.transitions.copy()
-    entries = moves.data if is_sparse(moves) else moves.ravel()
-    entries[:], end = theta[n_states : n_states + len(entries)], n_states + len(entries)
-    if is_sparse(moves):
-        moves.eliminate_zeros()
+    """The inverse of `flattened`. It raises a ValueError for values that are out of range."""
+    n_states, end = like.n_states, chain_size(like)
+    start, moves = theta[:n_states].copy(), like._law.unflattened(theta[n_states:end])
+    if moves is None or not start.min() >= 0:
+        raise ValueError("the chain has left its range")
     family = like.emissions.from_flat(theta[end:-n_states])
-    return like.unchecked(start=theta[:n_states].copy(), transitions=moves, emissions=family)
+    return like.unchecked(start=start, transitions=moves, emissions=family)
 
 
 class SmallFit(NamedTuple):
@@ -51,7 +54,7 @@ class SmallFit(NamedTuple):
 def small_fit(like: HMM, corpus: Corpus, priors: Priors, most_cells: int) -> SmallFit | None:
     """None, unless the lattice is at most `most_cells` and there are kernels for it all."""
     family, width = like.emissions, padded_width(like.n_states)
-    if not isinstance(corpus, LocalCorpus) or is_sparse(like.transitions):
+    if not isinstance(corpus, LocalCorpus) or not isinstance(like.transitions, np.ndarray):
         return None
     shard, layout, n_steps = corpus.shard, dense_layout(width), len(corpus.shard.data.values)
     work = n_steps * width * (width + family.cost)

@@ -1,22 +1,21 @@
 """One EM iteration, from a model and data to a model. Priors enter the M-step alone."""
 
-import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Floats, is_sparse
+from fasthmm.arrays import Floats
 from fasthmm.data.sequences import Sequences
 from fasthmm.emissions.family import Sums
 from fasthmm.emissions.probabilities import updated_rows
 from fasthmm.inference.algorithms import log_likelihoods, refuse_impossible
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.expectation import expectation
-from fasthmm.kernels.updates.rows import UNVISITED
 from fasthmm.kernels.updates.stationary import update_stationary
 from fasthmm.model.hmm import HMM
 from fasthmm.training.corpus import Corpus
+from fasthmm.transitions.matrix import law_of
 
 
 @dataclass(slots=True)
@@ -24,7 +23,7 @@ class Statistics:
     """What the E-step finds. Those of different data add up."""
 
     log_likelihood: float
-    #: The expected starts (K,) and moves (K, K).
+    #: The expected starts (K,), and the moves (K, K) or a logit's sums.
     start: Floats
     moves: Any
     emissions: Sums
@@ -94,9 +93,9 @@ def m_step(model: HMM, statistics: Statistics, priors: Priors) -> HMM:
         start, moves = start.copy(), moves.copy()
         update_stationary(statistics.start, statistics.moves, start, moves)
     if "start" not in priors.fixed and not priors.stationary:
-        start = _updated_distributions(start, statistics.start, priors.start)
+        start = updated_rows(start, statistics.start, priors.start, keep_zeros=True)
     if "transitions" not in priors.fixed and not priors.stationary:
-        moves = _updated_distributions(moves, statistics.moves, priors.transitions)
+        moves = law_of(moves).updated(statistics.moves, priors.transitions)
     if "emissions" not in priors.fixed:
         family = family.updated(statistics.emissions, priors.emissions)
     return model.unchecked(start=start, transitions=moves, emissions=family)
@@ -105,25 +104,11 @@ def m_step(model: HMM, statistics: Statistics, priors: Priors) -> HMM:
 def em_step(model: HMM, corpus: Corpus, priors: Priors, n_jobs: int | None) -> Step:
     """One whole iteration."""
     statistics = corpus.total(e_step, model, n_jobs)
-    scores, occupancy = [statistics.log_likelihood], statistics.start + statistics.moves.sum(axis=0)
+    arrivals = law_of(model.transitions).arrivals(statistics.moves)
+    scores, occupancy = [statistics.log_likelihood], statistics.start + arrivals
     with np.errstate(under="ignore"):
         new = m_step(model, statistics, priors)
         if "emissions" in priors.fixed:
             return Step(new, scores, occupancy)
         family, note = new.emissions.mended(model.emissions, statistics.emissions, priors.emissions)
     return Step(new.unchecked(emissions=family) if note else new, scores, occupancy, note)
-
-
-def _updated_distributions(old: Any, counts: Any, prior: Floats | None) -> Any:
-    """The M-step for the start distribution or the transitions. Zeros stay zeros."""
-    if not is_sparse(old):
-        return updated_rows(old, counts, prior, keep_zeros=True)
-    entries = old.tocoo()
-    rows, columns = entries.row, entries.col
-    extra = 0.0 if prior is None else np.broadcast_to(prior, old.shape)[rows, columns] - 1
-    values = np.maximum(extra + np.asarray(counts[rows, columns]), 0.0)
-    sums = np.bincount(rows, values, old.shape[0])[rows]
-    values = np.where(sums > UNVISITED, values / np.maximum(sums, UNVISITED), entries.data)
-    matrix = sys.modules["scipy.sparse"].csr_array((values, (rows, columns)), old.shape)
-    matrix.eliminate_zeros()
-    return matrix

@@ -110,7 +110,7 @@ def changed(**columns):
     [
         (lambda: fasthmm.fit(changed(b=2.5), 2, groups="who"), "column 'b' is constant"),
         (lambda: fasthmm.fit(changed(b=np.nan), 2, groups="who"), "column 'b' has no values"),
-        (lambda: fasthmm.fit(changed(), 2), r"column 'who' in row 0 is x; .* only numbers"),
+        (lambda: fasthmm.fit(changed(), 2), r"column 'who' in row 0 is x; .* give a dictionary"),
         (lambda: fasthmm.fit(changed(), 2, groups="whom"), "names no column of X, which has 'b'"),
         (lambda: fasthmm.fit(changed(who=None), 2, groups="who"), "group of row 0 is missing"),
         (lambda: fasthmm.fit(changed(who=pd.Timestamp(0)), 2), "column 'who' is of type Datetime"),
@@ -121,7 +121,10 @@ def changed(**columns):
             r"column 'b' in row 7 \(group 'y'\) is inf",
         ),
         (lambda: fasthmm.fit([[1, 2], [3, -4, 5]], 1, em.Poisson()), "row 1 of sequence 1 is -4"),
-        (lambda: fasthmm.fit(X, 2, em.Gaussian(covariance_type="full")), "row 5 is partly missing"),
+        (
+            lambda: fasthmm.fit(X, 2, em.Regression(lags=1, covariance_type="full")),
+            "row 5 is partly missing",
+        ),
         (
             lambda: fasthmm.fit(X[:, [1, 1]] * [1, 2], 2, em.Gaussian(covariance_type="full")),
             "column 1 follows from",

@@ -68,7 +68,7 @@ def start_emissions(layout: Layout, family: Callable[[Layout], Any]) -> Callable
 
 
 @kernel
-def start_chains(guesses: Array, bounds: Ints, n_states: int, thetas: Floats) -> None:
-    """Fit the transitions in each row of `thetas` to that of `guesses`."""
+def start_chains(guesses: Array, bounds: Ints, matrices: Floats) -> None:
+    """Fit each of `matrices` (S, K, K), whose zeros stay, to that of `guesses`."""
     for s in range(len(guesses)):
-        _start_chain(guesses[s], bounds, parts(thetas[s], n_states)[1])
+        _start_chain(guesses[s], bounds, matrices[s])
