@@ -10,7 +10,18 @@ from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.storage.migrations import register_old_modules
 
 if TYPE_CHECKING:
-    from fasthmm import backend, base, distributed, emissions, hmm, plot, transitions
+    from fasthmm import (
+        backend,
+        base,
+        distributed,
+        emissions,
+        hmm,
+        plot,
+        stats,
+        transitions,
+        utils,
+        vhmm,
+    )
     from fasthmm.fitting.classifier import HMMClassifier
     from fasthmm.fitting.fit import fit, fit_many
     from fasthmm.fitting.result import Fit
@@ -67,11 +78,25 @@ __all__ = [
     "posteriors",
     "sample_paths",
     "select",
+    "stats",
     "transitions",
+    "utils",
+    "vhmm",
     "viterbi",
 ]
 
-_SUBMODULES = {"backend", "base", "distributed", "emissions", "hmm", "plot", "transitions"}
+_SUBMODULES = {
+    "backend",
+    "base",
+    "distributed",
+    "emissions",
+    "hmm",
+    "plot",
+    "stats",
+    "transitions",
+    "utils",
+    "vhmm",
+}
 _HOMES = {
     "Fit": "fitting.result",
     "Forecast": "model.forecast",
