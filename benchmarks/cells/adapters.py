@@ -22,6 +22,6 @@ def cells(scale: float, seed: int) -> Iterator[Cell]:
     sizes = {"small": (200, "long"), "short": (10_000, "short"), "long": (100_000, "long")}
     for family in "categorical", "gaussian":
         for name, (n, shape) in sizes.items():
-            data = Data(4, n, shape, family, n_features=3, covariance="full", n_symbols=8)
+            data = Data(4, n, shape, family, n_features=3, covariance="full", n_symbols=4)
             job = partial(adapters.variational_fit, data)
             yield Cell(f"variational/{family}/{name}", job, by.HMMLEARN)

@@ -6,11 +6,10 @@ an impossible sequence. hmmlearn's loop then runs.
 """
 
 import math
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.emissions.family import Sums
@@ -42,15 +41,13 @@ def _require(condition: object) -> None:
         raise DeclinedError
 
 
-def _pays(model: Any, X: Any, lengths: Any) -> bool:
-    many = isinstance(lengths, Sized) and len(lengths) >= _LEAST_SEQUENCES
-    return (
-        many and isinstance(X, Sized) and len(X) * model.n_components <= _MOST_CELLS * len(lengths)
-    )
+def pays(model: Any, X: Array, lengths: Any) -> bool:
+    """Whether the sequences are many and short."""
+    many = hasattr(lengths, "__len__") and len(lengths) >= _LEAST_SEQUENCES
+    return many and len(X) * model.n_components <= _MOST_CELLS * len(lengths)
 
 
-def overrides(model: Any, *steps: str) -> bool:
-    """Whether any of these methods of a model, or of its class, is not hmmlearn's own."""
+def _overrides(model: Any, *steps: str) -> bool:
     homes = (getattr(getattr(model, step), "__module__", None) or "" for step in steps)
     return not all(home.startswith(("hmmlearn.", "fasthmm.")) for home in homes)
 
@@ -66,7 +63,7 @@ class _Densities(Evidence):
     ) -> None:
         super().__init__(len(X), model.n_components)
         self.most_steps = max(1024, _BLOCK_CELLS // (self.n_states * X.shape[1]))
-        self.by_sequence = overrides(model, *steps)
+        self.by_sequence = _overrides(model, *steps)
         self._model, self._X, self._bounds = model, X, bounds
         self._in_logs = logs or not self.by_sequence
         self._density: Callable[[Array], Floats] = getattr(model, steps[not self._in_logs])
@@ -96,7 +93,7 @@ class _Densities(Evidence):
 
 
 def sequences(X: Array, lengths: Any) -> list[Array]:
-    """Cut `X` (n, n_features) into its sequences."""
+    """Cut the rows of `X` into its sequences."""
     if lengths is None:
         return [X]
     parts, end = [], 0
@@ -131,7 +128,7 @@ def score(
     model: Any, X: Array, lengths: Any = None, *, compute_posteriors: bool
 ) -> tuple[float, Floats]:
     """The log-likelihood, and the posteriors (n, K) or an array of no rows."""
-    _require(_pays(model, X, lengths) and not overrides(model, *_POSTERIOR_STEPS))
+    _require(pays(model, X, lengths) and not _overrides(model, *_POSTERIOR_STEPS))
     batch = _batch(model, X, lengths, model.implementation == "log")
     posteriors = np.empty((len(X) if compute_posteriors else 0, model.n_components))
     if compute_posteriors:
@@ -139,20 +136,16 @@ def score(
     return _total(algorithms.log_likelihoods(batch)), posteriors
 
 
-def decode(
-    model: Any, X: Any, lengths: Any = None, algorithm: str | None = None
-) -> tuple[float, Ints]:
-    """The log-probability of Viterbi's paths, and their states (n,)."""
-    _require(_pays(model, X, lengths) and (algorithm or model.algorithm) == "viterbi")
-    _require(hasattr(model, "startprob_") and not overrides(model, "_decode_viterbi"))
-    model._check()
-    scores, path = algorithms.viterbi_paths(_batch(model, check_array(X), lengths, True))
-    return _total(scores), path
+def best_paths(model: Any, X: Array, lengths: Any) -> list[tuple[float, Ints]]:
+    """For each sequence, the log-probability of Viterbi's path, and its states."""
+    scores, path = algorithms.viterbi_paths(_batch(model, X, lengths, True))
+    _total(scores)
+    return list(zip(scores.tolist(), sequences(path, lengths), strict=True))
 
 
 def e_step(model: Any, X: Array, lengths: Any) -> tuple[dict[str, Any], float]:
     """The statistics, under hmmlearn's names, and the log-likelihood."""
-    _require(_pays(model, X, lengths) and not overrides(model, *_E_STEPS))
+    _require(pays(model, X, lengths) and not _overrides(model, *_E_STEPS))
     model._estep_begin()
     subnorm = "_subnorm" if hasattr(model, "_compute_subnorm_likelihood") else ""
     batch = _batch(model, X, lengths, model.implementation == "log", subnorm)

@@ -1,14 +1,15 @@
 """What `accelerate` replaces in hmmlearn: its compiled module, and the Python around each call."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterator
+import threading
+import weakref
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from fasthmm.arrays import Floats, frozen
+from fasthmm.arrays import Array, Floats, Ints, frozen
 from fasthmm.backend import batches, hmmc
 from fasthmm.kernels.recursions.counts import normalise_rows
 from fasthmm.kernels.recursions.scans import first_bad_row
@@ -18,6 +19,14 @@ TESTED_VERSIONS = ("0.3.3",)
 
 # Well within what hmmlearn allows, in float32 too.
 _SURE_SLACK = 1e-6
+
+
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.split: Callable[[], _Split | None] = lambda: None
+
+
+_this_thread = _ThisThread()
 
 
 def _scaled_posteriors(_: Any, fwdlattice: Floats, bwdlattice: Floats) -> Floats:
@@ -41,7 +50,6 @@ def _tried_first(owner: type, name: str, ours: Callable[..., Any]) -> tuple[type
     """The replacement of a method by one that calls it only if `ours` declines."""
     theirs = getattr(owner, name)
 
-    @functools.wraps(theirs)
     def method(*arguments: Any, **options: Any) -> Any:
         with contextlib.suppress(batches.DeclinedError):
             return ours(*arguments, **options)
@@ -50,21 +58,39 @@ def _tried_first(owner: type, name: str, ours: Callable[..., Any]) -> tuple[type
     return owner, name, method
 
 
-def _decoders(cls: Any) -> Iterator[type]:
-    """The classes from `cls` down that hold hmmlearn's `decode`, as each categorical one does."""
-    if "decode" in vars(cls) and not batches.overrides(cls, "decode"):
-        yield cls
-    for subclass in cls.__subclasses__():
-        yield from _decoders(subclass)
+class _Split(list[Array]):
+    """The sequences that a loop of hmmlearn's is going through, with any paths found for them.
+
+    The loop of `decode` lies in a public method, of which callers and subclasses hold copies. So it
+    stays, and its first sequence sets off the batch that answers for them all.
+    """
+
+    def __init__(self, X: Array, lengths: Any) -> None:
+        super().__init__(batches.sequences(X, lengths))
+        self.X, self.lengths = X, lengths
+        self.answers: dict[int, tuple[float, Ints]] = {}
+        _this_thread.split = weakref.ref(self)
+
+
+def _decode_viterbi(model: Any, X: Array) -> tuple[float, Ints]:
+    if split := _this_thread.split():
+        if X is split[0] and batches.pays(model, split.X, split.lengths):
+            with contextlib.suppress(batches.DeclinedError):
+                paths = batches.best_paths(model, split.X, split.lengths)
+                split.answers = dict(zip(map(id, split), paths, strict=True))
+        if answer := split.answers.pop(id(X), None):
+            return answer
+    return hmmc.viterbi(model.startprob_, model.transmat_, model._compute_log_likelihood(X))
 
 
 def replacements() -> list[tuple[Any, str, Any]]:
     """Each module or class, the name of its attribute, and what to put there."""
-    base, *_ = [import_module(f"hmmlearn.{name}") for name in ("base", "hmm", "vhmm")]
+    base = import_module("hmmlearn.base")
     root = base._AbstractHMM
     return [
         (base, "_hmmc", hmmc),
-        (base._utils, "split_X_lengths", batches.sequences),
+        (base._utils, "split_X_lengths", _Split),
+        (root, "_decode_viterbi", _decode_viterbi),
         (root, "_compute_posteriors_scaling", _scaled_posteriors),
         (root, "_compute_posteriors_log", _log_posteriors),
         _tried_first(base.BaseHMM, "_check_sum_1", _sums_to_1),
@@ -72,8 +98,4 @@ def replacements() -> list[tuple[Any, str, Any]]:
         _tried_first(root, "_score_scaling", batches.score),
         _tried_first(root, "_score_log", batches.score),
         _tried_first(root, "_do_estep", batches.e_step),
-        *(
-            _tried_first(owner, "decode", batches.decode)
-            for owner in dict.fromkeys(_decoders(root))
-        ),
     ]

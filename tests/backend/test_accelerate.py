@@ -106,9 +106,10 @@ def test_many_short_sequences_take_no_call_each(monkeypatch):
     for name in "forward_log", "viterbi":
         monkeypatch.delattr(hmmc, name)
     for model in weather(), weather(Defined):
-        expected = model.score(X, lengths), model.decode(X, lengths)[0]
+        score, decode = model.score, model.decode  # bound beforehand, as a callback is
+        expected = score(X, lengths), decode(X, lengths)[0]
         with accelerate():
-            assert_allclose((model.score(X, lengths), model.decode(X, lengths)[0]), expected)
+            assert_allclose((score(X, lengths), decode(X, lengths)[0]), expected)
             assert model.fit(X, lengths).monitor_.history[0] == pytest.approx(expected[0])
 
 
