@@ -7,7 +7,7 @@ import numpy as np
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.inference.batch import Batch, Piece
-from fasthmm.inference.driver import Sink, decode_span, filter_span, smooth_span, summed
+from fasthmm.inference.driver import InPlace, Sink, decode_span, filter_span, smooth_span, summed
 from fasthmm.inference.engines import in_logs
 from fasthmm.inference.evidence import Labelled
 from fasthmm.inference.scratch import scratch
@@ -48,6 +48,10 @@ def last_filter(batch: Batch) -> Floats:
 
 def fill_posteriors(batch: Batch, out: Floats) -> Floats:
     """Fill `out` (n, K) for the possible sequences, and return the log-likelihoods."""
+    moves = batch.transitions
+    # The other engines write rows far apart at once, which is slow in memory that is not cached.
+    if moves.stepwise and moves.n_states == moves.width and out.dtype == float and out.flags.carray:
+        return batch.scores(smooth_span, InPlace(np.asarray(out)))
 
     def copy(piece: Piece, posteriors: Floats) -> None:
         out[piece.lo : piece.hi] = posteriors[:, : out.shape[1]]

@@ -35,6 +35,10 @@ class Sink:
     def __init__(self, visit: Visitor) -> None:
         self._visit = visit
 
+    def room(self, piece: Piece, width: int) -> Floats:
+        """Where a piece's posteriors (n, width) are to be put."""
+        return piece.slot.take("posteriors", width)
+
     def add_posteriors(self, piece: Piece, posteriors: Floats) -> None:
         """Take a piece's weighted posteriors (n, width)."""
         self._visit(piece, posteriors)
@@ -49,6 +53,18 @@ class Sink:
 
     def merge(self, other: Self) -> None:
         """Add the sums of `other`."""
+
+
+class InPlace(Sink):
+    """Has the engines put the posteriors straight into `out` (n, width)."""
+
+    def __init__(self, out: Floats) -> None:
+        super().__init__(lambda piece, posteriors: None)
+        self._out = out
+
+    def room(self, piece: Piece, width: int) -> Floats:
+        """See `Sink.room`."""
+        return self._out[piece.lo : piece.hi]
 
 
 def exactly(
@@ -133,7 +149,7 @@ def _smooth_leg(batch: Batch, leg: Leg, sink: Sink, weights: Floats) -> Sink:
         if done.piece.scores[0] == -np.inf:
             break
         leg.carry = leg.carry or (done.out.carry, done.engine.in_logs)
-        posteriors = done.piece.slot.take("posteriors", batch.transitions.width)
+        posteriors = sink.room(done.piece, batch.transitions.width)
         done.engine.backward(batch, done, later, Smoothing(posteriors, weights, sink.moves))
         later = leg.first_posterior = posteriors[0].copy()
         sink.add_posteriors(done.piece, posteriors)
@@ -149,7 +165,7 @@ def smooth_span(batch: Batch, span: range, sink: Sink, weights: Floats = NO_VALU
     pieces, start = batch.pieces(span), (batch.transitions.start, False)
     weights, width = weights[span.start : span.stop], batch.transitions.width
     if len(pieces) == 1:
-        goal = Smoothing(pieces[0].slot.take("posteriors", width), weights, sink.moves)
+        goal = Smoothing(sink.room(pieces[0], width), weights, sink.moves)
         exactly("smooth", batch, pieces[0], start, goal)
         sink.add_posteriors(pieces[0], goal.posteriors)
         return pieces[0].scores

@@ -121,6 +121,17 @@ class LogMatrix(Evidence):
         pad_logs(frozen(self._logs[lo:hi], np.float64), table)
         return table, counting(hi - lo)
 
+    def likelihoods(self, lo: int, hi: int, slot: Slot | None) -> tuple[Floats, Floats, Ints]:
+        """See `Evidence.likelihoods`. Rows that need no padding are read where they lie."""
+        if self.n_states < self.width:
+            return super().likelihoods(lo, hi, slot)
+        table = (slot or Slot(0, hi - lo, hi - lo)).take(
+            "likelihoods" if slot else "logs", self.width
+        )
+        logs, shifts = frozen(self._logs[lo:hi], np.float64), scratch("shifts", 1, hi - lo)[0]
+        exponentiate_rows(dense_layout(self.width))(logs, table, shifts)
+        return table, shifts, counting(hi - lo)
+
 
 class _Symbols(Evidence):
     """Symbols that pick rows of a table. The statistics are each symbol's expected counts.

@@ -6,11 +6,11 @@ import numpy as np
 
 from fasthmm.arrays import Array, Bools, Floats, Ints, frozen
 from fasthmm.inference import checks
-from fasthmm.inference.scratch import Slot, counting
+from fasthmm.inference.scratch import Slot, counting, scratch
 from fasthmm.inference.stepwise import StepTransitions
 from fasthmm.kernels.stepwise.counts import add_matrices
 from fasthmm.kernels.stepwise.products import SPILL, Matrices
-from fasthmm.kernels.stepwise.tables import first_bad_move, shift_matrices
+from fasthmm.kernels.stepwise.tables import row_masses, shift_matrices
 
 
 class GivenMatrices(StepTransitions):
@@ -48,7 +48,8 @@ class GivenMatrices(StepTransitions):
     def fill_logs(self, lo: int, hi: int, out: Floats) -> None:
         """See `StepTransitions.fill_logs`."""
         if self._shifts is None:
-            super().fill_logs(lo, hi, out)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                np.log(self._values[lo:hi], out=out, dtype=np.float64)
         else:
             self._fill_shifted(lo, hi, False, out)
 
@@ -70,16 +71,20 @@ class GivenMatrices(StepTransitions):
         self, name: str, unused: Bools, exits: Floats | None, n_jobs: int | None
     ) -> None:
         """Check each row, as `checks.transition_matrix` does, but in the `unused` (n,) matrices."""
-        exits = frozen(np.zeros(self.n_states) if exits is None else exits, np.float64)
+        kernel, slack = row_masses(self.form[1]), checks.SUM_SLACK
 
-        def check(rows: slice) -> None:
-            lo, hi, _ = rows.indices(len(unused))
-            table = self.matrices(lo, hi).table
-            bad = first_bad_move(self.layout)(table, unused[lo:hi], exits, checks.SUM_SLACK)
-            if bad >= 0:
-                t, i = divmod(bad, self.n_states)
+        def check(steps: slice) -> None:
+            lo, table = steps.start, frozen(self._values[steps], np.float64)
+            masses = scratch("masses", len(table), self.n_states)
+            if not kernel(table, slack, masses):
+                return
+            good = (abs(masses - 1) <= slack) | (masses == 0) | unused[steps, np.newaxis]
+            if exits is not None:
+                good |= abs(masses + exits - 1) <= slack
+            if not good.all():
+                t, i = divmod(int(good.argmin()), self.n_states)
                 checks.refuse_non_probabilities(name, table[t : t + 1], lo + t)
-                complaint = f"must sum to 1, but sums to {table[t, i].sum():.8g}"
+                complaint = f"must sum to 1, but sums to {masses[t, i]:.8g}"
                 raise checks.PlacedError(name, (lo + t, i), complaint)
 
         checks.scan(check, self._values, n_jobs)

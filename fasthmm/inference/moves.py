@@ -112,7 +112,7 @@ class StepSums:
         self, piece: Piece, matrices: Matrices, lattice: Floats, onward: Floats
     ) -> None:
         """Add the moves after the steps that a piece visits; `expected_moves` has the factors."""
-        n_states, kernel = self._transitions.n_states, expected_moves(self._transitions.layout)
+        n_states, kernel = self._transitions.n_states, expected_moves(*self._transitions.form)
         size = max(1, _STRIP_CELLS // n_states**2)
         for first, end in piece.runs():
             n_moves = end - 1 + piece.goes_on

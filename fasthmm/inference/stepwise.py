@@ -10,7 +10,7 @@ from fasthmm.arrays import Floats, Ints, frozen
 from fasthmm.inference.scratch import Slot, counting
 from fasthmm.inference.transitions import Dynamics
 from fasthmm.kernels.recursions.products import Matrix
-from fasthmm.kernels.stepwise.products import SPILL, Matrices
+from fasthmm.kernels.stepwise.products import SPILL, Matrices, known_states
 from fasthmm.kernels.stepwise.tables import transpose_matrices
 
 
@@ -38,6 +38,8 @@ class StepTransitions(Dynamics):
     def __init__(self, startprob: Floats) -> None:
         super().__init__(startprob)
         self.stride = self.width
+        #: What the scaled kernels are compiled for.
+        self.form = self.layout, known_states(self.n_states, self.layout)
         self.kept_cells = self.width + self.n_states**2
 
     @abstractmethod

@@ -16,13 +16,15 @@ from fasthmm.inference.engines.engine import (
     outputs,
     scaled_steps,
 )
-from fasthmm.inference.scratch import NO_ROWS, NO_VALUES, Slot, counting, scratch
+from fasthmm.inference.scratch import NO_ROWS, Slot, counting, scratch
 from fasthmm.inference.stepwise import StepTransitions
 from fasthmm.kernels.recursions.layout import padded_width
-from fasthmm.kernels.recursions.records import Backward, Forward
-from fasthmm.kernels.stepwise.logs import ROWS_BESIDE_SHARES, forward_in_logs, smooth_in_logs
+from fasthmm.kernels.recursions.records import Backward
+from fasthmm.kernels.stepwise.backward import scaled_backward
+from fasthmm.kernels.stepwise.forward import scaled_forward
+from fasthmm.kernels.stepwise.logs import forward_in_logs, smooth_in_logs
+from fasthmm.kernels.stepwise.members import MOST_MEMBERS
 from fasthmm.kernels.stepwise.products import Matrices
-from fasthmm.kernels.stepwise.scaled import scaled_backward, scaled_forward
 from fasthmm.kernels.stepwise.viterbi import best_deltas, trace_back
 from fasthmm.kernels.stretches.seams import rows_agree
 
@@ -33,7 +35,8 @@ class _StepPass(Pass):
 
 
 def _work(transitions: StepTransitions) -> Floats:
-    return scratch("work", ROWS_BESIDE_SHARES + transitions.n_states, transitions.width)
+    """Two rows, and two for each member of a group or one for each state's shares."""
+    return scratch("work", 2 + max(2 * MOST_MEMBERS, transitions.n_states), transitions.width)
 
 
 @functools.lru_cache(maxsize=16)
@@ -54,17 +57,18 @@ class Stepwise(Engine):
     def forward(self, batch: Batch, piece: Piece, start: Floats, slot: Slot | None) -> Pass:
         """See `Engine.forward`."""
         source, steps = batch.transitions, scaled_steps(batch, piece, slot)
-        matrices, out = source.matrices(*piece.moved_into(), slot), outputs(source, piece, slot)
-        n_untrusted = scaled_forward(source.layout)(matrices, start, steps, out, _work(source))
+        matrices = source.matrices(*piece.moved_into(), slot)
+        out = outputs(source, piece, slot or piece.slot)
+        n_untrusted = scaled_forward(*source.form)(matrices, start, steps, out, _work(source))
         return _StepPass(self, piece, steps, out, n_untrusted, matrices=matrices)
 
     def forgets(self, batch: Batch, piece: Piece) -> bool:
         """Whether two guesses agree after a piece that goes on. It vouches for nothing."""
         source, steps = batch.transitions, scaled_steps(batch, piece, None)
         matrices, rows = source.matrices(*piece.moved_into()), _two_guesses(source.n_states).copy()
+        kernel, out = scaled_forward(*source.form), outputs(source, piece, piece.slot)
         for row in rows:
-            out = Forward(NO_ROWS, NO_VALUES, piece.scores, row)
-            if scaled_forward(source.layout)(matrices, row, steps, out, _work(source)):
+            if kernel(matrices, row, steps, out._replace(carry=row), _work(source)):
                 return False
         return rows_agree(rows[:1], rows[1:])
 
@@ -72,7 +76,7 @@ class Stepwise(Engine):
         """Fill `out`, and return the matrices that are factors of the moves."""
         if len(out.later):
             out = out._replace(later=message(done.out.carry, out.later))
-        scaled_backward(source.layout)(done.matrices, done.steps, done.out, out, _work(source))
+        scaled_backward(*source.form)(done.matrices, done.steps, done.out, out, _work(source))
         return done.matrices
 
     def backward(self, batch: Batch, done: Pass, later: Floats, goal: Smoothing) -> None:

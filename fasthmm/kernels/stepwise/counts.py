@@ -7,11 +7,11 @@ from fasthmm.arrays import Floats, Ints
 from fasthmm.jit import flushing_kernel, kernel, variant
 from fasthmm.jit.vector import at, fma, load, select, store
 from fasthmm.kernels.recursions.layout import Layout
-from fasthmm.kernels.stepwise.products import Matrices, matrix_after
+from fasthmm.kernels.stepwise.products import Matrices, fetch_ahead, matrix_after
 
 
 @functools.cache
-def expected_moves(layout: Layout) -> Callable[..., None]:
+def expected_moves(layout: Layout, known: int) -> Callable[..., None]:
     """Make the kernel that fills `out` (m, K, K) with the moves after the steps from `first`.
 
         out[t - first, i, j] = lattice[t, i] * A[t + 1, i, j] * onward[t, j]
@@ -21,14 +21,15 @@ def expected_moves(layout: Layout) -> Callable[..., None]:
     lanes, narrow = layout.lanes, layout.narrow
 
     @flushing_kernel
-    @variant(*layout)
+    @variant(*layout, known)
     def moves_stepwise(
         matrices: Matrices, lattice: Floats, onward: Floats, first: int, out: Floats
     ) -> None:
-        n_states, stride = matrices.table.shape[1:]
+        n_states, stride = known or matrices.table.shape[1], matrices.table.shape[2]
         width, moves = lanes if narrow else lattice.shape[1], at(out, 0)
         for t in range(first, first + len(out)):
             matrix, sources = matrix_after(matrices, t), at(lattice, t * width)
+            fetch_ahead(matrix, n_states, 1)
             for i in range(n_states):
                 for j in range(0, width, lanes):
                     later = load(onward, t * width + j, lanes)

@@ -3,7 +3,7 @@
     alpha[t] = predicted[t] + emission[t],    predicted[t + 1] = log(exp(alpha[t]) @ exp(A[t + 1]))
     posterior[t] = shares[t] @ posterior[t + 1]
 
-The matrices are logarithms, and `log_row_times` describes the shares.
+The matrices are logarithms, and `log_row_times` describes the shares. `work` is (2 + K, width).
 """
 
 import functools
@@ -17,9 +17,6 @@ from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.log_step import log_step
 from fasthmm.kernels.recursions.records import Backward, Forward, Steps
 from fasthmm.kernels.stepwise.products import Matrices, log_row_times, matrix_after, times_column
-
-#: The kernels' `work` has this many rows, and one for each state.
-ROWS_BESIDE_SHARES = 4
 
 
 @functools.cache

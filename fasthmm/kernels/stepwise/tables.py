@@ -1,46 +1,46 @@
 """Matrices that are given for each step: their check, and the forms that the recursions read."""
 
 import functools
+import math
 from collections.abc import Callable
 
-from fasthmm.arrays import Bools, Floats, Ints
+from fasthmm.arrays import Floats, Ints
 from fasthmm.jit import kernel, variant
-from fasthmm.jit.vector import any_of, at, lane, load, select, store, total
-from fasthmm.kernels.recursions.layout import LANE_NUMBERS, Layout
+from fasthmm.jit.instructions import prefetch
+from fasthmm.jit.vector import at, lane, load, select, splat, store, total
 from fasthmm.kernels.recursions.tables import marked_exp
 from fasthmm.kernels.stepwise.products import SPILL
 
+_LANES, _AHEAD = 8, 1024
+
 
 @functools.cache
-def first_bad_move(layout: Layout) -> Callable[..., int]:
-    """Make the kernel that checks the matrices of `table` (m, K, K), but the `unused` (m,).
+def row_masses(known: int) -> Callable[[Floats, float, Floats], int]:
+    """Make the kernel that fills `masses` (m, K) with the sums of the rows of `table` (m, K, K).
 
-    A row has no negative entry, and sums to 0, or to within `slack` of 1 with or without its exit
-    in `exits` (K,). The kernel returns ``t * K + i`` for the first row that fails, or -1.
+    A row with a negative entry gets NaN. It returns how many are neither 0 nor within `slack` of 1.
     """
-    lanes, narrow = layout.lanes, layout.narrow
 
     @kernel
-    @variant(*layout)
-    def first_bad(table: Floats, unused: Bools, exits: Floats, slack: float) -> int:
-        n_states = table.shape[1]
-        last = 0 if narrow else (n_states - 1) // lanes * lanes
-        real = load(LANE_NUMBERS, 0, lanes) < n_states - last
-        for t in range(len(table)):
-            for i in range(0 if unused[t] else n_states):
-                row = at(table, (t * n_states + i) * n_states)
-                sums = select(real, load(row, last, lanes), 0.0)
-                negative = sums < 0.0
-                for j in range(0, last, lanes):
-                    sums += load(row, j, lanes)
-                    negative = negative | (load(row, j, lanes) < 0.0)
+    @variant(known)
+    def sum_rows(table: Floats, slack: float, masses: Floats) -> int:
+        n_states, values, out, n_bad = known or table.shape[1], at(table, 0), at(masses, 0), 0
+        whole = n_states - n_states % _LANES
+        for r in range(masses.size):
+            row, mass = at(values, r * n_states), -0.0
+            if whole:
+                sums = splat(-0.0, _LANES)
+                for j in range(0, whole, _LANES):
+                    prefetch(row, j + _AHEAD)
+                    sums += select(load(row, j, _LANES) < 0.0, math.nan, load(row, j, _LANES))
                 mass = lane(total(sums), 0)
-                whole = abs(mass - 1.0) <= slack or abs(mass + exits[i] - 1.0) <= slack
-                if any_of(negative) or not (whole or mass == 0.0):
-                    return int(t * n_states + i)
-        return -1
+            for j in range(whole, n_states):
+                mass += math.nan if row[j] < 0.0 else row[j]
+            out[r] = mass
+            n_bad += not ((abs(mass - 1.0) <= slack) | (mass == 0.0))
+        return n_bad
 
-    return first_bad
+    return sum_rows
 
 
 @kernel
