@@ -1,5 +1,6 @@
 """dynamax at its best: its bare inference functions under jit and vmap, in float64, on one core."""
 
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
@@ -49,3 +50,11 @@ def prepare(operation: str, task: Problem) -> Call:
     symbols = task.X[:, 0] if task.lengths is None else task.X.reshape(len(task.lengths), -1)
     inputs = [jax.device_put(array) for array in (*task.parameters.values(), symbols)]
     return Call(lambda: jax.block_until_ready(run(*inputs)), answer, len(task.X))
+
+
+def smoother(startprob: Any, matrices: Any, logs: Any) -> Callable[[], Any]:
+    """Prepare the posteriors alone, so that XLA drops the smoother's other results."""
+    run = jax.jit(lambda *model: inference.hmm_smoother(*model).smoothed_probs)
+    # Its matrix t governs the move out of step t.
+    inputs = [jax.device_put(array) for array in (startprob, matrices[1:], logs)]
+    return lambda: jax.block_until_ready(run(*inputs))

@@ -71,7 +71,10 @@ def _probabilities(
 
 
 def counts_of(problem: Problem, weights: Floats = NO_VALUES) -> ExpectedCounts:
-    """The E-step, perhaps with `weights` (n_sequences,). An impossible sequence adds nothing."""
+    """The E-step, perhaps with `weights` (n_sequences,). An impossible sequence adds nothing.
+
+    The posteriors are not padded.
+    """
     batch, evidence, moves = problem.batch, problem.batch.evidence, problem.batch.transitions
     by_step = None if problem.has_symbols else np.zeros((evidence.n_steps, moves.n_states))
     if isinstance(moves, GivenMatrices):
@@ -82,10 +85,9 @@ def counts_of(problem: Problem, weights: Floats = NO_VALUES) -> ExpectedCounts:
         counts = problem.padded(moves.counts)
     elif moves.stepwise:
         counts = counts.reshape(problem.transmat_shape)
-    if by_step is None:
-        emissions = np.ascontiguousarray(by_symbol[:-1, : moves.n_states])
-    else:
-        emissions = problem.padded(by_step)
+    emissions = (
+        np.ascontiguousarray(by_symbol[:-1, : moves.n_states]) if by_step is None else by_step
+    )
     return ExpectedCounts(problem.restored(scores), start, counts, emissions)
 
 
@@ -466,4 +468,6 @@ def expected_counts(
     counts = counts_of(problem)
     if on_impossible == "raise":
         algorithms.refuse_impossible(problem.batch, counts.log_likelihood)
+    if problem.padding and symbols is None:
+        return counts._replace(emissions=problem.padded(counts.emissions))
     return counts

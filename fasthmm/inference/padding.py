@@ -49,6 +49,10 @@ class Padding:
             return array.reshape(self._steps.size, *array.shape[2:])
         return array[self._steps]
 
+    def places(self) -> tuple[Array, ...]:
+        """Each step's sequence, and its place there; both (n,)."""
+        return self._steps.nonzero()
+
     def padded(self, steps: Array, fill: float, out: Array | None = None) -> Array:
         """The `steps` (n, ...) as (B, T, ...), with `fill` as padding."""
         shape = (*self.shape, *steps.shape[1:])
@@ -65,5 +69,5 @@ class Padding:
         if error.name not in self._packed:
             return error
         step, *rest = error.index
-        where = np.argwhere(self._steps)[step].tolist()
+        where = [int(places[step]) for places in self.places()]
         return checks.PlacedError(error.name, (*where, *rest), error.complaint)

@@ -51,12 +51,14 @@ class Problem:
     transmat_shape : tuple
         As it was given.
     has_symbols : bool
+    shifts : Shifts
+        Not set for one matrix of probabilities without an end.
     """
 
     padding: Padding | None = None
     log_end: Floats | None = None
     _exits: Floats | None = None
-    _shifts: Shifts
+    shifts: Shifts
     _shifted = _in_logs = False
 
     def __init__(
@@ -89,25 +91,25 @@ class Problem:
         try:
             bounds = self._read_steps(log_emissions, lengths, symbols, len(start))
             if moves is None or end is not None:
-                self._shifts, self._shifted = Shifts(bounds), log_scores or end is not None
+                self.shifts, self._shifted = Shifts(bounds), log_scores or end is not None
             moves = moves or self._read_moves(start, matrices, transition_index)
         except checks.PlacedError as error:
             raise (self.padding.placed(error) if self.padding else error) from None
         if self.log_end is not None and goal != "rows":
-            self._weigh(self._shifts.lasts, self.log_end, self._end_offset)
+            self._weigh(self.shifts.lasts, self.log_end, self._end_offset)
         self.batch = Batch(moves, self._evidence, bounds, n_jobs)
         self.batch.in_logs = self._in_logs
 
     def restored(self, scores: Floats) -> Floats:
         """The batch's `scores` (..., n_sequences), once they have their shifts back."""
         if self._shifted:
-            self._shifts.add_to_scores(scores)
+            self.shifts.add_to_scores(scores)
         return scores
 
     def restored_lattice(self, lattice: Floats, reverse: bool) -> Array:
         """The same for log alpha or, with `reverse`, log beta (n, K); and `padded`."""
         if self._log_scores:
-            self._shifts.add_to_lattice(lattice, reverse)
+            self.shifts.add_to_lattice(lattice, reverse)
         return self.padded(lattice)
 
     def padded(self, steps: Array, fill: float = 0) -> Array:
@@ -148,8 +150,8 @@ class Problem:
 
     def _weigh(self, steps: Ints, log_weights: Floats, offset: float) -> None:
         self._evidence = Weighted(self._evidence, steps, log_weights - offset)
-        self._shifts.weighted.append(self._evidence)
-        self._shifts.ends += offset
+        self.shifts.weighted.append(self._evidence)
+        self.shifts.ends += offset
 
     def _read_moves(self, start: Floats, matrices: Any, index: Any) -> Dynamics:
         """Any transitions but one matrix of probabilities."""
@@ -176,9 +178,9 @@ class Problem:
         with np.errstate(over="ignore"):
             shifted = scores - shift
         if self._goal != "paths" and is_faint((shifted, True)):
-            self._weigh(self._shifts.firsts, scores, offset)
+            self._weigh(self.shifts.firsts, scores, offset)
             return np.zeros(len(scores))
-        self._shifts.ends += shift
+        self.shifts.ends += shift
         return shifted
 
     def _one_matrix_of_scores(self, log_start: Floats, matrix: Array) -> Dynamics:
@@ -187,7 +189,7 @@ class Problem:
         if outsized(top - offset) and not for_paths:
             index = np.zeros(self._evidence.n_steps, np.int64)
             return self._table(log_start, scores[np.newaxis], index)
-        self._shifts.moves = shift = offset if for_paths else float(shift_for_sums(top, n_states))
+        self.shifts.moves = shift = offset if for_paths else float(shift_for_sums(top, n_states))
         with np.errstate(over="ignore"):
             logs = scores - shift if shift else scores
         return Scores.for_paths(log_start, logs) if for_paths else Scores(log_start, logs)
@@ -208,7 +210,7 @@ class Problem:
                 "has one too, which is not read; a table of matrices needs transition_index"
             )
         unused = np.zeros(n_steps, bool)
-        unused[self._shifts.firsts] = True
+        unused[self.shifts.firsts] = True
         return self._given(start, matrices, unused)
 
     def _checked_index(self, index: Any, n_matrices: int) -> Ints:
@@ -222,12 +224,12 @@ class Problem:
         used = checks.integer_vector(name, index).copy()
         if len(used) != n_steps:
             raise ValueError(f"{name} has {len(used)} entries, but there are {n_steps} steps")
-        used[self._shifts.firsts] = 0
+        used[self.shifts.firsts] = 0
         checks.check_symbols(name, used, n_matrices, what="matrices of transmat")
         return used.astype(np.int64, copy=False)
 
     def _table(self, start: Floats, table: Array, index: Ints) -> IndexedMatrices:
-        given, shifts = self._given(start, table, np.zeros(len(table), bool)), self._shifts
+        given, shifts = self._given(start, table, np.zeros(len(table), bool)), self.shifts
         if isinstance(shifts.moves, np.ndarray):
             shifts.moves = shifts.moves[index]
             shifts.moves[shifts.firsts] = 0.0
@@ -247,5 +249,5 @@ class Problem:
         shifts = sizes.offsets if as_given else shift_for_sums(sizes.tops, len(start)) * ~unused
         given = GivenMatrices(weights_of(start, for_paths), matrices, shifts)
         given.start_from_logs(start)
-        self._shifts.moves = shifts
+        self.shifts.moves = shifts
         return given

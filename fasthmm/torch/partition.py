@@ -1,0 +1,119 @@
+"""The log-partition function, whose backward pass is the E-step."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from fasthmm.torch.chains import Chains, Potentials, as_array
+
+
+def potentials(
+    start: Tensor, transitions: Tensor, emissions: Tensor, end: Tensor | None
+) -> Potentials:
+    """The tensors' values."""
+    arrays = as_array(start), as_array(transitions), as_array(emissions)
+    return Potentials(*arrays, None if end is None else as_array(end))
+
+
+def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep ``torch.compile`` out of `function`, without the cost of importing its compiler."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        run = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
+        return run(*arguments, **options)
+
+    return call
+
+
+class Values(torch.autograd.Function):
+    """``apply(chains, factor, summed, *tensors)``: `factor` times the chains' values, or their sum.
+
+    The tensors are those that the chains' scores came from. The gradients of a sum differ only by a
+    factor from those that the forward pass can find, so then there is no second pass.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, chains: Chains, factor: float, summed: bool, *tensors: Any) -> Tensor:
+        """See the class."""
+        values, ctx.gradients = chains.gradients() if summed else (chains.values(), None)
+        ctx.chains, ctx.factor = None if summed else chains, factor
+        # The chains may read the tensors again, so autograd must notice any change to them.
+        ctx.save_for_backward(*tensors)
+        dtype = functools.reduce(torch.promote_types, (x.dtype for x in tensors if x is not None))
+        dtype = dtype if dtype.is_floating_point else torch.get_default_dtype()
+        result = factor * (values.sum() if summed else values)
+        return torch.tensor(result, dtype=dtype, device=tensors[2].device)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        """See the class."""
+        tensors, gradients, weights = ctx.saved_tensors, ctx.gradients, as_array(upstream)
+        # Weights of at most 1 leave the E-step its room. One that is not finite spoils all, as due.
+        scale = float(weights if gradients else abs(weights).max(initial=0.0))
+        if gradients is None:
+            shares = (
+                weights.astype(np.float64) / scale if 0 < scale < np.inf else np.ones(len(weights))
+            )
+            gradients = ctx.chains.gradients(shares)[1]
+        with np.errstate(all="ignore"):
+            return (
+                None,
+                None,
+                None,
+                *(
+                    torch.from_numpy(gradient * (scale * ctx.factor)).to(
+                        tensor.device, tensor.dtype
+                    )
+                    if needed
+                    else None
+                    for gradient, tensor, needed in zip(
+                        gradients, tensors, ctx.needs_input_grad[3:], strict=True
+                    )
+                ),
+            )
+
+
+@untraced
+def log_partition(
+    start: Tensor,
+    transitions: Tensor,
+    emissions: Tensor,
+    lengths: Any = None,
+    end: Tensor | None = None,
+) -> Tensor:
+    """Compute the logarithm of the sum, over all paths, of the exponential of a path's score.
+
+    With log-probabilities for scores, that is an HMM's log-likelihood. It can be differentiated
+    once: the gradients are the expected counts. Any score may be -inf, for what is forbidden.
+
+    Parameters
+    ----------
+    start : Tensor of shape (K,)
+        The score of beginning in each state.
+    transitions : Tensor of shape (K, K) or (B, T, K, K)
+        The score of a move from the row's state to the column's. Matrix ``[b, t]`` governs the move
+        into step t, and that of step 0 is not read.
+    emissions : Tensor of shape (B, T, K)
+        The score of each state at each step.
+    lengths : Tensor or array-like of shape (B,), optional
+        The steps of each sequence; by default T. What lies beyond them is never read.
+    end : Tensor of shape (K,), optional
+        The score of finishing in each state.
+
+    Returns
+    -------
+    Tensor of shape (B,)
+        It is 0 for an empty sequence, and -inf for one with no possible path. Neither has a
+        gradient other than 0.
+    """
+    tensors = [x if x is None else torch.as_tensor(x) for x in (start, transitions, emissions, end)]
+    lengths = as_array(lengths) if isinstance(lengths, Tensor) else lengths
+    values: Tensor = Values.apply(Chains(potentials(*tensors), lengths), 1.0, False, *tensors)
+    return values
