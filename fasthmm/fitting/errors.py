@@ -14,6 +14,7 @@ from fasthmm.arrays import Bools, Floats, Ints, unflattened
 from fasthmm.data.sequences import Sequences
 from fasthmm.emissions.columns import Columns
 from fasthmm.emissions.probabilities import slopes
+from fasthmm.fitting.separation import never_taken, separated, typical
 from fasthmm.kernels.updates.stationary import start_gradient, stationary
 from fasthmm.model.hmm import HMM
 from fasthmm.training.steps import Statistics, e_step, training_score
@@ -127,7 +128,7 @@ class _Surface:
         held, pivots = family.at_limit(), family.pivots(statistics.emissions)
         if isinstance(model.transitions, Logit):
             intercepts, coefficients = model.transitions.arrays()
-            pivots = pivots | {coefficients: (intercepts, statistics.moves.mean())}
+            pivots = pivots | {coefficients: (intercepts, statistics.moves.pivots())}
             held = held | self._held_moves(model.transitions, statistics.moves)
         n_steps, least = self._shard.n_observed(), _NEVER * self._unit
         for path, values in self.arrays.items():
@@ -163,14 +164,13 @@ class _Surface:
 
     def _held_moves(self, logit: Logit, sums: Any) -> dict[str, Bools]:
         """Which of a logit's values have no error. The reasons are noted."""
-        never, separated = logit.never_taken(sums), logit.separated(sums)
+        never, runs_off = never_taken(sums), separated(logit, sums, typical(self._shard))
         # Where the move that the others are held against is never taken, they are all unbounded.
         never |= (never & logit.allowed() & ~logit.free).any(axis=1, keepdims=True)
-        held, paths = never | separated | ~logit.free, logit.arrays()
-        for path in paths:
-            self.reasons[self.places[path][separated]] = SEPARATED
-            self.reasons[self.places[path][~logit.free]] = FIXED
-        return dict(zip(paths, (held, held[..., np.newaxis]), strict=True))
+        held, paths = runs_off | (never | ~logit.free)[..., np.newaxis], [*logit.arrays()]
+        places = np.dstack([self.places[path] for path in paths])
+        self.reasons[places[runs_off]], self.reasons[places[~logit.free]] = SEPARATED, FIXED
+        return dict(zip(paths, (held[..., 0], held[..., 1:]), strict=True))
 
     def _within_row(self, row: Ints, inside: Bools) -> Iterator[_Direction]:
         """Each probability that is `inside` its range trades with the largest."""
@@ -257,7 +257,9 @@ def standard_errors(
         rows = basis.tocsr()
         parts, lost = _spread(information, rows[moving])
         errors[moving] = np.where(lost, np.nan, np.linalg.norm(parts, axis=1))
+        runs_off = reasons == SEPARATED
         reasons[moving] = np.where(lost, UNIDENTIFIED, "")
+        errors[runs_off], reasons[runs_off] = np.nan, SEPARATED
         for path in model._law.arrays() if model._law.covariates else ():
             own = surface.places[path]
             roots[path] = _spread(information, rows[own.ravel()])[0].reshape(*own.shape, -1)

@@ -20,8 +20,6 @@ from fasthmm.transitions.logit_steps import LogitSteps, LogitSums
 
 # The values of the matrices that are made at a time.
 _BLOCK_CELLS = 2**18
-# Fewer expected steps than this are none.
-_NEVER = 1e-3
 
 
 class Logit(Law, Immutable):
@@ -190,27 +188,6 @@ class Logit(Law, Immutable):
         raw = slopes[..., 0], slopes[..., 1:] + slopes[..., :1] * moves.centre
         return dict(zip(self.arrays(), raw, strict=True))
 
-    def never_taken(self, moves: LogitSums) -> Bools:
-        """The moves (K, K) that the data do not show."""
-        return np.asarray(moves.sums.counts < _NEVER * min(1.0, moves.sums.counts.max()))
-
-    def separated(self, moves: LogitSums) -> Bools:
-        """The moves (K, K) that the covariates decide perfectly, so that no finite slope is best.
-
-        Along some direction of their values, no step of the data is left in any doubt.
-        """
-        sums = moves.about(moves.mean()).sums
-        # In these units the covariates are uncorrelated, so a curvature counts the doubtful steps.
-        spreads, axes = np.linalg.eigh(_unit_diagonal(sums.gram))
-        whitener = axes[:, spreads > 1e-12] / np.sqrt(spreads[spreads > 1e-12])
-        whitener *= np.sqrt(sums.gram[0, 0] / np.maximum(sums.gram.diagonal(), 1e-300))[:, None]
-        own = np.einsum("ijjce->ijce", sums.bends)
-        doubtful = np.linalg.eigvalsh(whitener.T @ own @ whitener).min(axis=-1, initial=np.inf)
-        taken = ~self.never_taken(moves)
-        contested = taken.sum(axis=1, keepdims=True) > 1
-        least = _NEVER * min(1.0, sums.counts.max())
-        return np.asarray(self.free & taken & contested & (doubtful < least))
-
     def _blocks(self, n_steps: int) -> list[slice]:
         size = max(1, _BLOCK_CELLS // self.intercepts.size)
         return [slice(lo, lo + size) for lo in range(0, n_steps, size)]
@@ -235,8 +212,3 @@ class Logit(Law, Immutable):
             matrices = self._at(covariates[1:][steps])
             walk(matrices, stream.random((shape[0], len(matrices))), steps.start, paths)
         return paths
-
-
-def _unit_diagonal(matrix: Floats) -> Floats:
-    scales = 1 / np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
-    return np.asarray(matrix * scales * scales[:, np.newaxis])

@@ -28,10 +28,10 @@ class LogitSums(NamedTuple):
         moved = slopes @ shift.T, shift @ bends @ shift.T, shift @ gram @ shift.T
         return LogitSums(Curvature(counts, *moved, extremes), centre)
 
-    def mean(self) -> Floats:
-        """The covariates' mean (C,) over the moves."""
-        gram = self.sums.gram
-        return np.asarray(self.centre + gram[0, 1:] / (gram[0, 0] or 1.0))
+    def pivots(self) -> Floats:
+        """The covariates (K, K, C) at which each move's log-odds are best known."""
+        own = np.einsum("ijjc->ijc", self.sums.bends[..., 0])
+        return np.asarray(self.centre + own[..., 1:] / np.maximum(own[..., :1], 1e-300))
 
     def __add__(self, other: "LogitSums") -> "LogitSums":  # type: ignore[override]
         if not self.sums.gram[0, 0]:

@@ -340,6 +340,27 @@ def test_perfect_separation_ends_finite_and_says_so():
     assert "(separated)" in str(fit.summary())
 
 
+def test_a_level_that_decides_a_move_leaves_the_intercept_its_error():
+    rng = np.random.default_rng(0)
+    z, path = rng.random(600) < 0.2, [0]
+    for value in z[1:]:
+        path.append(int(value or rng.random() < (0.1, 0.8)[path[-1]]))
+    data = pd.DataFrame({"y": 8.0 * np.array(path) + rng.normal(size=600), "z": z})
+    with pytest.warns(UserWarning, match="separate perfectly"):
+        errors = fasthmm.fit(data, 2, transitions=tr.Logit("z")).standard_errors.transitions
+    assert np.isnan(errors.coefficients).all()
+    assert 0.1 < errors.intercepts[0, 1] < 0.4
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_heavy_tail_is_no_separation():
+    covariates = pd.DataFrame({"z": np.random.default_rng(0).lognormal(0, 4, 1500)})
+    data = MODELS["logit"].sample(1500, 0, covariates=covariates)[0]
+    fit = fasthmm.fit(data, MODELS["logit"])
+    assert fit.converged
+    assert fit.standard_errors.transitions.coefficients[0, 1] < 0.5
+
+
 @pytest.mark.parametrize("name", ["regression", "logit"])
 @pytest.mark.parametrize(
     ("spoil", "message"),
