@@ -174,9 +174,8 @@ class ZeroInflated(Composite):
         (_, zeros, others), inner, theirs = sums["counts"], sums[0], 0.0
         if self.discrete:
             zero, drawn = self._constants.transpose(2, 0, 1)
-            theirs = zeros * np.exp(
-                np.minimum(drawn + self._family_zero_logs - zero.clip(-1e300), 0)
-            )
+            # Where 0 is impossible, no zero has any weight.
+            theirs = zeros * np.exp(drawn + self._family_zero_logs - np.maximum(zero, -1e300))
             shares = np.zeros((self.n_features, padded_width(self.n_states)))
             shares[:, : self.n_states] = np.transpose(theirs)
             inner = self.family.added(inner, self._lone_zeros, True, shares)
@@ -191,14 +190,12 @@ class ZeroInflated(Composite):
 
     def updated(self, statistics: dict[Any, Any], prior: Any = None) -> Self:
         """See `Family.updated`. Where nearly all is zeros, the rest keeps what would collapse."""
-        new, added, drawn = (
-            super().updated(statistics, prior),
-            statistics["added"],
-            statistics["drawn"],
-        )
+        new = super().updated(statistics, prior)
+        added, drawn = statistics["added"], statistics["drawn"]
         n_steps = drawn * (statistics["n_values"] / max((added + drawn).sum(), UNVISITED))
         held = (n_steps < _FEW) & (added > drawn)
         for k in np.flatnonzero(held.any(axis=1)).tolist():
+            # The other states are given every step, so that the answer is about this one.
             alone = np.full(self.n_states, float(statistics["n_values"]))
             alone[k] = n_steps[k, held[k]].min()
             held[k] &= new.family.has_collapsed(alone)
