@@ -77,6 +77,13 @@ class Categorical(Compiled):
             codes
         ]
 
+    def from_flat(self, values: Floats) -> Self:
+        """See `Family.from_flat`. The symbols need no second check."""
+        table = values.reshape(self.probabilities.shape).copy()
+        return self.unchecked(
+            probabilities=checks.distributions("probabilities", table, table.shape)
+        )
+
     def uninformed(self, table: Table, n_states: int) -> "Categorical":
         """See `Family.uninformed`."""
         symbols = self.symbols or table.distinct()
