@@ -62,13 +62,16 @@ def _features() -> Iterator[Cell]:
     for family in "categorical", "gaussian":
         job = partial(estimators.online_step, Data(4, 1, family=family))
         yield Cell(f"online/{family}", job, by.HMMLEARN)
-    yield Cell("chain/stationary/K2000", partial(chains.stationary, 2000), [by.QUANTECON])
+    job = partial(chains.stationary, 2000)
+    yield Cell("chain/stationary/K2000", job, [by.QUANTECON], grows="n_states", powers=(3, 2))
     for k in 4, 100, 2000:
         yield Cell(f"chain/simulate/K{k}", partial(chains.simulation, k, 10**6), [by.QUANTECON])
-    yield Cell("chain/structure/K1000000", partial(chains.structure, 10**6))
+    yield Cell("chain/structure/K1000000", partial(chains.structure, 10**6), grows="n")
+    start_up = partial(Cell, sizeless="it times the start of a process")
     for name in "viterbi", "estimator":
-        yield Cell(f"startup/warm/{name}", partial(processes.start_up, name), [by.SCALING])
-        yield Cell(f"startup/cold/{name}", partial(processes.start_up, name, cold=True), turns=1)
+        yield start_up(f"startup/warm/{name}", partial(processes.start_up, name), [by.SCALING])
+        job = partial(processes.start_up, name, cold=True)
+        yield start_up(f"startup/cold/{name}", job, turns=1)
 
 
 def _hard_cases(scale: float) -> Iterator[Cell]:

@@ -15,7 +15,8 @@ def cells(scale: float, seed: int) -> Iterator[Cell]:
         yield method(f"long/time/{op}", op, long, [by.SHORTER])
         job = partial(processes.resident_in_method, op, long)
         yield Cell(f"long/memory/{op}", job, unit="B", turns=1)
-    yield Cell("dask/fit", partial(clusters.fit, 8, max(1, int(scale * 2500))), [by.TWO_WORKERS])
+    job = partial(clusters.fit, 8, max(1, int(scale * 2500)))
+    yield Cell("dask/fit", job, [by.TWO_WORKERS], grows="n_sequences")
     for part, unit, n_shards in ("sent", "B", 8), ("sent", "B", 100), ("overhead", "s", 100):
         job = partial(clusters.iteration, max(2, int(scale * n_shards)), unit)
-        yield Cell(f"dask/{part}/{n_shards}-shards", job, unit=unit, turns=2)
+        yield Cell(f"dask/{part}/{n_shards}-shards", job, unit=unit, turns=2, grows="n_shards")

@@ -9,7 +9,7 @@ from benchmarks.jobs.covariates import GAUSSIAN, STATSMODELS
 
 
 def cells(scale: float, seed: int) -> Iterator[Cell]:
-    yield Cell("switching/areturns", covariates.areturns, [STATSMODELS])
+    yield Cell("switching/areturns", covariates.areturns, [STATSMODELS], sizeless="a real series")
     yield Cell(
         "switching/simulated", partial(covariates.simulated, int(scale * 1e5)), [STATSMODELS]
     )
