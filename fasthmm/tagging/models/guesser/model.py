@@ -15,9 +15,9 @@ from fasthmm.tagging.models.guesser.loops.posteriors import POWERS, candidate_po
 from fasthmm.tagging.models.guesser.loops.step_scores import MAX_CANDIDATES, UNIT, most_nodes
 from fasthmm.tagging.models.guesser.memory import Guesser, WordMemory
 from fasthmm.tagging.models.guesser.regression import Weights, train_weights
-from fasthmm.tagging.models.guesser.settings import GuesserSmoothing
+from fasthmm.tagging.models.guesser.settings import FOR_SPANS, GuesserSmoothing
 from fasthmm.tagging.models.guesser.states import States
-from fasthmm.tagging.models.guesser.steps import blank_candidates, build_steps
+from fasthmm.tagging.models.guesser.steps import aligned, blank_candidates, build_steps
 from fasthmm.tagging.models.guesser.trellis import read_trellis
 from fasthmm.tagging.models.memory import Lender
 from fasthmm.tagging.models.model import Constraints, Decoded
@@ -32,6 +32,7 @@ from fasthmm.tagging.text.vocabulary import Vocabulary
 
 _CANDIDATES = 6
 _THRESHOLD = 0.01  # a candidate is at least this likely, against the word's likeliest tag
+_SPAN_THRESHOLD = 0.001  # a word alone says less of its place in a span
 _WARM_WORDS = 20_000
 _TINY = 1e-300
 
@@ -66,7 +67,7 @@ class GuesserModel:
             contexts,
             float(smoothing.guess_weight),
             float(smoothing.casing_weight),
-            _THRESHOLD,
+            _SPAN_THRESHOLD if spans else _THRESHOLD,
             _CANDIDATES,
             float(UNIT),
         )
@@ -86,7 +87,8 @@ class GuesserModel:
         states = States.choose(vocabulary)
         counts = Counts.of(corpus, vocabulary, states)
         weights = train_weights(vocabulary, progress)
-        return cls(vocabulary, states, counts, weights, GuesserSmoothing(), constraints)
+        smoothing = FOR_SPANS if constraints.spans else GuesserSmoothing()
+        return cls(vocabulary, states, counts, weights, smoothing, constraints)
 
     @classmethod
     def restore(
@@ -182,7 +184,7 @@ class GuesserModel:
         return np.asarray(steps / steps.sum(axis=1, keepdims=True))
 
     def _best_paths(self, entries: Ints, bounds: Ints, pool: Array) -> tuple[Array, Array]:
-        outlook = np.empty(OUTLOOK_ROWS * self._steps.width, np.int32)
+        outlook = aligned((OUTLOOK_ROWS * self._steps.width,), np.int32)
         back = np.empty(_CANDIDATES**2 * (np.diff(bounds).max() + 1), np.uint8)
         ranks, tags = np.empty(len(entries), np.uint8), buffers.empty(len(entries), np.int16)
         best_paths = best_paths_kernel(self._steps.width)

@@ -29,3 +29,7 @@ class GuesserSmoothing:
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
             check_smoothing_value(name, value)
+
+
+# A word's tag in a span varies far more than its part of speech, so its few counts say less.
+FOR_SPANS = GuesserSmoothing(guess_weight=3.0, transition_weight=6.0, context_weight=4.0)

@@ -9,6 +9,7 @@ a table is filled with that, and only the cells that were seen are computed one 
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.tagging.models.guesser.counts import Counts
@@ -61,11 +62,11 @@ def _scores(ratios: Floats) -> Array:
     return np.asarray(np.rint(UNIT * np.clip(np.log(ratios), -_LIMIT, _LIMIT)), np.int16)
 
 
-def _aligned(shape: tuple[int, ...]) -> Array:
-    """Allocate int16 that starts on a cache line, so that no row lies across two."""
-    size = 2 * math.prod(shape)
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Allocate zeros that start on a cache line, so that no row lies across two."""
+    size = np.dtype(dtype).itemsize * math.prod(shape)
     room = np.zeros(size + _CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % _CACHE_LINE :][:size].view(np.int16).reshape(shape)
+    return room[-room.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 def _mix(
@@ -98,7 +99,7 @@ def _group_scores(states: States, counts: Counts, weight: float) -> Array:
     rows = state * n_groups + before
     exact, factors = _mix(rows, seen, by_state[state, after], weight, n_states * n_groups)
     padded = np.pad(_scores(by_state), ((0, 0), (0, -n_groups % LANES)))
-    table = _aligned((n_states, padded.shape[1], padded.shape[1]))
+    table = aligned((n_states, padded.shape[1], padded.shape[1]), np.int16)
     np.add(
         padded[:, None], _scores(factors).reshape(n_states, n_groups, 1), out=table[:, :n_groups]
     )
