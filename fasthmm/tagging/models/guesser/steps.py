@@ -78,10 +78,15 @@ def _mix(
     return (counts + u[rows] * shorter) / totals[rows], u / totals
 
 
-def _mix_rows(tally: Tally, shorter: Floats, weight: float) -> Floats:
+def _summed(rows: Ints, columns: Ints, counts: Floats, shape: tuple[int, ...]) -> Floats:
+    """Return a whole table of counts, given cells that may repeat."""
+    return Tally(np.array([rows, columns]), counts).dense(*shape)
+
+
+def _mix_table(counts: Floats, shorter: Floats, weight: float) -> Floats:
     """Return the whole table of probabilities, given the shorter context's for each row."""
-    rows, outcomes = tally.cells
-    seen, factors = _mix(rows, tally.counts, shorter[rows, outcomes], weight, len(shorter))
+    rows, outcomes = np.nonzero(counts)
+    seen, factors = _mix(rows, counts[rows, outcomes], shorter[rows, outcomes], weight, len(counts))
     table = shorter * factors[:, None]
     table[rows, outcomes] = seen
     return table
@@ -94,8 +99,11 @@ def _group_scores(states: States, counts: Counts, weight: float) -> Array:
     seen = counts.triples.counts
     totals = np.bincount(after, seen, n_groups) + 0.5
     overall = np.tile(totals / totals.sum(), (n_groups, 1))
-    by_group = _mix_rows(Tally.of([states.groups[state], after], seen), overall, weight)
-    by_state = _mix_rows(Tally.of([state, after], seen), by_group[states.groups], weight)
+    by_group = _mix_table(
+        _summed(states.groups[state], after, seen, overall.shape), overall, weight
+    )
+    shorter = by_group[states.groups]
+    by_state = _mix_table(_summed(state, after, seen, shorter.shape), shorter, weight)
     rows = state * n_groups + before
     exact, factors = _mix(rows, seen, by_state[state, after], weight, n_states * n_groups)
     padded = np.pad(_scores(by_state), ((0, 0), (0, -n_groups % LANES)))
@@ -114,10 +122,13 @@ def _state_scores(states: States, counts: Counts, weight: float) -> Array:
     totals = _state_counts(states, counts)
     overall = totals / np.bincount(groups, totals)[groups]
 
-    coarse = Tally.of([groups[counts.pairs.cells[0]], counts.pairs.cells[1]], counts.pairs.counts)
-    source, target = coarse.cells
+    source, target = counts.pairs.cells
+    coarse = _summed(groups[source], target, counts.pairs.counts, (n_groups, n_states))
+    source, target = np.nonzero(coarse)
     rows = source * n_groups + groups[target]
-    exact, factors = _mix(rows, coarse.counts, overall[target], weight, n_groups * n_groups)
+    exact, factors = _mix(
+        rows, coarse[source, target], overall[target], weight, n_groups * n_groups
+    )
     by_group = overall * factors.reshape(n_groups, n_groups)[:, groups]
     by_group[source, target] = exact
 
@@ -138,13 +149,14 @@ def _context_scores(
     n_groups = states.n_groups
     sides, group = counts.neighbours.cells
     seen = counts.neighbours.counts
-    usages, which = np.unique(sides // 2, return_inverse=True)
-    tag_sides = 2 * vocabulary.family_tally.cells[1][sides // 2] + sides % 2
-    by_tag = Tally.of([tag_sides, group], seen).dense(2 * len(vocabulary.tags), n_groups) + 0.1
+    opens_usage = np.diff(sides >> 1, prepend=-1) > 0
+    usages = sides[opens_usage] >> 1
+    tag_sides = 2 * vocabulary.family_tally.cells[1][sides >> 1] + (sides & 1)
+    by_tag = _summed(tag_sides, group, seen, (2 * len(vocabulary.tags), n_groups)) + 0.1
     shorter = by_tag[tag_sides, group] / by_tag.sum(axis=1)[tag_sides]
 
     # The first two rows stay zero, for a usage that training never saw.
-    rows = 2 * (which + 1) + sides % 2
+    rows = 2 * np.cumsum(opens_usage) + (sides & 1)
     exact, factors = _mix(rows, seen, shorter, weight, 2 * (len(usages) + 1))
     table = np.repeat(_scores(factors)[:, None], n_groups, axis=1)
     table[rows, group] = _scores(exact / shorter)
