@@ -70,6 +70,13 @@ def test_a_sentence_of_any_length():
     assert long[-10:] == [(tag, pytest.approx(share)) for tag, share in short[-10:]]
 
 
+def test_no_run_of_doubtful_words_overflows_the_scores():
+    words = ["can", "zorbed", "fish"]
+    long, short = sample_tagger().predict([words * 200_000, words * 30])
+    assert (long[:30], long[-30:]) == (short[:30], short[-30:])
+    assert long[300_000:300_003] == short[45:48]
+
+
 def test_new_words_are_guessed_from_their_form():
     result = evaluate(sample_tagger(), TaggedCorpus(TEST))
     assert result.unknown.accuracy > 0.8

@@ -59,11 +59,10 @@ class Weights(NamedTuple):
         keys = stored.array("features", "u", None).astype(np.uint64)
         rows = np.append(0, np.cumsum(stored.indices("feature_sizes", n_tags + 1, len(keys))))
         tags = stored.indices("weight_tags", n_tags, int(rows[-1]))
-        with np.errstate(over="ignore"):
-            values = stored.array("weights", "iuf", len(tags)).astype(np.float16, copy=False)
-        if not np.isfinite(values).all():
+        values = stored.array("weights", "iuf", len(tags)).astype(np.float32)
+        if not np.abs(values).max(initial=0) <= np.finfo(np.float16).max:
             raise ValueError("weights holds a value out of range")
-        return cls(keys, rows, tags.astype(np.uint16), values.astype(np.float32))
+        return cls(keys, rows, tags.astype(np.uint16), values)
 
     def arrays(self) -> dict[str, Array]:
         """Return what a model file keeps."""

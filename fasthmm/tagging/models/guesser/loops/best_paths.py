@@ -19,6 +19,7 @@ from fasthmm.tagging.models.guesser.loops.step_scores import (
 
 OUTLOOK_ROWS = 2 * MAX_CANDIDATES + 1
 _NEVER = -(2**31)
+_LEVEL_EVERY = 256  # tokens; scores are then brought back to 0, long before int32 overflows
 _NEAR, _FAR = 4, 12  # how many tokens ahead scores, and candidates, are fetched
 
 
@@ -74,15 +75,24 @@ def best_paths_kernel(width: int) -> Callable[..., None]:
                 if i + _FAR < len(entries):
                     _fetch_ahead(entries, i, pool, steps, width)
                 c0, nc = unpack(entries[np.uint64(i)] if i < last else BOUNDARY)
-                # Scores are relative to one of them, so that no sentence is too long for int32.
-                level = outlook[np.uint64(now)] >> 3
+                if nb + nc == 2:  # every path takes this step, so its score does not matter
+                    before, here = pool[np.uint64(b0)], pool[np.uint64(c0)]
+                    back[np.uint64(node)] = outlook[np.uint64(now + here["group"])]
+                    row = row_after(before, here, width)
+                    relax(width, outlook, now, never, steps.groups, row, 7)
+                    node, b0 = node + 1, c0
+                    continue
+                if i % _LEVEL_EVERY == 0:
+                    level = outlook[np.uint64(now)] >> 3 << 3
+                    for g in range(nb * width):
+                        outlook[np.uint64(now + g)] -= level
                 b = c = 0
                 while c < nc:  # one flat loop is one branch to mispredict
                     before, here = pool[np.uint64(b0 + b)], pool[np.uint64(c0 + c)]
                     best = outlook[np.uint64(now + b * width + here["group"])]
                     back[np.uint64(node)] = best
                     node += 1
-                    delta = (best >> 3) - level + pair_score(steps, before, here) << 3 | 7 - b
+                    delta = (best | 7) + (pair_score(steps, before, here) << 3) - b
                     row = row_after(before, here, width)
                     target = later + c * width
                     relax(width, outlook, target, target if b else never, steps.groups, row, delta)
