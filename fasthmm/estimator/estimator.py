@@ -185,6 +185,12 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
         """The checked model. It borrows the attributes, so it lasts until one is changed."""
         if self._conversion is not None and self._conversion.is_current(self.__dict__):
             return self._conversion.model
+        model, names = self._converted(), self._letters.values()
+        if Conversion.pays(map(self.__dict__.get, names)):
+            self._conversion = Conversion(model, self.__dict__, (*names, *self._settings))
+        return model
+
+    def _converted(self) -> HMM:
         if self.implementation not in ("log", "scaling"):
             raise ValueError(
                 f"implementation must be 'log' or 'scaling', not {self.implementation!r}"
@@ -192,12 +198,11 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
         n_states, moves = self._n_states(), self._fitted("transmat_")
         start = self._array("startprob_", n_states)
         moves = moves if is_sparse(moves) else self._array("transmat_", n_states, n_states)
-        names = self._letters.values()
-        with checks.renamed(self._users_names()):
-            model = HMM.borrowing(start, moves, self._emissions(), self._columns())
-        if Conversion.pays(map(self.__dict__.get, names)):
-            self._conversion = Conversion(model, self.__dict__, (*names, *self._settings))
-        return model
+        try:
+            return HMM.borrowing(start, moves, self._emissions(), self._columns())
+        except ValueError:
+            with checks.renamed(self._users_names()):
+                raise
 
     def _users_names(self) -> dict[str, str]:
         return {MODEL_NAMES[name]: name.lstrip("_") for name in self._letters.values()}
@@ -210,7 +215,8 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
     def _with(self, **attributes: Any) -> Self:
         """A shallow copy, with these attributes."""
         draft = object.__new__(type(self))
-        draft.__dict__.update(self.__dict__)
+        # The conversion may refer to this very estimator.
+        draft.__dict__.update(self.__dict__, _conversion=None)
         draft._set(attributes)
         return draft
 
@@ -232,11 +238,11 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
     def _array(self, name: str, *shape: int | None) -> Floats:
         """An attribute, checked for its shape. As in hmmlearn, it is an array from then on."""
         given = self._fitted(name)
+        plain = type(given) is np.ndarray and given.dtype == np.float64 and given.flags.c_contiguous
+        if plain and given.shape == shape and given.size:
+            return given  # type: ignore[no-any-return]
         one_row = name in ("emissionprob_", "lambdas_") and np.ndim(given) < 2
         array = checks.parameter(name, np.atleast_2d(given) if one_row else given, shape)
-        plain = (
-            type(given) is np.ndarray and given.dtype == array.dtype and given.flags.c_contiguous
-        )
         if not plain or given.shape != array.shape:
             setattr(self, name, array := array.copy())
         return array
@@ -261,26 +267,34 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
 
     # Counting the free parameters.
 
-    def _zeros(self, letter: str) -> int:
-        """The probabilities or rates of 0 behind `letter`, which EM cannot move."""
-        values = getattr(self, self._letters[letter], None) if letter in "stewl" else None
-        if is_sparse(values):
-            check_sparse(self._letters[letter], values)
-        return 0 if values is None else n_zeros(values)
+    def _zeros(self) -> dict[str, int]:
+        """The probabilities or rates of 0 behind each letter, which EM cannot move."""
+        zeros = {}
+        for letter, name in self._letters.items():
+            values = getattr(self, name, None) if letter in "stewl" else None
+            if is_sparse(values):
+                check_sparse(name, values)
+            zeros[letter] = 0 if values is None else n_zeros(values)
+        return zeros
 
-    def _imposed_zeros(self, letter: str) -> int:
-        """The zeros behind `letter` that the user imposed, as opposed to those that `fit` found."""
+    def _imposed(self, zeros: dict[str, int], drawn: str = "") -> dict[str, int]:
+        """Those of the `zeros` that the user imposed: not found by `fit`, nor among the `drawn`."""
         found = self.__dict__.get("_estimated_zeros_", {})
-        return max(0, self._zeros(letter) - int(found.get(letter, 0)))
+        return {k: 0 if k in drawn else max(0, n - int(found.get(k, 0))) for k, n in zeros.items()}
 
-    def _free_by_letter(self, family: Family | None = None) -> dict[str, int]:
-        """The values behind each letter that are free, if `params` has it."""
-        n_states = self._n_states()
+    def _values_by_letter(self, family: Family | None, zeros: dict[str, int]) -> dict[str, int]:
+        """The values behind each letter that would be free if none were 0."""
+        n_states, nonzero = self._n_states(), family.free_values() if family else {}
         counts = {"s": n_states - 1, "t": n_states * (n_states - 1)}
-        nonzero = (family or self._emissions()).free_values() if self._family else {}
         for letter in self._letters.keys() - counts:
-            counts[letter] = nonzero[MODEL_NAMES[self._letters[letter]]] + self._zeros(letter)
-        return {letter: counts[letter] - self._imposed_zeros(letter) for letter in self._letters}
+            counts[letter] = nonzero[MODEL_NAMES[self._letters[letter]]] + zeros[letter]
+        return counts
+
+    def _free_by_letter(self) -> dict[str, int]:
+        """The values behind each letter that are free, if `params` has it."""
+        zeros = self._zeros()
+        counts = self._values_by_letter(self._emissions() if self._family else None, zeros)
+        return {letter: counts[letter] - n for letter, n in self._imposed(zeros).items()}
 
     def _n_free_values(self) -> int:
         return sum(n for letter, n in self._free_by_letter().items() if letter in self.params)

@@ -20,7 +20,7 @@ def drawn(estimator: "Estimator", corpus: Corpus) -> tuple[dict[str, Any], str]:
     n_states, stream = estimator._n_states(), passing_stream(estimator.random_state)
     names = estimator._letters.items()
     letters = "".join(k for k, name in names if estimator._needs_init(k, name.lstrip("_")))
-    concentration, attributes = np.full(n_states, 1 / n_states), {}
+    concentration, attributes = [1 / n_states] * n_states, {}
     if "s" in letters:
         attributes["startprob_"] = stream.dirichlet(concentration)
     if "t" in letters:

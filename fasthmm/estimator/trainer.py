@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 
 
 class Start(NamedTuple):
-    """An estimator with every parameter set, the letters of those drawn, its model and its step."""
+    """An estimator with every parameter set, the zeros imposed on each, its model and its step."""
 
     estimator: "Estimator"
-    letters: str
+    imposed: dict[str, int]
     model: HMM
     step: Callable[[HMM, Allowance], Step]
 
@@ -60,14 +60,23 @@ class Trainer:
 
     def start(self, seed: Any) -> Start:
         """Initialise a copy of the estimator."""
-        corpus, seeded = self.corpus, self.given._with(random_state=seed)
-        measured = seeded._with(**seeded._measured(corpus))
-        attributes, letters = starts.drawn(measured, corpus)
-        drawn = measured._with(**attributes)
-        ready = drawn._with(**starts.following_labels(drawn, corpus, letters), **self.names())
-        model = ready._model()
-        starts.note_scarcity(ready, corpus, ready._free_by_letter(model.emissions))
-        return Start(ready, letters, model, Stepper(corpus, ready._priors(corpus), ready.n_jobs))
+        corpus, ready = self.corpus, self.measured(seed)
+        attributes, letters = starts.drawn(ready, corpus)
+        ready._set(attributes)
+        ready._set(starts.following_labels(ready, corpus, letters))
+        model, zeros = ready._converted(), ready._zeros()
+        counts, imposed = (
+            ready._values_by_letter(model.emissions, zeros),
+            ready._imposed(zeros, letters),
+        )
+        starts.note_scarcity(ready, corpus, {k: n - imposed[k] for k, n in counts.items()})
+        return Start(ready, imposed, model, Stepper(corpus, ready._priors(corpus), ready.n_jobs))
+
+    def measured(self, seed: Any) -> "Estimator":
+        """A copy of the estimator, with this seed and with what the data says of its columns."""
+        return self.given._with(
+            random_state=seed, **self.given._measured(self.corpus), **self.names()
+        )
 
     def names(self) -> dict[str, Any]:
         """scikit-learn's attributes for the columns; None stands for one that is not set."""
@@ -77,15 +86,14 @@ class Trainer:
 
     def run(self, seed: Any) -> Run:
         """Run EM from one start. Whatever stops it, adopt its last whole iteration."""
-        ready, letters, first, step = self.start(seed)
-        imposed = {k: 0 if k in letters else ready._imposed_zeros(k) for k in ready._letters}
+        ready, imposed, first, step = self.start(seed)
         last, note = None, None
         try:
             for last in iterate(first, step, ready.monitor_, ready.n_iter, self.corpus.size().unit):
                 note = last.note or note
         finally:
             done = self.after(ready, last.model) if last else ready
-            found = {k: max(0, done._zeros(k) - n) for k, n in imposed.items()}
+            found = {k: max(0, n - imposed[k]) for k, n in done._zeros().items()}
             self.adopt(vars(done) | {"_estimated_zeros_": found, "init_scores_": None})
         return Run(first, last, note)
 
@@ -96,8 +104,10 @@ class Trainer:
     def adopt(self, attributes: dict[str, Any]) -> None:
         """Give the user's estimator these attributes. Results that are None are left unset."""
         unset = {n for n in ("init_scores_", "feature_names_in_") if attributes.get(n) is None}
-        kept = {n: v for n, v in attributes.items() if n not in unset and n != "_conversion"}
-        self.estimator.__dict__ = kept | {"random_state": self.given.random_state}
+        kept = attributes | {"random_state": self.given.random_state}
+        for name in "_conversion", *unset:
+            kept.pop(name, None)
+        self.estimator.__dict__ = kept
 
     def best_run(self, n_starts: int) -> Run:
         """Run EM from several starts, the first of them the one that a single run would take.

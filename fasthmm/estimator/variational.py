@@ -65,8 +65,8 @@ class VariationalEstimator(Estimator):
         kept = {n for k, n in self._letters.items() if k not in self.params + drawn} & {*vars(self)}
         return {name: np.array(value)[()] for name, value in found.items() if name not in kept}
 
-    def _drawn_beliefs(self, corpus: Corpus) -> tuple[dict[str, Any], str]:
-        """The attributes that a fit starts from, as hmmlearn's does, and the letters drawn."""
+    def _start_beliefs(self, corpus: Corpus) -> tuple[Beliefs, str]:
+        """Set the attributes as hmmlearn's fit starts them. Return them, and the letters drawn."""
         letters = "".join(
             letter
             for letter, stems in self._stems.items()
@@ -81,8 +81,9 @@ class VariationalEstimator(Estimator):
                 drawn[f"{stem}_prior_"] = self._given_prior(stem, even[0], shares.shape)
                 # A sparse random start could rule out the labelled paths.
                 drawn[f"{stem}_posterior_"] = weight * np.where(size.n_labelled, even, shares)
-        started = self._with(**drawn, **self._drawn_emissions(corpus, letters))
-        return started._believing(started._beliefs(), letters), letters
+        self._set(drawn | self._drawn_emissions(corpus, letters))
+        self._set(self._believing(beliefs := self._beliefs(), letters))
+        return beliefs, letters
 
     def _given_prior(self, stem: str, default: Any, shape: tuple[int, ...]) -> Floats:
         """The constructor's prior for `stem`, or else the `default`, broadcast to `shape`."""
@@ -104,21 +105,17 @@ class VariationalEstimator(Estimator):
 class VariationalTrainer(Trainer):
     """One call of a variational `fit`. Its models are `ExpectedModel`s."""
 
-    given: Any
-
     def start(self, seed: Any) -> Start:
         """See `Trainer.start`."""
-        corpus, seeded = self.corpus, self.given._with(random_state=seed)
-        measured = seeded._with(**seeded._measured(corpus))
-        attributes, letters = measured._drawn_beliefs(corpus)
-        ready = measured._with(**attributes, **self.names())
-        ready._model()  # its checks
+        corpus, ready = self.corpus, cast(VariationalEstimator, self.measured(seed))
+        beliefs, letters = ready._start_beliefs(corpus)
+        ready._converted()  # its checks
         fixed = ready._fixed_parameters()
 
         def step(model: HMM, _: Allowance) -> Step:
             return variational_step(cast(ExpectedModel, model), corpus, fixed, ready.n_jobs)
 
-        return Start(ready, letters, ready._beliefs().model(), step)
+        return Start(ready, ready._imposed(ready._zeros(), letters), beliefs.model(), step)
 
     def after(self, ready: Any, model: Any) -> Any:
         """See `Trainer.after`."""

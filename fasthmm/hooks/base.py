@@ -119,10 +119,6 @@ class BaseHMM(Estimator):
             return model
         return model.unchecked(emissions=HookedEmissions.of(estimator=self, built_in=family))
 
-    def _with(self, **attributes: Any) -> Any:
-        # The conversion may refer to this very estimator.
-        return super()._with(**attributes, _conversion=None)
-
     def _fits_through_hooks(self) -> bool:
         watched = type(self.monitor_) is not ConvergenceMonitor or "report" in vars(self.monitor_)
         return watched or not self._family or overrides(self, *FIT_HOOKS, SAMPLE_HOOK)
@@ -141,10 +137,8 @@ class BaseHMM(Estimator):
                 f"{type(self).__name__} must override _get_n_fit_scalars_per_param"
             )
         # A subclass's count may or may not have left out the zeros of the parameters that we know.
-        known = self._free_by_letter()
-        return counts | {
-            k: min(counts[k], known[k]) for k in known.keys() & counts if self._imposed_zeros(k)
-        }
+        known, imposed = self._free_by_letter(), self._imposed(self._zeros())
+        return counts | {k: min(counts[k], known[k]) for k in known.keys() & counts if imposed[k]}
 
     def _n_free_values(self) -> int:
         counts = self._free_by_hook().items()

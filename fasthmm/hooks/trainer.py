@@ -46,7 +46,8 @@ class HookedTrainer(Trainer):
             letters = self._initialised()
             estimator._set(starts.following_labels(estimator, corpus, letters))
             model = estimator._model()
-        return Start(estimator, letters, model.unchecked(start=model.start.copy()), self._step)
+        imposed = estimator._imposed(estimator._zeros(), letters)
+        return Start(estimator, imposed, model.unchecked(start=model.start.copy()), self._step)
 
     def _initialised(self) -> str:
         """Run `_init`. Only what a subclass left as it was counts as drawn at random."""

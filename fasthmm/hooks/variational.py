@@ -73,7 +73,7 @@ class VariationalBaseHMM(VariationalEstimator, BaseHMM):
         return (_HookedTrainer if hooked else VariationalTrainer)(self, corpus)
 
     def _draw_from(self, corpus: Corpus) -> None:
-        self._set(self._drawn_beliefs(corpus)[0])
+        self._start_beliefs(corpus)
 
     def _built_in_subnorm_logs(self, X: Array) -> Floats:
         if (belief := self._emission_belief()) is None:

@@ -40,15 +40,17 @@ class Size(NamedTuple):
 
 
 def _size_of(shard: Sequences) -> Size:
-    counted = np.diff(shard.bounds) > 0
+    counted, extremes, n_labelled = shard.bounds[1:] > shard.bounds[:-1], (1.0, 1.0), 0
     if len(shard.weights):
         counted &= shard.weights > 0
-    labels = np.empty(0) if shard.labels is None else shard.labels
-    n_labelled = sum(np.count_nonzero(labels[rows] >= 0) for rows in checks.row_blocks(labels))
+        weights = shard.weights[counted]
+        extremes = float(weights.min(initial=np.inf)), float(weights.max(initial=0))
+    if (labels := shard.labels) is not None:
+        n_labelled = sum(
+            int(np.count_nonzero(labels[rows] >= 0)) for rows in checks.row_blocks(labels)
+        )
     n_steps, n_columns = shard.data.values.shape
-    weights = shard.weights[counted] if len(shard.weights) else np.ones(1)
-    extremes = float(weights.min(initial=np.inf)), float(weights.max(initial=0))
-    counts = n_steps, n_columns, int(np.count_nonzero(counted)), int(n_labelled)
+    counts = n_steps, n_columns, int(np.count_nonzero(counted)), n_labelled
     return Size(*counts, *extremes, shard.columns)
 
 
@@ -167,6 +169,9 @@ class LocalCorpus(Corpus):
 
     def __init__(self, shard: Sequences) -> None:
         self.shard = shard
+
+    def _measure(self) -> Size:
+        return _size_of(self.shard)
 
     def each(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         """See `Corpus.each`."""

@@ -1,5 +1,8 @@
 """What to say of a fit that is valid but probably not what was wanted; None if all is well."""
 
+import functools
+import itertools
+
 import numpy as np
 
 from fasthmm.arrays import Floats
@@ -13,13 +16,23 @@ _SAME = 1e-6
 _MUCH = 1.0
 
 
+@functools.lru_cache(maxsize=1)
+def _direction(size: int) -> Floats:
+    return np.cos(np.arange(size))
+
+
 def _twins(signatures: Floats) -> list[tuple[int, int]]:
     """Pairs of states whose rows agree. Sorting by a projection makes such rows neighbours."""
-    direction = np.cos(np.arange(signatures.shape[1]))
-    order = np.argsort(np.einsum("km,m->k", signatures, direction), kind="stable")
-    # Most neighbours already differ in their first few numbers.
-    close = abs(np.diff(signatures[order, :8], axis=0)).max(axis=1) < _SAME
-    pairs = (sorted(order[i : i + 2].tolist()) for i in np.flatnonzero(close))
+    size = signatures.shape[1]
+    places = np.einsum("km,m->k", signatures, _direction(size)).tolist()
+    neighbours = itertools.pairwise(sorted(range(len(places)), key=places.__getitem__))
+    # Rows that agree lie this close in the projection, with room for its rounding.
+    reach = 2 * _SAME * size
+    pairs = (
+        sorted((i, j))
+        for i, j in neighbours
+        if places[j] - places[i] < reach + 1e-9 * abs(places[i])
+    )
     return [(i, j) for i, j in pairs if abs(signatures[i] - signatures[j]).max() < _SAME]
 
 
@@ -48,7 +61,7 @@ def identical_states(model: HMM, corpus: Corpus, emissions_learned: bool) -> str
 
 def unused_state(occupancy: Floats, lightest: float) -> str | None:
     """A state's expected steps, `occupancy` (K,), fall short of one step of any sequence."""
-    if occupancy.min() >= 0.9 * lightest:
+    if min(occupancy.tolist()) >= 0.9 * lightest:
         return None
     return (
         f"EM left state {occupancy.argmin()} unused: it explains less than one step. Use n_init "
@@ -69,7 +82,7 @@ def still_gaining(monitor: ConvergenceMonitor, unit: float) -> str | None:
 
 def collapsed_start(before: Floats, after: Floats) -> str | None:
     """A start distribution that was learned from one sequence became certain."""
-    if after.max() <= 0.999 or np.count_nonzero(before) == 1:
+    if max(after.tolist()) <= 0.999 or np.count_nonzero(before) == 1:
         return None
     return (
         f"startprob_ was learned from one sequence and has collapsed onto state {after.argmax()}, "
