@@ -15,7 +15,7 @@ def cells(scale: float, seed: int) -> Iterator[Cell]:
         yield from methods(f"accelerate/K{k}", Data(k, n), rivals)
         for operation in OPERATIONS:
             yield method(f"accelerate/{operation}/single/K{k}", operation, Data(k, 5), rivals)
-    yield Cell("librosa/pyin", partial(adapters.pyin, 10), [adapters.LIBROSA])
+    yield Cell("librosa/pyin", partial(adapters.pyin, 10), [adapters.LIBROSA], grows="seconds")
     for k in 2, 16, 256:
         job = partial(adapters.viterbi, Data(k, 1_000))
         yield Cell(f"librosa/viterbi/K{k}", job, [adapters.LIBROSA])
