@@ -8,7 +8,7 @@ import numpy as np
 
 from fasthmm.arrays import Array, frozen
 from fasthmm.tagging import buffers
-from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES, Batch
+from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES, PADDING, Batch
 from fasthmm.tagging.text.loops import spelling
 
 _SIZE = 0x20000  # the planes above hold ideographs and little else
@@ -164,8 +164,17 @@ class Spellings(NamedTuple):
 
 def room_to_spell(n_bytes: int = MAX_TOKEN_BYTES) -> spelling.Spelled:
     """Allocate what spelling a text of up to `n_bytes` needs."""
-    letters, keys = buffers.empty((2, n_bytes + 1), np.uint64)
-    return spelling.Spelled(alphabet(), letters, buffers.empty(n_bytes + 1, np.uint32), keys)
+    size = n_bytes + spelling.LOOKAHEAD
+    letters, keys = buffers.empty((2, size), np.uint64)
+    return spelling.Spelled(alphabet(), letters, buffers.empty(size, np.uint32), keys)
+
+
+def spell(text: bytes) -> tuple[spelling.Spelled, int]:
+    """Return the letters of prose, and their number."""
+    spelled = room_to_spell(len(text))
+    return spelled, spelling.spell_text(
+        np.frombuffer(text + PADDING, np.uint8)[: len(text)], spelled
+    )
 
 
 def spellings(batch: Batch) -> Spellings:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.tagging import buffers
-from fasthmm.tagging.text.alphabet import room_to_spell, spellings
+from fasthmm.tagging.text.alphabet import room_to_spell, spell, spellings
 from fasthmm.tagging.text.batch import Batch
 from fasthmm.tagging.text.corpus import Corpus
 from fasthmm.tagging.text.loops.expand_contractions import (
@@ -21,7 +21,7 @@ from fasthmm.tagging.text.loops.expand_contractions import (
     list_words,
 )
 from fasthmm.tagging.text.loops.sieve import sieve_of
-from fasthmm.tagging.text.loops.spelling import APOSTROPHE, spell_text
+from fasthmm.tagging.text.loops.spelling import APOSTROPHE
 from fasthmm.tagging.text.loops.tokens import Tokens
 from fasthmm.tagging.text.tables import hash_table
 from fasthmm.tagging.text.vocabulary import Vocabulary
@@ -111,18 +111,18 @@ class Contractions:
         )
 
     def expand(
-        self, data: Array, size: int, letters: Array, places: Array, written: Array, tokens: Tokens
+        self, data: Array, size: int, tokens: Tokens, written: tuple[Array, Array]
     ) -> tuple[Batch, Surface]:
         """Turn tokens into sentences of words.
 
-        `data` holds the appendix after `size` bytes of text. `places` gives each letter's byte for
-        the words, and `written` for the surface.
+        `data` holds the appendix after `size` bytes of text, and `written` the starts and ends of
+        the tokens for the surface.
         """
         room = len(tokens.starts) * self._most_parts
         spans, parts = buffers.empty((4, room), np.uint32), buffers.empty(room, np.uint8)
         bounds = buffers.empty(len(tokens.starts) + 1, np.int64)
         known = self._analyses, self._sieve, size
-        n = list_words(letters, places, written, tokens, *known, spans, parts, bounds)
+        n = list_words(data, tokens, written, *known, room_to_spell(size), spans, parts, bounds)
         starts, ends, *surface = spans[:, : bounds[n]]
         return Batch(data, starts, ends, bounds[: n + 1]), Surface(*surface, parts[: bounds[n]])
 
@@ -145,7 +145,4 @@ def _cuts(form: str, parts: Sequence[str]) -> list[tuple[int, int]]:
 
 
 def _n_letters(word: str) -> int:
-    if word.isascii():
-        return len(word)
-    data = np.frombuffer(word.encode(errors="surrogatepass"), np.uint8)
-    return spell_text(data, np.uint32(len(data)), room_to_spell(len(data)))
+    return len(word) if word.isascii() else spell(word.encode(errors="surrogatepass"))[1]

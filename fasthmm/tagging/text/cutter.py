@@ -22,7 +22,6 @@ from fasthmm.tagging.text.unspaced import Seams
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
 _USUAL = 0.01  # a share of the tokens that makes a way of writing the corpus's own
-_LOOKAHEAD = 3  # letters that the kernels may read past the text
 _HYPHENATED = re.compile(r"\w-\w")
 _ORDINAL = re.compile(r"\d+\.")
 _GAP = re.compile(r"(?<=\w)[ _\xa0](?=\w)")
@@ -80,7 +79,6 @@ class Cut(NamedTuple):
     """A text and its tokens."""
 
     data: Array  # the text, and then the contractions' appendix
-    spelled: spelling.Spelled
     tokens: Tokens
     is_loose: bool  # whether a token has a gap other than one space
 
@@ -105,8 +103,8 @@ class Cutter:
         contractions: Contractions,
         forget: int = 0,
     ) -> None:
-        self._vocabulary, self._conventions = vocabulary, conventions
-        self._appendix = contractions.appendix
+        self._appendix, self._is_unspaced = contractions.appendix, conventions.is_unspaced
+        self._log_total = math.log(vocabulary.tag_counts.sum())
         counts = np.ceil(vocabulary.family_counts) - forget
         keys, counts = vocabulary.family_keys[counts > 0], counts[counts > 0]
         # A contraction counts as a word, so that it is not cut up first.
@@ -118,41 +116,35 @@ class Cutter:
         self._rules = Rules(
             frequency_table(keys, counts, counts),
             sieve_of(np.hstack(signed)),
-            _openings(vocabulary.words if conventions.has_phrases else []),
+            _openings(vocabulary, conventions.has_phrases),
             alphabet()[ord(" ")],
             conventions.splits_hyphens,
             conventions.dots_ordinals,
         )
 
-    def spell(self, text: bytes) -> tuple[Array, spelling.Spelled, int]:
-        """Return valid UTF-8 as kernels read it, its letters, and their number."""
-        data = buffers.joined(text, self._appendix)
-        spelled = room_to_spell(len(text) + _LOOKAHEAD)
-        n = spelling.spell_text(data, np.uint32(len(text)), spelled)
-        spelled.letters[n : n + _LOOKAHEAD] = alphabet()[ord("\n")]
-        return data, spelled, n
-
-    def seams(self, spelled: spelling.Spelled, n: int) -> Seams:
+    def seams(self, text: bytes) -> Seams:
         """Describe the places between two letters of a script without spaces."""
-        return Seams.of(spelled, n, self._rules.counts, math.log(self._vocabulary.tag_counts.sum()))
+        return Seams.of(text, self._rules.counts, self._log_total)
 
     def cut(self, text: bytes, seam_weights: Array) -> Cut:
         """Cut valid UTF-8 into tokens."""
-        data, spelled, n = self.spell(text)
-        is_unspaced = self._conventions.is_unspaced
-        joined = np.zeros((n + 1) * is_unspaced, np.bool_)
-        if is_unspaced:
-            joined[self.seams(spelled, n).inside_words(seam_weights)] = True
-        kinds = np.int32, np.int32, np.uint64, np.uint16, np.uint8
-        room = Tokens(*(buffers.empty(n + 1, kind) for kind in kinds))
-        signs = buffers.empty(n + 1, np.int32)
-        n_tokens, is_loose = cut_tokens(data, spelled, joined, self._rules, signs, room)
-        tokens = Tokens(*(field[:n_tokens] for field in room[:-1]), room.joints[: n_tokens + 1])
-        return Cut(data, spelled, tokens, is_loose)
+        data, size = buffers.joined(text, self._appendix), len(text)
+        joined = np.zeros((size + 1) * self._is_unspaced, np.bool_)
+        if self._is_unspaced:
+            joined[self.seams(text).inside_words(seam_weights)] = True
+        starts, ends, signs = buffers.empty((3, size + 1), np.uint32)
+        kinds = np.uint64, np.uint16, np.uint8
+        room = Tokens(starts, ends, *(buffers.empty(size + 1, kind) for kind in kinds))
+        n, is_loose = cut_tokens(data, size, joined, self._rules, room_to_spell(size), signs, room)
+        return Cut(
+            data, Tokens(*(field[:n] for field in room[:-1]), room.joints[: n + 1]), is_loose
+        )
 
 
-def _openings(words: list[str]) -> Array:
+def _openings(vocabulary: Vocabulary, has_phrases: bool) -> Array:
     """Return a table of the folded keys of what comes before each space in the words."""
+    has_gap = vocabulary.spellings.kinds & (1 << spelling.SPACE | 1 << spelling.JOINER) > 0
+    words = [vocabulary.words[i] for i in np.flatnonzero(has_gap & has_phrases)]
     gaps = ((word, gap) for word in words for gap in _GAP.finditer(word, 0, spelling.LONGEST_SPAN))
     keys = spellings(Batch.of_sentences([[word[: gap.start()] for word, gap in gaps]])).folded
     return hash_table(keys, np.ones(len(keys)), room=16)

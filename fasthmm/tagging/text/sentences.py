@@ -77,8 +77,7 @@ class Gaps(NamedTuple):
         found = buffers.empty(len(cut.tokens.starts), np.int32)
         n = gaps.find_gaps(cut.tokens.shapes, cut.tokens.joints, found)
         facts, periods = buffers.empty((len(gaps.FACTS), n), np.uint32), np.empty(n, np.bool_)
-        text = cut.data, cut.spelled.places, cut.spelled.letters, cut.tokens
-        gaps.describe_gaps(*text, found[:n], traits, dots_ordinals, facts, periods)
+        gaps.describe_gaps(cut.data, cut.tokens, found[:n], traits, dots_ordinals, facts, periods)
         return cls(found[:n], facts, periods)
 
     def decide(self, joints: Array, end_weights: Array, period_weights: Array) -> None:
@@ -111,9 +110,9 @@ def learn_sentences(lessons: Iterable[tuple[RunningText, Cut, Gaps]]) -> tuple[A
     """Return the weights for `Gaps.decide`, from a corpus's own text as it was cut."""
     examples = []
     for text, cut, found in lessons:
-        places, starts = cut.spelled.places, cut.tokens.starts
-        ends = np.isin(places[starts[found.tokens]], text.starts[text.first])
-        joins = ~np.isin(places[starts[found.tokens - 1]], text.starts)
+        starts = cut.tokens.starts
+        ends = np.isin(starts[found.tokens], text.starts[text.first])
+        joins = ~np.isin(starts[found.tokens - 1], text.starts)
         examples.append((found.facts.copy(), found.periods, ends, joins))
     facts, periods, ends, joins = (np.hstack(parts) for parts in zip(*examples, strict=True))
     return _ENDS.learn(facts, ends), _PERIODS.learn(facts[:, periods], joins[periods])

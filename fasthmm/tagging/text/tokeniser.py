@@ -29,6 +29,7 @@ from fasthmm.tagging.text.vocabulary import Vocabulary
 
 _FEWEST_SENTENCES = 100  # that teach more than they mislead
 _MARGIN = REACH + 8  # words on either side of a cut that may depend on it
+_BLANK_LINE = b"\n\n"
 _CUTS_TO_TRY = 4
 _HOPELESS_BYTES = 1 << 22
 
@@ -47,8 +48,7 @@ class Learned(NamedTuple):
         cutter = Cutter(vocabulary, habits, Contractions(habits.contractions), forget=1)
         seams = UNTAUGHT
         if habits.is_unspaced:
-            spelt = ((text, *cutter.spell(text.text)[1:]) for text in texts)
-            seams = learn_seams((text, one, cutter.seams(one, n)) for text, one, n in spelt)
+            seams = learn_seams((text, cutter.seams(text.text)) for text in texts)
         traits = word_traits(vocabulary, forget=1)
         cuts = ((text, cutter.cut(text.text, seams)) for text in texts)
         lessons = ((text, cut, Gaps.of(cut, traits, habits.dots_ordinals)) for text, cut in cuts)
@@ -122,19 +122,20 @@ class Tokeniser:
         """
         habits = self.habits
         cut = self._cutter.cut(text, habits.learned.seams)
-        data, spelled, tokens, is_loose = cut
+        data, tokens, is_loose = cut
         gaps = Gaps.of(cut, self._traits, habits.dots_ordinals)
         gaps.decide(tokens.joints, habits.learned.ends, habits.learned.periods)
-        places = written = spelled.places
+        written = tokens.starts, tokens.ends
         if is_loose:
-            closed, places, space = data.copy(), places.copy(), alphabet()[ord(" ")]
-            close_gaps(closed, places, spelled.letters, space, tokens.starts, tokens.ends)
+            closed, starts, ends = data.copy(), tokens.starts.copy(), tokens.ends.copy()
+            close_gaps(closed, alphabet(), starts, ends)
             if as_written:
-                data, places = np.append(data, closed), places + len(data)
+                data, starts, ends = np.append(data, closed), starts + len(data), ends + len(data)
             else:
-                data, written = closed, places
+                data, written = closed, (starts, ends)
             data.flags.writeable = False  # or the kernels that read it would compile again
-        return self._expander.expand(data, len(text), spelled.letters, places, written, tokens)
+            tokens = tokens._replace(starts=starts, ends=ends)
+        return self._expander.expand(data, len(text), tokens, written)
 
     def last_cut(self, text: bytes, opens_sentence: bool) -> int:
         """Return a late sentence's start, at which a cut changes no word and no sentence; or 0.
@@ -142,22 +143,23 @@ class Tokeniser:
         The text is a part of a longer one, and may begin anywhere unless it `opens_sentence`.
         Decisions look at the words around them, so each cut is tried out.
         """
-        whole = self._layout(text, 0)
+        whole = self._layout(text)
         firsts = np.flatnonzero(whole[2])
         is_sure = (firsts >= _MARGIN) & (firsts < whole.shape[1] - _MARGIN)
         # Where a sentence is cut for its length depends on where it began.
         is_sure &= opens_sentence | (np.diff(firsts, prepend=0) < LONGEST_SENTENCE // 2)
         cuts = whole[0, firsts[is_sure]][::-1][:_CUTS_TO_TRY].tolist()
         for cut in cuts:
-            halves = np.hstack([self._layout(text[:cut], 0), self._layout(text[cut:], cut)])
+            halves = self._layout(text[:cut] + _BLANK_LINE + text[cut:])
+            halves[:2, halves[0] > cut] -= len(_BLANK_LINE)
             if np.array_equal(halves, whole):
                 return int(cut)
         # Only a text that repeats itself goes on failing, and memory must stay bounded.
         return int(cuts[0]) if cuts and len(text) > _HOPELESS_BYTES else 0
 
-    def _layout(self, text: bytes, offset: int) -> Array:
+    def _layout(self, text: bytes) -> Array:
         """Return (3, n_words): the two ends of each word's token, and if it starts a sentence."""
         batch, surface = self.split(text, as_written=True)
         first = np.zeros(len(batch.starts), np.uint32)
         first[batch.bounds[:-1]] = 1
-        return np.array([surface.starts + offset, surface.ends + offset, first])
+        return np.array([surface.starts, surface.ends, first])

@@ -7,6 +7,7 @@ import numpy as np
 
 from fasthmm.arrays import Array, Bools, Ints
 from fasthmm.tagging import buffers
+from fasthmm.tagging.text.alphabet import spell
 from fasthmm.tagging.text.classifier import Classifier
 from fasthmm.tagging.text.loops.segment_unspaced import (
     FACTS,
@@ -14,7 +15,7 @@ from fasthmm.tagging.text.loops.segment_unspaced import (
     describe_seams,
     match_words,
 )
-from fasthmm.tagging.text.loops.spelling import HAN, KIND_BITS, THAI_LIKE, Spelled
+from fasthmm.tagging.text.loops.spelling import HAN, KIND_BITS, THAI_LIKE
 from fasthmm.tagging.text.running import RunningText
 
 _FEATURES = [
@@ -51,16 +52,20 @@ class Seams(NamedTuple):
     Attributes
     ----------
     letters : ndarray of shape (n,)
-        The letter after each.
+        The number of the letter after each.
+    places : ndarray of shape (n,)
+        That letter's first byte.
     facts : ndarray of shape (n_facts, n)
     """
 
     letters: Ints
+    places: Array
     facts: Array
 
     @classmethod
-    def of(cls, spelled: Spelled, n: int, counts: Array, log_total: float) -> "Seams":
-        """Describe those of n letters, given a table of words' counts and the log of their sum."""
+    def of(cls, text: bytes, counts: Array, log_total: float) -> "Seams":
+        """Describe those of a text, given a table of words' counts and the log of their sum."""
+        spelled, n = spell(text)
         kinds = spelled.letters[:n].astype(np.uint8) & KIND_BITS
         unspaced = (kinds >= HAN) & (kinds <= THAI_LIKE)
         letters = np.flatnonzero(unspaced[:-1] & unspaced[1:]) + 1
@@ -68,17 +73,17 @@ class Seams(NamedTuple):
         match_words(spelled.letters, spelled.keys, counts, log_total, buffers.empty(n + 1), matches)
         facts = buffers.empty((len(FACTS), len(letters)), np.uint32)
         describe_seams(spelled.letters, spelled.keys, counts, matches, letters, facts)
-        return cls(letters, facts)
+        return cls(letters, spelled.places[letters], facts)
 
-    def inside_words(self, weights: Array) -> Ints:
-        """Return the letters that go on with the word before them."""
+    def inside_words(self, weights: Array) -> Array:
+        """Return the places of the letters that go on with the word before them."""
         log_odds = np.empty((2, len(self.letters)))
         for after_cut in 0, 1:
             self.facts[_AFTER_CUT] = after_cut
             log_odds[after_cut] = _CUTS.log_odds(self.facts, weights)
         cuts = np.empty(len(self.letters), np.uint8)
         best_cuts(self.letters, log_odds, cuts)
-        return self.letters[cuts == 0]
+        return self.places[cuts == 0]
 
     def taught(self, cuts: Bools) -> tuple[Array, Bools]:
         """Return the examples that the true `cuts` make of them."""
@@ -87,10 +92,7 @@ class Seams(NamedTuple):
         return facts, cuts
 
 
-def learn_seams(lessons: Iterable[tuple[RunningText, Spelled, Seams]]) -> Array:
+def learn_seams(lessons: Iterable[tuple[RunningText, Seams]]) -> Array:
     """Return the weights for `Seams.inside_words`, from a corpus's own text."""
-    examples = [
-        seams.taught(np.isin(spelled.places[seams.letters], text.starts))
-        for text, spelled, seams in lessons
-    ]
+    examples = [seams.taught(np.isin(seams.places, text.starts)) for text, seams in lessons]
     return _CUTS.learn(*(np.hstack(parts) for parts in zip(*examples, strict=True)))

@@ -36,10 +36,13 @@ from fasthmm.tagging.text.loops.spelling import (
     Spelled,
     folded_key,
     kind_of,
+    spell_prose,
 )
 from fasthmm.tagging.text.loops.symbols import symbol_end
 from fasthmm.tagging.text.loops.tokens import BREAK, GLUED, SPACED, Tokens, shape_of
 
+_STRIP = 1024  # bytes
+_PAUSES, _BLANKS = tuple(b",."), tuple(b" \r\n")
 _STRAY = 3  # a word with a sign attached is a slip if the bare word is this many times commoner
 
 
@@ -239,29 +242,31 @@ def _token_end(
 
 
 @uncounted
-@kernel
-def cut_tokens(
-    data: Array, spelled: Spelled, joined: Array, rules: Rules, signs: Array, tokens: Tokens
+@subroutine
+def _cut_strip(
+    data: Array,
+    spelled: Spelled,
+    n_letters: int,
+    joined: Array,
+    rules: Rules,
+    signs: Array,
+    tokens: Tokens,
+    n: int,
 ) -> tuple[int, bool]:
-    """Fill `tokens`; returns how many there are, and if any is loose.
-
-    `signs` is scratch, one longer than the letters, which three line feeds follow. `joined` marks
-    the letters that go on with a word of a script without spaces, or is empty if there is none.
-    """
-    _, letters, _, keys = spelled
-    n_letters, is_unspaced = len(signs) - 1, len(joined) > 0
+    """Add a spelled strip's tokens after the first n; returns the new n, and if any is loose."""
+    _, letters, places, keys = spelled
     # Most of the time would go on wrong guesses of branches, so words' ends are listed first.
-    n = ZERO
-    for i in range(len(signs)):
-        signs[np.uint64(n)] = i
-        n += kind_of(letters[i]) > DIGIT
-    n = sign = chunk = core = ZERO
-    any_loose = False
-    i, joint = _skip_space(letters, ZERO, n_letters)[0], BREAK
+    sign = ZERO
+    for i in range(n_letters + 1):
+        signs[np.uint64(sign)] = i
+        sign += kind_of(letters[i]) > DIGIT
+    sign = chunk = core = ZERO
+    any_loose, is_unspaced = False, len(joined) > 0
+    i, joint = _skip_space(letters, ZERO, n_letters)
     while i < n_letters:
         while signs[np.uint64(sign)] < i:
             sign += 1
-        kind, end = kind_of(letters[np.uint64(i)]), max(signs[np.uint64(sign)], i + 1)
+        kind, end = kind_of(letters[np.uint64(i)]), max(np.int64(signs[np.uint64(sign)]), i + 1)
         following = kind_of(letters[np.uint64(end)])
         # The usual word comes before a space, or before one sign and a space.
         is_plain = following >= SPACE or (
@@ -271,7 +276,7 @@ def cut_tokens(
             & (not may_hold(rules.signed, folded_key(keys, i, end + 1)))
         )
         if is_unspaced and DIGIT < kind < HYPHEN:
-            while joined[end]:
+            while joined[places[end]]:
                 end += 1
         elif not is_plain:
             opens_chunk = i >= chunk
@@ -288,12 +293,42 @@ def cut_tokens(
             )
             key, any_loose = folded_key(keys, i, end), any_loose | loose
         at = np.uint64(n)
-        tokens.starts[at], tokens.ends[at], tokens.keys[at] = i, end, key
+        tokens.starts[at], tokens.ends[at] = places[np.uint64(i)], places[np.uint64(end)]
+        tokens.keys[at] = key
         tokens.shapes[at], tokens.joints[at] = shape_of(letters, i, end), joint
         n += 1
         is_spaced = kind_of(letters[np.uint64(end)]) >= SPACE
         i, joint = end + is_spaced, SPACED if is_spaced else GLUED
         if kind_of(letters[np.uint64(i)]) >= SPACE:
             i, joint = _skip_space(letters, end, n_letters)
-    tokens.joints[n] = BREAK
+    return n, any_loose
+
+
+@uncounted
+@kernel
+def cut_tokens(
+    data: Array,
+    size: int,
+    joined: Array,
+    rules: Rules,
+    spelled: Spelled,
+    signs: Array,
+    tokens: Tokens,
+) -> tuple[int, bool]:
+    """Fill `tokens` from ``data[:size]``; returns how many there are, and if any is loose.
+
+    `joined` marks the bytes that go on with a word of a script without spaces, or is empty if
+    there is none. `spelled` and `signs` are scratch. They stay in the CPU's cache, as the text is
+    taken in strips, which end between a comma or a period and white space: no token spans that.
+    """
+    n = end = ZERO
+    any_loose = False
+    while end < size:
+        start, end = end, min(end + _STRIP, size)
+        while end < size and not (data[end - 1] in _PAUSES and data[end] in _BLANKS):
+            end += 1
+        n_letters = spell_prose(data, start, end, spelled)
+        n, loose = _cut_strip(data, spelled, n_letters, joined, rules, signs, tokens, n)
+        any_loose |= loose
+    tokens.joints[0] = tokens.joints[n] = BREAK
     return n, any_loose

@@ -22,10 +22,18 @@ from fasthmm.tagging.text.loops.spelling import (
     QUOTE,
     SYMBOL,
     UPPER,
-    VARIANT_SHIFT,
     WIDE_STOP,
 )
-from fasthmm.tagging.text.loops.tokens import BREAK, GLUED, SPACED, Tokens, first_kind, last_kind
+from fasthmm.tagging.text.loops.tokens import (
+    BREAK,
+    GLUED,
+    SPACED,
+    Tokens,
+    capped,
+    first_kind,
+    last_kind,
+    size_of,
+)
 
 LONGEST_SENTENCE = 1000  # tokens; text with no ends is cut at the next space, or at twice this
 REACH = 16
@@ -64,7 +72,7 @@ _WINDOW = FACTS.index("word-2")
 
 _AHEAD = 4  # gaps between asking for their words' traits and reading them
 _OPEN_NOTE, _CLOSE_NOTE = b"[]"
-_OPENING_QUOTE = 1 << VARIANT_SHIFT | QUOTE
+_OPENING_QUOTE = "“".encode()[-1]  # no other quote ends in this byte
 _LONGEST_NOTE = 8  # tokens
 # The most letters of what may be short for something:
 _SHORT = 4  # a new word
@@ -105,7 +113,7 @@ def find_gaps(shapes: Array, joints: Array, gaps: Array) -> int:
 
 
 @inline
-def _closes(data: Array, places: Array, letters: Array, tokens: Tokens, token: int) -> bool:
+def _closes(data: Array, tokens: Tokens, token: int) -> bool:
     """Say whether a token is a quote, a bracket or a note mark that belongs to the one before.
 
     Languages point their quotes either way, so the side that a quote touches decides.
@@ -119,26 +127,26 @@ def _closes(data: Array, places: Array, letters: Array, tokens: Tokens, token: i
     leads = joints[token + 1] == GLUED and first_kind(shapes[token + 1]) < HYPHEN
     if joints[token] == SPACED:
         return kind == CLOSER and not leads
-    if data[places[starts[token]]] == _OPEN_NOTE:
+    if data[starts[token]] == _OPEN_NOTE:
         return True
     if last_kind(shapes[token - 1]) == WIDE_STOP:
-        return kind != OPENER and letters[starts[token]] & np.uint64(0x7F) != _OPENING_QUOTE
+        return kind != OPENER and data[tokens.ends[token] - 1] != _OPENING_QUOTE
     return not (kind == OPENER and leads)
 
 
 @inline
-def _stop_before(data: Array, places: Array, letters: Array, tokens: Tokens, gap: int) -> int:
+def _stop_before(data: Array, tokens: Tokens, gap: int) -> int:
     """Return the token with a stop that comes before a gap and any closing signs, or -1."""
     starts, _, _, shapes, joints = tokens
     token = gap - 1
     while not _ends_in_stop(shapes[token]):
-        if gap - token > REACH - _LONGEST_NOTE or not _closes(data, places, letters, tokens, token):
+        if gap - token > REACH - _LONGEST_NOTE or not _closes(data, tokens, token):
             return -1
-        if data[places[starts[token]]] == _CLOSE_NOTE:
+        if data[starts[token]] == _CLOSE_NOTE:
             for i in range(token - 1, token - _LONGEST_NOTE, -1):
                 if joints[i] == BREAK or _ends_in_stop(shapes[i]):
                     break
-                if data[places[starts[i]]] == _OPEN_NOTE:
+                if data[starts[i]] == _OPEN_NOTE:
                     token = i if joints[i] == GLUED else token
                     break
         token -= 1
@@ -150,12 +158,12 @@ def _case_of_period(
     tokens: Tokens, gap: int, traits: int, next_usage: int, dots_ordinals: bool
 ) -> int:
     """Return the case of a gap after a lone period that touches a word with those `traits`."""
-    starts, ends, _, shapes, joints = tokens
+    shapes, joints = tokens.shapes, tokens.joints
     word, following = gap - 2, first_kind(shapes[gap])
     if following == OPENER and joints[gap + 1] == GLUED and first_kind(shapes[gap + 1]) == DIGIT:
         following = DIGIT
     first, last = first_kind(shapes[word]), last_kind(shapes[word])
-    size, usage = ends[word] - starts[word], traits & _USAGE_BITS
+    size, usage = size_of(shapes[word]), traits & _USAGE_BITS
     if first == DIGIT:
         opens = joints[word] == BREAK or last_kind(shapes[word - 1]) == PERIOD
         if size <= _SHORT_NUMBER and opens and following != DIGIT:
@@ -180,10 +188,10 @@ def _case_of_period(
 @inline
 def follows_period(tokens: Tokens, gap: int) -> bool:
     """Say whether a gap comes after a lone period that touches a word."""
-    starts, ends, _, shapes, joints = tokens
+    shapes, joints = tokens.shapes, tokens.joints
     return bool(
         first_kind(shapes[gap - 1]) == PERIOD
-        and ends[gap - 1] - starts[gap - 1] == 1
+        and size_of(shapes[gap - 1]) == 1
         and joints[gap - 1] == GLUED
         and last_kind(shapes[gap - 2]) <= DIGIT
     )
@@ -193,8 +201,6 @@ def follows_period(tokens: Tokens, gap: int) -> bool:
 @kernel
 def describe_gaps(
     data: Array,
-    places: Array,
-    letters: Array,
     tokens: Tokens,
     gaps: Array,
     traits: Array,
@@ -221,17 +227,17 @@ def describe_gaps(
                 key, shape = keys[np.uint64(gap - 2 + place)], shapes[np.uint64(gap - 2 + place)]
                 known = max(find(traits, key), 0)
             row = _WINDOW + 4 * place
-            facts[row, i], facts[row + 1, i] = key ^ key >> 32, shape
+            facts[row, i], facts[row + 1, i] = key ^ key >> 32, capped(shape, _SHORT)
             facts[row + 2, i], facts[row + 3, i] = known >> TAG_SHIFT, known % (1 << TAG_SHIFT)
         word_traits = np.int64(facts[_WINDOW + 3, i])
         next_usage = np.int64(facts[_WINDOW + 11, i]) & _USAGE_BITS
 
         before, after, joint = shapes[gap - 1], shapes[gap], np.int64(joints[gap])
         following = first_kind(after)
-        if next_usage == STARTER and tokens.ends[gap] - tokens.starts[gap] == 1:
+        if next_usage == STARTER and size_of(after) == 1:
             is_initial = has_right and follows_period(tokens, gap + 2)
             next_usage = NAME if is_initial else STARTER
-        stop = _stop_before(data, places, letters, tokens, gap)
+        stop = _stop_before(data, tokens, gap)
         periods[i] = follows_period(tokens, gap)
         case = NO_STOP
         if stop >= 0:
@@ -241,7 +247,7 @@ def describe_gaps(
             if first_kind(shapes[stop]) < PERIOD and not is_wide:
                 starts = following == UPPER and next_usage == STARTER
                 case = LAST_ABBREVIATION if starts else ABBREVIATION
-            elif _closes(data, places, letters, tokens, gap) or (joint == GLUED and not is_wide):
+            elif _closes(data, tokens, gap) or (joint == GLUED and not is_wide):
                 case = UNFINISHED
             elif periods[i]:
                 case = _case_of_period(tokens, gap, word_traits, next_usage, dots_ordinals)

@@ -6,6 +6,7 @@ from fasthmm.arrays import Array
 from fasthmm.jit import inline, kernel
 from fasthmm.tagging.text.loops.hash_table import find
 from fasthmm.tagging.text.loops.spelling import (
+    ATTACHES,
     BASE,
     HYPHEN,
     LONGEST_SPAN,
@@ -15,6 +16,7 @@ from fasthmm.tagging.text.loops.spelling import (
     folded,
     folded_key,
     kind_of,
+    read_letter,
 )
 
 _BLANK = ord(" ")
@@ -76,31 +78,30 @@ def phrase_end(
 
 
 @kernel
-def close_gaps(
-    data: Array, places: Array, letters: Array, space: np.uint64, starts: Array, ends: Array
-) -> None:
-    """Rewrite `data` and `places` so that each gap in a token is one space.
+def close_gaps(data: Array, alphabet: Array, starts: Array, ends: Array) -> None:
+    """Rewrite `data`, and move the tokens' bytes, so that each gap in a token is one space.
 
     The spare bytes become spaces in the next gap between tokens, so no sentence moves.
     """
     at = source = 0
     for token in range(len(starts)):
-        start, end = starts[token], ends[token]
-        if token == 0 or ends[token - 1] < start:
-            at = source = int(np.int64(places[start]))
-        for i in range(start, end):
-            following = int(np.int64(places[i + 1]))
-            places[i] = at
-            if kind_of(letters[i]) < SPACE or (
-                letters[i] == space and kind_of(letters[i - 1]) < SPACE
-            ):
-                for j in range(source, following):
-                    data[at] = data[j]
+        if source < starts[token]:
+            at = source = starts[token]
+        end, starts[token] = ends[token], at
+        gap = -1  # where the latest gap was written, until a letter follows it
+        while source < end:
+            letter, following = read_letter(data, source, alphabet)
+            is_visible = not (kind_of(letter) == SPACE and letter & np.uint64(ATTACHES))
+            is_space = is_visible and SPACE <= kind_of(letter) <= NEWLINE
+            if is_space and (gap >= 0 or kind_of(letter) == NEWLINE):
+                gap = at if gap < 0 else gap
+                data[gap], at = _BLANK, gap + 1
+            else:
+                gap = at if is_space else -1 if is_visible else gap
+                for i in range(source, following):
+                    data[at] = data[i]
                     at += 1
-            elif kind_of(letters[i - 1]) < SPACE:
-                data[at] = _BLANK
-                at += 1
             source = following
+        ends[token] = at
         if token + 1 == len(starts) or end < starts[token + 1]:
-            places[end] = at
             data[at:source] = _BLANK

@@ -49,7 +49,8 @@ INVISIBLE = ATTACHES | SPACE
 BYTE_ORDER_MARK = INVISIBLE | 1 << VARIANT_SHIFT
 ZERO_WIDTH_SPACE = INVISIBLE | 2 << VARIANT_SHIFT
 _INVISIBLE_PLANE = 0xE  # tag characters and variation selectors
-_APOSTROPHE, _GRAVE = b"'`"
+_APOSTROPHE, _GRAVE, _LINE_FEED = b"'`\n"
+LOOKAHEAD = 3  # letters that kernels may read past the end of prose
 
 ZERO = cast(int, np.int64(0))  # Numba would compile a subroutine once more for a plain 0
 BASE = np.uint64(0xD6E8FEB86659FD93)
@@ -83,7 +84,7 @@ def folded(letter: np.uint64) -> np.uint64:
 
 
 @inline
-def _read(data: Array, start: int, alphabet: Array) -> tuple[np.uint64, int]:
+def read_letter(data: Array, start: int, alphabet: Array) -> tuple[np.uint64, int]:
     """Return the alphabet's entry for the character at `start`, and where the next one starts."""
     code, size = int(np.int64(data[np.uint64(start)])), 1
     if code >= 0xC0:
@@ -104,7 +105,7 @@ def _read(data: Array, start: int, alphabet: Array) -> tuple[np.uint64, int]:
 def _next_visible(data: Array, start: int, end: int, alphabet: Array) -> tuple[int, int]:
     """Return where the first visible character from `start` is, and its kind; SPACE if none is."""
     while start < end:
-        letter, following = _read(data, start, alphabet)
+        letter, following = read_letter(data, start, alphabet)
         if letter & ~_VARIANT_BITS != INVISIBLE:
             return start, kind_of(letter)
         start = following
@@ -127,7 +128,7 @@ def _spell_special(
     alphabet, letters, places, _ = spelled
     before = kind_of(letters[n - 1]) if n else SPACE
     place, here = start, start
-    letter, start = _read(data, here, alphabet)
+    letter, start = read_letter(data, here, alphabet)
     if kind_of(letter) == SPACE:
         if is_prose and letter == ZERO_WIDTH_SPACE and before == THAI_LIKE:
             return _append(spelled, n, letter, place), start  # these scripts part words with it
@@ -139,7 +140,7 @@ def _spell_special(
             return _append(spelled, n, np.uint64(INVISIBLE), place), end
         if SPACE <= kind <= NEWLINE:
             return n, here
-        letter, start = _read(data, here, alphabet)
+        letter, start = read_letter(data, here, alphabet)
     if kind_of(letter) == LIGATURE:
         codes = folded(letter)
         while codes:  # they share one place, so the last has all the bytes
@@ -166,7 +167,7 @@ def spell(data: Array, first: np.uint32, last: np.uint32, spelled: Spelled, is_p
     n = ZERO
     keys[0] = key = np.uint64(0)
     while start < end:
-        letter, following = _read(data, start, alphabet)
+        letter, following = read_letter(data, start, alphabet)
         if letter & np.uint64(ATTACHES):
             n, start = _spell_special(data, start, end, spelled, n, is_prose)
             key = keys[n]
@@ -195,10 +196,19 @@ def exact_key(letters: Array, start: int, end: int) -> np.uint64:
     return key
 
 
+@inline
+def spell_prose(data: Array, start: int, end: int, spelled: Spelled) -> int:
+    """Spell ``data[start:end]``, with LOOKAHEAD line feeds after it; returns its size."""
+    n = spell(data, np.uint32(start), np.uint32(end), spelled, PROSE)
+    for i in range(n, n + LOOKAHEAD):
+        spelled.letters[i] = spelled.alphabet[_LINE_FEED]
+    return n
+
+
 @kernel
-def spell_text(data: Array, size: np.uint32, spelled: Spelled) -> int:
-    """Spell the prose ``data[:size]``; returns the number of letters."""
-    return spell(data, np.uint32(0), size, spelled, PROSE)
+def spell_text(data: Array, spelled: Spelled) -> int:
+    """Do `spell_prose` on all of `data`."""
+    return spell_prose(data, ZERO, len(data), spelled)
 
 
 @kernel

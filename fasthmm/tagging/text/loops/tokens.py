@@ -12,13 +12,14 @@ from fasthmm.tagging.text.loops.spelling import KIND_BITS, kind_of
 # A FUSED token has turned out to be the rest of the word before it.
 GLUED, SPACED, BREAK, FUSED = range(4)
 
-_LONG = 4  # letters, from which on a shape does not tell lengths apart
+_SIZE_SHIFT = 10
+_LONG = 7  # letters, from which on a shape does not tell sizes apart
 
 
 class Tokens(NamedTuple):
     """The n tokens of a text, each field of shape (n,)."""
 
-    starts: Array  # in letters
+    starts: Array  # in bytes
     ends: Array
     keys: Array  # folded, and of no use for a token of over LONGEST_SPAN letters
     shapes: Array  # as `shape_of` packs them
@@ -27,9 +28,9 @@ class Tokens(NamedTuple):
 
 @inline
 def shape_of(letters: Array, start: int, end: int) -> int:
-    """Pack a token's rough length and the kinds of its last and first letters. No shape is 0."""
+    """Pack a token's rough size and the kinds of its last and first letters. No shape is 0."""
     first, last = kind_of(letters[np.uint64(start)]), kind_of(letters[np.uint64(end - 1)])
-    return min(end - start, _LONG) << 10 | last << 5 | first
+    return min(end - start, _LONG) << _SIZE_SHIFT | last << 5 | first
 
 
 @inline
@@ -42,3 +43,15 @@ def first_kind(shape: int) -> int:
 def last_kind(shape: int) -> int:
     """Return what sort of character ends a token."""
     return shape >> 5 & KIND_BITS
+
+
+@inline
+def size_of(shape: int) -> int:
+    """Return a token's number of letters, or 7 if it has more."""
+    return shape >> _SIZE_SHIFT
+
+
+@inline
+def capped(shape: int, size: int) -> int:
+    """Return a shape in which all sizes from `size` up are one."""
+    return min(shape, size << _SIZE_SHIFT | shape % (1 << _SIZE_SHIFT))
