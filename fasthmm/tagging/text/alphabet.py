@@ -1,6 +1,7 @@
 """What each Unicode character is to the tagger, and the keys by which words are known."""
 
 import functools
+import itertools
 import unicodedata
 from typing import NamedTuple
 
@@ -12,6 +13,16 @@ from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES, PADDING, Batch
 from fasthmm.tagging.text.loops import spelling
 
 _SIZE = 0x20000  # the planes above hold ideographs and little else
+# In these large blocks no character has parts or a case, and all get the kind of the first:
+# ideographs, Yi, private use, cuneiform and hieroglyphs, Tangut and old kana, and unused codes.
+_UNIFORM = [
+    (0x3400, 0x4DC0),
+    (0x4E00, 0xA48D),
+    (0xD800, 0xF900),
+    (0x12000, 0x16100),
+    (0x17000, 0x1BC00),
+    (0x1BD00, 0x1CC00),
+]
 
 _KIND_OF_CATEGORY = {
     "Ll": spelling.LOWER,
@@ -62,11 +73,12 @@ _SKIN_TONES = slice(0x1F3FB, 0x1F400)
 
 def _scrambled(codes: Array) -> Array:
     """Hash code points into the upper 56 bits of a number."""
-    hashes = codes.astype(np.uint64) + np.uint64(1)
+    hashes = np.add(codes, 1, dtype=np.uint64)
     for _ in range(2):
         hashes *= spelling.BASE
         hashes ^= hashes >> np.uint64(32)
-    return hashes << np.uint64(8)
+    hashes <<= np.uint64(8)
+    return hashes
 
 
 def _codes(text: str) -> Array:
@@ -77,11 +89,18 @@ def _text(codes: Array) -> str:
     return codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
-def _kinds(characters: str) -> Array:
-    categories = map(unicodedata.category, characters)
+def _firsts(parts: Array) -> Array:
+    """Return where each character's parts start, among parts with a NUL between characters."""
+    return np.append(0, np.flatnonzero(parts == 0)[1:] + 1)
+
+
+def _kinds(codes: Array) -> Array:
+    """Return every code point's kind. Those left out of `codes` have that of the one before."""
+    categories = map(unicodedata.category, _text(codes))
     kinds = np.frombuffer(
-        bytearray(map(_KIND_OF_CATEGORY.get, categories, [spelling.SYMBOL] * _SIZE)), np.uint8
-    )
+        bytearray(map(_KIND_OF_CATEGORY.get, categories, itertools.repeat(spelling.SYMBOL))),
+        np.uint8,
+    ).repeat(np.diff(codes, append=_SIZE))
     for kind, ranges in _UNSPACED_SCRIPTS.items():
         for start, end in ranges:
             script = kinds[start:end]
@@ -106,25 +125,26 @@ def _ligatures() -> dict[str, str]:
 @functools.cache
 def alphabet() -> Array:
     """Return the letter of every code point, laid out as `loops.spelling` describes."""
-    characters = _text(np.arange(_SIZE))
+    is_varied = np.ones(_SIZE, np.bool_)
+    for start, end in _UNIFORM:
+        is_varied[start + 1 : end] = False
+    codes = np.flatnonzero(is_varied).astype(np.int32)
     # One call decomposes them all; the NULs, the first of which is code point 0, keep them apart.
-    decomposed = unicodedata.normalize(
-        "NFD", _text(np.outer(np.arange(_SIZE), [1, 0]).ravel()[:-1])
-    )
+    decomposed = unicodedata.normalize("NFD", _text(np.stack([codes, 0 * codes], 1).ravel()[:-1]))
     parts = _codes(decomposed)
-    firsts = np.append(0, np.flatnonzero(parts == 0)[1:] + 1)
-    bases = np.minimum(parts[firsts], _SIZE - 1)
-    attaches = np.frombuffer(bytes(map(unicodedata.combining, characters)), np.uint8) > 0
-    attaches[parts[1:][(parts[1:] != 0) & (parts[:-1] != 0)]] = True
-    attaches[_SKIN_TONES] = True
+    bases = np.minimum(parts[_firsts(parts)], _SIZE - 1)
+    attaches = np.zeros(_SIZE, np.bool_)
+    attaches[codes] = np.frombuffer(bytes(map(unicodedata.combining, _text(codes))), np.uint8)
+    attaches[parts[1:][(parts[1:] != 0) & (parts[:-1] != 0)]] = attaches[_SKIN_TONES] = True
+    flags = _kinds(codes)
+    flags[flags == spelling.UPPER] |= 1 << spelling.VARIANT_SHIFT
+    flags[attaches] |= spelling.ATTACHES
+    flags[codes] = flags[bases]
 
     parts = _codes(decomposed.casefold())
-    firsts = np.append(0, np.flatnonzero(parts == 0)[1:] + 1)
-    letters = np.add.reduceat(_scrambled(parts) * (parts != 0), firsts)
-    kinds = _kinds(characters)[bases]
-    letters |= kinds
-    letters[kinds == spelling.UPPER] |= np.uint64(1 << spelling.VARIANT_SHIFT)
-    letters[attaches[bases]] |= np.uint64(spelling.ATTACHES)
+    letters = _scrambled(np.arange(_SIZE, dtype=np.uint32))
+    letters[codes] = np.add.reduceat(_scrambled(parts) * (parts != 0), _firsts(parts))
+    letters |= flags
     letters[_INVISIBLE] = spelling.INVISIBLE
     letters[0x200B], letters[0xFEFF] = spelling.ZERO_WIDTH_SPACE, spelling.BYTE_ORDER_MARK
     letters[ord("`")] |= np.uint64(spelling.ATTACHES)
