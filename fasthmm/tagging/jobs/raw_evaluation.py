@@ -122,7 +122,7 @@ def _align(gold: _Words, found: _Words) -> Ints:
     """Return (2, n): the numbers of the gold words and found words that stand for each other."""
     alone = [np.flatnonzero(~words.contracted()) for words in (gold, found)]
     spans = [_spans(w.starts[i], w.ends[i]) for w, i in zip((gold, found), alone, strict=True)]
-    _, ours, theirs = np.intersect1d(*spans, return_indices=True)
+    _, ours, theirs = np.intersect1d(spans[0], spans[1], return_indices=True)
     pairs = np.array([alone[0][ours], alone[1][theirs]]).T.tolist()
     for start, end in _contracted_stretches(gold, found):
         left, right = (

@@ -149,8 +149,8 @@ def alphabet() -> Array:
     letters[0x200B], letters[0xFEFF] = spelling.ZERO_WIDTH_SPACE, spelling.BYTE_ORDER_MARK
     letters[ord("`")] |= np.uint64(spelling.ATTACHES)
     for ligature, plain in _ligatures().items():
-        codes = sum(ord(part) << i * spelling.CODE_BITS for i, part in enumerate(plain))
-        letters[ord(ligature)] = codes << 8 | spelling.ATTACHES | spelling.LIGATURE
+        packed = sum(ord(part) << i * spelling.CODE_BITS for i, part in enumerate(plain))
+        letters[ord(ligature)] = packed << 8 | spelling.ATTACHES | spelling.LIGATURE
     for plain, others in _SAME_AS.items():
         letters[_codes(others)] = letters[ord(plain)]
     for plain, others in _VARIANTS_OF.items():
@@ -191,10 +191,8 @@ def room_to_spell(n_bytes: int = MAX_TOKEN_BYTES) -> spelling.Spelled:
 
 def spell(text: bytes) -> tuple[spelling.Spelled, int]:
     """Return the letters of prose, and their number."""
-    spelled = room_to_spell(len(text))
-    return spelled, spelling.spell_text(
-        np.frombuffer(text + PADDING, np.uint8)[: len(text)], spelled
-    )
+    data, spelled = buffers.joined(text, PADDING), room_to_spell(len(text))
+    return spelled, spelling.spell_text(data, len(text), spelled)
 
 
 def spellings(batch: Batch) -> Spellings:

@@ -53,7 +53,7 @@ class Classifier:
         scores = (self._priors * _UNIT).astype(np.int32).take(facts[0])
         if len(weights) and len(scores):
             self._add(facts, weights, buffers.empty((1, len(scores)), np.uint32), scores)
-        return scores / _UNIT
+        return np.asarray(scores / _UNIT)
 
     def learn(self, facts: Array, answers: Bools) -> Array:
         """Fit weights by AdaGrad with dropout, averaging the later epochs."""

@@ -123,8 +123,9 @@ class Contractions:
         bounds = buffers.empty(len(tokens.starts) + 1, np.int64)
         known = self._analyses, self._sieve, size
         n = list_words(data, tokens, written, *known, room_to_spell(size), spans, parts, bounds)
-        starts, ends, *surface = spans[:, : bounds[n]]
-        return Batch(data, starts, ends, bounds[: n + 1]), Surface(*surface, parts[: bounds[n]])
+        starts, ends, token_starts, token_ends = spans[:, : bounds[n]]
+        surface = Surface(token_starts, token_ends, parts[: bounds[n]])
+        return Batch(data, starts, ends, bounds[: n + 1]), surface
 
 
 def _clitics(parts: Batch) -> Array:

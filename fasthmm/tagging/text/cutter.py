@@ -133,12 +133,11 @@ class Cutter:
         if self._is_unspaced:
             joined[self.seams(text).inside_words(seam_weights)] = True
         starts, ends, signs = buffers.empty((3, size + 1), np.uint32)
-        kinds = np.uint64, np.uint16, np.uint8
-        room = Tokens(starts, ends, *(buffers.empty(size + 1, kind) for kind in kinds))
+        keys, shapes, joints = (buffers.empty(size + 1, kind) for kind in ("u8", "u2", "u1"))
+        room = Tokens(starts, ends, keys, shapes, joints)
         n, is_loose = cut_tokens(data, size, joined, self._rules, room_to_spell(size), signs, room)
-        return Cut(
-            data, Tokens(*(field[:n] for field in room[:-1]), room.joints[: n + 1]), is_loose
-        )
+        tokens = Tokens(starts[:n], ends[:n], keys[:n], shapes[:n], joints[: n + 1])
+        return Cut(data, tokens, is_loose)
 
 
 def _openings(vocabulary: Vocabulary, has_phrases: bool) -> Array:

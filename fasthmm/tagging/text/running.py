@@ -62,9 +62,9 @@ class RunningText(NamedTuple):
         openings = np.flatnonzero(self.first)
         cuts = openings[np.diff(openings // _WORDS_AT_ONCE, prepend=-1) > 0]
         for low, high in itertools.pairwise([*cuts, len(self.first)]):
-            starts, ends, sizes, first = (field[low:high] for field in self[1:])
-            text = self.text[starts[0] : ends[-1]]
-            yield RunningText(text, starts - starts[0], ends - starts[0], sizes, first)
+            starts, ends = self.starts[low:high], self.ends[low:high]
+            spans = self.text[starts[0] : ends[-1]], starts - starts[0], ends - starts[0]
+            yield RunningText(*spans, self.sizes[low:high], self.first[low:high])
 
 
 def text_to_learn_from(corpus: Corpus) -> RunningText:

@@ -83,7 +83,7 @@ class Seams(NamedTuple):
             log_odds[after_cut] = _CUTS.log_odds(self.facts, weights)
         cuts = np.empty(len(self.letters), np.uint8)
         best_cuts(self.letters, log_odds, cuts)
-        return self.places[cuts == 0]
+        return np.asarray(self.places[cuts == 0])
 
     def taught(self, cuts: Bools) -> tuple[Array, Bools]:
         """Return the examples that the true `cuts` make of them."""

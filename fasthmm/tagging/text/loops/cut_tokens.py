@@ -266,7 +266,10 @@ def _cut_strip(
     while i < n_letters:
         while signs[np.uint64(sign)] < i:
             sign += 1
-        kind, end = kind_of(letters[np.uint64(i)]), max(np.int64(signs[np.uint64(sign)]), i + 1)
+        kind, end = (
+            kind_of(letters[np.uint64(i)]),
+            max(int(np.int64(signs[np.uint64(sign)])), i + 1),
+        )
         following = kind_of(letters[np.uint64(end)])
         # The usual word comes before a space, or before one sign and a space.
         is_plain = following >= SPACE or (

@@ -68,7 +68,7 @@ FACTS = [
     "first+1",
     *(f"{fact}{at:+}" for at in (-2, -1, 1, 2) for fact in ("word", "shape", "tag", "usage")),
 ]
-_WINDOW = FACTS.index("word-2")
+_WINDOW, _USAGE_BEFORE, _USAGE_AFTER = map(FACTS.index, ["word-2", "usage-2", "usage+1"])
 
 _AHEAD = 4  # gaps between asking for their words' traits and reading them
 _OPEN_NOTE, _CLOSE_NOTE = b"[]"
@@ -186,7 +186,7 @@ def _case_of_period(
 
 
 @inline
-def follows_period(tokens: Tokens, gap: int) -> bool:
+def _follows_period(tokens: Tokens, gap: int) -> bool:
     """Say whether a gap comes after a lone period that touches a word."""
     shapes, joints = tokens.shapes, tokens.joints
     return bool(
@@ -195,6 +195,49 @@ def follows_period(tokens: Tokens, gap: int) -> bool:
         and joints[gap - 1] == GLUED
         and last_kind(shapes[gap - 2]) <= DIGIT
     )
+
+
+@inline
+def _case_after_stop(
+    data: Array,
+    tokens: Tokens,
+    gap: int,
+    stop: int,
+    traits: int,
+    next_usage: int,
+    dots_ordinals: bool,
+) -> int:
+    """Return the case of a gap after token `stop`; `traits` are those of the last token but one."""
+    shapes, joints = tokens.shapes, tokens.joints
+    following, is_wide = first_kind(shapes[gap]), last_kind(shapes[stop]) == WIDE_STOP
+    if size_of(shapes[gap]) == 1 and joints[gap + 1] == GLUED and _follows_period(tokens, gap + 2):
+        next_usage = NAME  # an initial, though it be "A" or "I"
+    if first_kind(shapes[stop]) < PERIOD and not is_wide:
+        return LAST_ABBREVIATION if following == UPPER and next_usage == STARTER else ABBREVIATION
+    if _closes(data, tokens, gap):
+        return UNFINISHED
+    if is_wide:
+        return STOP
+    if joints[gap] == GLUED and following != UPPER:
+        return UNFINISHED
+    if _follows_period(tokens, gap):
+        return _case_of_period(tokens, gap, traits, next_usage, dots_ordinals)
+    return UNFINISHED if following == LOWER else STOP
+
+
+@inline
+def _describe_window(tokens: Tokens, gap: int, traits: Array, facts: Array, i: int) -> None:
+    """Fill in column i the facts of the two tokens on either side of a gap; 0 past a BREAK."""
+    has_left, has_right = tokens.joints[gap - 1] != BREAK, tokens.joints[gap + 1] != BREAK
+    for place in range(4):
+        key, shape, known = np.uint64(0), 0, 0
+        if (has_left or place > 0) and (has_right or place < 3):
+            token = np.uint64(gap - 2 + place)
+            key, shape = tokens.keys[token], tokens.shapes[token]
+            known = max(find(traits, key), 0)
+        row = _WINDOW + 4 * place
+        facts[row, i], facts[row + 1, i] = key ^ key >> 32, capped(shape, _SHORT)
+        facts[row + 2, i], facts[row + 3, i] = known >> TAG_SHIFT, known % (1 << TAG_SHIFT)
 
 
 @uncounted
@@ -208,51 +251,26 @@ def describe_gaps(
     facts: Array,
     periods: Array,
 ) -> None:
-    """Fill `facts` (len(FACTS), n) for n `gaps`, and mark in `periods` (n,) `follows_period`.
+    """Fill `facts` (len(FACTS), n) for n `gaps`; `traits` is a table from words' folded keys.
 
-    `traits` is a table from words' folded keys.
+    `periods` (n,) marks the gaps that come after a lone period that touches a word.
     """
     _, _, keys, shapes, joints = tokens
     for i in range(len(gaps)):
         later = gaps[min(i + _AHEAD, len(gaps) - 1)]
-        for token in range(-2, 2):
-            prefetch(
-                traits, home(traits, keys[np.uint64(min(max(later + token, 0), len(keys) - 1))])
-            )
-        gap = np.int64(gaps[i])
-        has_left, has_right = joints[gap - 1] != BREAK, joints[gap + 1] != BREAK
-        for place in range(4):
-            key, shape, known = np.uint64(0), 0, 0
-            if (has_left or place > 0) and (has_right or place < 3):
-                key, shape = keys[np.uint64(gap - 2 + place)], shapes[np.uint64(gap - 2 + place)]
-                known = max(find(traits, key), 0)
-            row = _WINDOW + 4 * place
-            facts[row, i], facts[row + 1, i] = key ^ key >> 32, capped(shape, _SHORT)
-            facts[row + 2, i], facts[row + 3, i] = known >> TAG_SHIFT, known % (1 << TAG_SHIFT)
-        word_traits = np.int64(facts[_WINDOW + 3, i])
-        next_usage = np.int64(facts[_WINDOW + 11, i]) & _USAGE_BITS
-
-        before, after, joint = shapes[gap - 1], shapes[gap], np.int64(joints[gap])
-        following = first_kind(after)
-        if next_usage == STARTER and size_of(after) == 1:
-            is_initial = has_right and follows_period(tokens, gap + 2)
-            next_usage = NAME if is_initial else STARTER
+        for place in range(-2, 2):
+            token = min(max(later + place, 0), len(keys) - 1)
+            prefetch(traits, home(traits, keys[np.uint64(token)]))
+        gap = int(np.int64(gaps[i]))
+        _describe_window(tokens, gap, traits, facts, i)
+        case, joint, following = NO_STOP, np.int64(joints[gap]), first_kind(shapes[gap])
         stop = _stop_before(data, tokens, gap)
-        periods[i] = follows_period(tokens, gap)
-        case = NO_STOP
         if stop >= 0:
-            is_wide = last_kind(shapes[stop]) == WIDE_STOP
-            if following == UPPER and not is_wide:
-                joint = SPACED  # the writer forgot the space
-            if first_kind(shapes[stop]) < PERIOD and not is_wide:
-                starts = following == UPPER and next_usage == STARTER
-                case = LAST_ABBREVIATION if starts else ABBREVIATION
-            elif _closes(data, tokens, gap) or (joint == GLUED and not is_wide):
-                case = UNFINISHED
-            elif periods[i]:
-                case = _case_of_period(tokens, gap, word_traits, next_usage, dots_ordinals)
-            else:
-                case = UNFINISHED if following == LOWER and not is_wide else STOP
+            before, after = facts[_USAGE_BEFORE, i], facts[_USAGE_AFTER, i] & _USAGE_BITS
+            case = _case_after_stop(data, tokens, gap, stop, before, after, dots_ordinals)
+            if following == UPPER and last_kind(shapes[stop]) != WIDE_STOP:
+                joint = np.int64(SPACED)  # if there is none, the writer forgot it
         facts[0, i], facts[1, i] = case, (case > NO_STOP) + (case >= ABBREVIATION)
         facts[2, i] = joints[gap - 1] << 4 | joint << 2 | joints[gap + 1]
-        facts[3, i], facts[4, i] = last_kind(before), following
+        facts[3, i], facts[4, i] = last_kind(shapes[gap - 1]), following
+        periods[i] = _follows_period(tokens, gap)

@@ -206,9 +206,9 @@ def spell_prose(data: Array, start: int, end: int, spelled: Spelled) -> int:
 
 
 @kernel
-def spell_text(data: Array, spelled: Spelled) -> int:
-    """Do `spell_prose` on all of `data`."""
-    return spell_prose(data, ZERO, len(data), spelled)
+def spell_text(data: Array, size: int, spelled: Spelled) -> int:
+    """Do `spell_prose` on ``data[:size]``."""
+    return spell_prose(data, ZERO, size, spelled)
 
 
 @kernel
