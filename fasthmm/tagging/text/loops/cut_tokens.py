@@ -145,12 +145,11 @@ def _runs_on(letters: Array, at: int, end: int) -> bool:
     return True
 
 
+@uncounted
 @subroutine
-def _part_end(
-    letters: Array, keys: Array, counts: Array, start: int, end: int, splits_hyphens: bool
-) -> int:
+def _part_end(letters: Array, keys: Array, rules: Rules, start: int, end: int) -> int:
     """Return where the first part of an unknown word ends, if it has clitics, hyphens or a stop."""
-    hyphen = 0
+    counts, hyphen = rules.counts, 0
     for i in range(start + 1, end - 1):
         kind = kind_of(letters[i])
         if kind == APOSTROPHE:
@@ -161,11 +160,11 @@ def _part_end(
         if HYPHEN <= kind <= APOSTROPHE and _count(counts, keys, i, end) > 1:
             return hyphen or i
         if kind == PERIOD and _runs_on(letters, i, end):
-            return hyphen or i + _takes_period(letters, keys, counts, start, i, np.False_)
+            return hyphen or i + _takes_period(letters, keys, counts, start, i, rules.dots_ordinals)
         if JOINER <= kind <= SLASH or (kind == PERIOD and kind_of(letters[i + 1]) == LOWER):
             return end
         numeric = kind_of(letters[i - 1]) == DIGIT == kind_of(letters[i + 1])
-        if kind == HYPHEN and splits_hyphens and not (hyphen or numeric):
+        if kind == HYPHEN and rules.splits_hyphens and not (hyphen or numeric):
             hyphen = i
     return hyphen or end
 
@@ -235,7 +234,7 @@ def _token_end(
     ):
         return end + 1
     if not is_known and end - start <= LONGEST_SPAN:
-        end = _part_end(letters, keys, counts, start, end, rules.splits_hyphens)
+        end = _part_end(letters, keys, rules, start, end)
         while places[end] == places[end - 1]:  # inside a ligature
             end += 1
     return end
