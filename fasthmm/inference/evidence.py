@@ -302,7 +302,7 @@ class Weighted(_Amended):
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
         """See `Evidence.logs`."""
         table, rows = self._evidence.logs(lo, hi)
-        if not isinstance(self._evidence, LogMatrix | Weighted):
+        if isinstance(self._evidence, _Symbols):
             table = table.take(rows, 0, scratch("weighted", hi - lo, self.width), "clip")
         add_to_steps(table, lo, self._steps, self._log_weights, self.offsets)
         return table, counting(hi - lo)

@@ -70,13 +70,17 @@ def _probabilities(
     return padding.padded(rows, 0.0, out) if padding else rows
 
 
-def counts_of(problem: Problem, weights: Floats = NO_VALUES) -> ExpectedCounts:
+def counts_of(
+    problem: Problem, weights: Floats = NO_VALUES, dtype: Any = np.float64
+) -> ExpectedCounts:
     """The E-step, perhaps with `weights` (n_sequences,). An impossible sequence adds nothing.
 
-    The posteriors are not padded.
+    Padded posteriors have the `dtype`.
     """
     batch, evidence, moves = problem.batch, problem.batch.evidence, problem.batch.transitions
-    by_step = None if problem.has_symbols else np.zeros((evidence.n_steps, moves.n_states))
+    padded = problem.padded_logs.collect(dtype) if problem.padded_logs else None
+    flat = padded is None and not problem.has_symbols
+    by_step = np.zeros((evidence.n_steps, moves.n_states)) if flat else None
     if isinstance(moves, GivenMatrices):
         moves.counts = np.zeros((evidence.n_steps, moves.n_states, moves.n_states))
     scores, start, counts, by_symbol = expectation(batch, weights, by_step)
@@ -85,9 +89,13 @@ def counts_of(problem: Problem, weights: Floats = NO_VALUES) -> ExpectedCounts:
         counts = problem.padded(moves.counts)
     elif moves.stepwise:
         counts = counts.reshape(problem.transmat_shape)
-    emissions = (
-        np.ascontiguousarray(by_symbol[:-1, : moves.n_states]) if by_step is None else by_step
-    )
+    if padded is not None:
+        emissions = padded
+        emissions[scores == -np.inf] = 0.0
+    elif by_step is None:
+        emissions = np.ascontiguousarray(by_symbol[:-1, : moves.n_states])
+    else:
+        emissions = by_step
     return ExpectedCounts(problem.restored(scores), start, counts, emissions)
 
 
@@ -468,6 +476,4 @@ def expected_counts(
     counts = counts_of(problem)
     if on_impossible == "raise":
         algorithms.refuse_impossible(problem.batch, counts.log_likelihood)
-    if problem.padding and symbols is None:
-        return counts._replace(emissions=problem.padded(counts.emissions))
     return counts

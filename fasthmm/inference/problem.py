@@ -15,9 +15,17 @@ from fasthmm.inference.batch import Batch
 from fasthmm.inference.engines.engine import is_faint
 from fasthmm.inference.evidence import Evidence, GivenLogs, LogMatrix, LogTable, Weighted
 from fasthmm.inference.given import GivenMatrices, IndexedMatrices
-from fasthmm.inference.padding import Padding
+from fasthmm.inference.padding import PaddedLogs, Padding
 from fasthmm.inference.ragged import joined
-from fasthmm.inference.scores import Scores, Sizes, measured, outsized, shift_for_sums, weights_of
+from fasthmm.inference.scores import (
+    Scores,
+    Sizes,
+    less,
+    measured,
+    outsized,
+    shift_for_sums,
+    weights_of,
+)
 from fasthmm.inference.shifts import Shifts
 from fasthmm.inference.transitions import Dynamics, Transitions
 
@@ -46,6 +54,8 @@ class Problem:
     ----------
     batch : Batch
     padding : Padding or None
+    padded_logs : PaddedLogs or None
+        The evidence, before any weights, if `log_emissions` is padded.
     log_end : ndarray of shape (K,) or None
         The weights of the end. They are part of the batch, unless the goal is "rows".
     transmat_shape : tuple
@@ -56,9 +66,11 @@ class Problem:
     """
 
     padding: Padding | None = None
+    padded_logs: PaddedLogs | None = None
     log_end: Floats | None = None
     _exits: Floats | None = None
     shifts: Shifts
+    _evidence: Evidence
     _shifted = _in_logs = False
 
     def __init__(
@@ -130,8 +142,7 @@ class Problem:
         if symbols is None:
             logs, lengths = joined("log_emissions", logs, lengths)
             if getattr(logs, "ndim", 0) == 3:
-                self.padding = Padding(logs.shape, lengths)
-                logs, lengths = self.padding.packed("log_emissions", logs, 1), self.padding.lengths
+                return self._read_padded(logs, lengths, n_states)
         else:
             symbols, lengths = joined("symbols", symbols, lengths, n_columns=1)
             if lengths is not None and getattr(symbols, "ndim", 0) == 2 and symbols.shape[1] != 1:
@@ -141,15 +152,23 @@ class Problem:
         checks.refuse_masked("log_emissions", logs, _MISSING_STEP)
         given = GivenLogs.checked("log_emissions", logs, n_states)
         if symbols is None:
-            self._evidence: Evidence = LogMatrix(given)
+            self._evidence = LogMatrix(given)
         else:
             picks = checks.integer_vector("symbols", symbols)
             checks.check_symbols("symbols", picks, len(given.values))
             self._evidence = LogTable(given, picks)
         return checks.sequence_bounds(lengths, self._evidence.n_steps)
 
+    def _read_padded(self, logs: Any, lengths: Any, n_states: int) -> Ints:
+        self.padding = padding = Padding(logs.shape, lengths)
+        if np.ma.isMaskedArray(logs):
+            steps = padding.packed("log_emissions", logs, 1)
+            checks.refuse_masked("log_emissions", steps, _MISSING_STEP)
+        self._evidence = self.padded_logs = PaddedLogs("log_emissions", logs, padding, n_states)
+        return checks.sequence_bounds(padding.lengths, padding.n_steps)
+
     def _weigh(self, steps: Ints, log_weights: Floats, offset: float) -> None:
-        self._evidence = Weighted(self._evidence, steps, log_weights - offset)
+        self._evidence = Weighted(self._evidence, steps, less(log_weights, offset))
         self.shifts.weighted.append(self._evidence)
         self.shifts.ends += offset
 
@@ -175,8 +194,7 @@ class Problem:
         """What is left of the start's scores. If weights cannot hold them, the evidence does."""
         _, top, offset = measured("startprob", scores, scores.shape)
         shift = offset if self._goal == "paths" else float(math.ceil(top))
-        with np.errstate(over="ignore"):
-            shifted = scores - shift
+        shifted = less(scores, shift)
         if self._goal != "paths" and is_faint((shifted, True)):
             self._weigh(self.shifts.firsts, scores, offset)
             return np.zeros(len(scores))
@@ -190,8 +208,7 @@ class Problem:
             index = np.zeros(self._evidence.n_steps, np.int64)
             return self._table(log_start, scores[np.newaxis], index)
         self.shifts.moves = shift = offset if for_paths else float(shift_for_sums(top, n_states))
-        with np.errstate(over="ignore"):
-            logs = scores - shift if shift else scores
+        logs = less(scores, shift)
         return Scores.for_paths(log_start, logs) if for_paths else Scores(log_start, logs)
 
     def _by_step(self, start: Floats, matrices: Array) -> GivenMatrices:

@@ -14,9 +14,7 @@ from fasthmm.arrays import Array, Bools, Floats, Ints, frozen
 from fasthmm.inference import checks
 from fasthmm.inference.transitions import Transitions
 from fasthmm.kernels.recursions.layout import pack
-from fasthmm.kernels.recursions.offsets import LARGE, measure_rows
-
-_LEAST_POSITIVE = math.ulp(0.0)
+from fasthmm.kernels.recursions.offsets import LARGE, fill_weights, measure_rows
 
 
 class Sizes(NamedTuple):
@@ -57,6 +55,14 @@ def shift_for_sums(tops: Any, n_states: int) -> Any:
     return np.ceil(tops + math.log(n_states))
 
 
+def less(scores: Floats, shift: float) -> Floats:
+    """The scores, less a shift. One that passes float64 is -inf."""
+    if not outsized(shift):
+        return scores - shift if shift else scores
+    with np.errstate(over="ignore"):
+        return scores - shift
+
+
 def outsized(ceiling: float) -> bool:
     """Whether a shift from that `ceiling` to 0 would cost the other scores their digits."""
     return ceiling > LARGE
@@ -64,11 +70,10 @@ def outsized(ceiling: float) -> bool:
 
 def weights_of(logs: Floats, for_paths: bool = False) -> Floats:
     """The exponentials, of which only the impossible are 0. `for_paths`, all others are 1."""
-    possible = logs > -np.inf
-    if for_paths:
-        return frozen(possible, np.float64)
-    with np.errstate(under="ignore"):
-        return frozen(np.maximum(np.exp(logs), possible * _LEAST_POSITIVE), np.float64)
+    weights = np.empty(logs.shape)
+    fill_weights(frozen(logs, np.float64).ravel(), for_paths, weights.ravel())
+    weights.setflags(write=False)
+    return weights
 
 
 class Scores(Transitions):

@@ -1,17 +1,19 @@
 """A padded batch of linear chains, taken from tensors: its scores, and their gradients."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from fasthmm.arrays import Array, Floats
+from fasthmm.arrays import Array, Floats, frozen
 from fasthmm.inference import algorithms, checks
 from fasthmm.inference.functions import counts_of
+from fasthmm.inference.padding import PaddedLogs, Padding
 from fasthmm.inference.problem import Goal, Problem
-from fasthmm.inference.scratch import NO_VALUES, counting
+from fasthmm.inference.scratch import NO_VALUES
+from fasthmm.torch.loops import score_tags, uncount_tags
 
 _NAMES = {"startprob": "start", "transmat": "transitions", "log_emissions": "emissions"}
 
@@ -45,23 +47,18 @@ class Chains:
         options = {"log_scores": True, "end": end, "n_jobs": torch.get_num_threads()}
         with checks.renamed(_NAMES):
             self._problem = Problem(goal, start, transitions, emissions, lengths, **options)
-        assert self._problem.padding is not None
-        self._padding, self._steps = self._problem.padding, self._problem.shifts
+        self._padding = cast(Padding, self._problem.padding)
+        self._logs = cast(PaddedLogs, self._problem.padded_logs)
 
     def values(self) -> Floats:
         """Each sequence's value, (B,)."""
         return self._problem.restored(algorithms.log_likelihoods(self._problem.batch))
 
-    def _by_step(self, weights: Floats) -> tuple[Floats, Potentials]:
-        """As `gradients`, with a row of emissions for each step."""
-        values, start, moves, posteriors = counts_of(self._problem, weights)
-        return values, Potentials(start, moves, posteriors, posteriors[self._steps.lasts].sum(0))
-
     def gradients(self, weights: Floats = NO_VALUES) -> tuple[Floats, Potentials]:
         """The `values`, and the gradients of their sum, perhaps with `weights` (B,)."""
-        values, found = self._by_step(weights)
-        emissions = np.empty_like(self.scores.emissions, np.result_type(self.scores.emissions, "f"))
-        return values, found._replace(emissions=self._padding.padded(found.emissions, 0, emissions))
+        values, start, moves, emissions = counts_of(self._problem, weights, self._logs.rows.dtype)
+        lasts = self._logs.posteriors.take(self._logs.places[self._problem.shifts.lasts], 0)
+        return values, Potentials(start, moves, emissions, lasts.sum(0, np.float64))
 
     def best_paths(self) -> list[list[int]]:
         """Each sequence's best path. Of equal ones, the lowest states win, as in an argmax."""
@@ -78,40 +75,27 @@ class TaggedChains(Chains):
 
     def __init__(self, scores: Potentials, lengths: Any, tags: Array) -> None:
         super().__init__(scores, lengths)
-        self._tags = self._padding.packed("tags", tags, 0)
+        steps = self._padding.packed("tags", tags, 0)
         try:
-            checks.check_symbols("tags", self._tags, len(scores.start), what="tags")
+            checks.check_symbols("tags", steps, len(scores.start), what="tags")
         except checks.PlacedError as error:
             raise self._padding.placed(error) from None
-        self._tags = self._tags.astype(np.int64, copy=False)
-        # The move into each step, as a place in the matrix. A first step's gets no weight.
-        self._moves = self._tags.copy()
-        self._moves[1:] += self._tags[:-1] * len(scores.start)
+        self._path = frozen(steps, np.int64), self._logs.places, self._problem.batch.bounds
 
     def _less_tags(self, partitions: Floats) -> Floats:
-        (start, transitions, emissions, end), tags = self.scores, self._tags
-        firsts, lasts = self._steps.firsts, self._steps.lasts
-        assert end is not None
-        terms = transitions.take(self._moves).astype(np.float64)
-        terms[firsts] = start[tags[firsts]]
-        terms += emissions[(*self._padding.places(), tags)]
-        tagged = np.add.reduceat(terms, firsts) + end[tags[lasts]]
+        start, transitions, _, end = self.scores
+        start, transitions, end = (frozen(x, np.float64) for x in (start, transitions, end))
+        tagged = np.empty(len(partitions))
+        score_tags((start, transitions, self._logs.rows, end), *self._path, tagged)
         return np.subtract(partitions, tagged, out=-tagged, where=tagged > -np.inf)
 
     def values(self) -> Floats:
         """See `Chains.values`."""
         return self._less_tags(super().values())
 
-    def _by_step(self, weights: Floats) -> tuple[Floats, Potentials]:
-        partitions, (start, moves, emissions, end) = super()._by_step(weights)
-        tags, firsts, n_states = self._tags, self._steps.firsts, len(start)
-        weights = weights if len(weights) else np.ones(len(firsts))
-        by_step = np.repeat(weights, self._padding.lengths)
-        emissions[counting(len(tags)), tags] -= by_step
-        by_step[firsts] = 0.0
-        return self._less_tags(partitions), Potentials(
-            start - np.bincount(tags[firsts], weights, n_states),
-            moves - np.bincount(self._moves, by_step, moves.size).reshape(moves.shape),
-            emissions,
-            end - np.bincount(tags[self._steps.lasts], weights, n_states),
-        )
+    def gradients(self, weights: Floats = NO_VALUES) -> tuple[Floats, Potentials]:
+        """See `Chains.gradients`."""
+        partitions, found = super().gradients(weights)
+        counts = found.start, found.transitions, self._logs.posteriors, found.end
+        uncount_tags(counts, *self._path, weights)
+        return self._less_tags(partitions), found

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from fasthmm.arrays import Array
 from fasthmm.inference import checks
+from fasthmm.inference.scratch import counting
 from fasthmm.torch.chains import Chains, TaggedChains, as_array
 from fasthmm.torch.partition import Values, potentials, untraced
 
@@ -148,10 +149,8 @@ class CRF(nn.Module):
             lengths = np.full(len(scores), scores.shape[1])
         else:
             steps = self._by_sequence("mask", mask, emissions).astype(bool, copy=False)
-            rule = "the mask of the first timestep must all be on"
-            checks.refuse_where("mask", steps[:, :1], ~steps[:, :1], rule)
             lengths = steps.sum(axis=1)
-            gaps = ~steps & (np.arange(steps.shape[1]) < lengths[:, np.newaxis])
-            rule = "a later step of that sequence is on, but a mask must leave no gaps"
-            checks.refuse_where("mask", steps, gaps, rule)
+            faults = ~steps & (counting(steps.shape[1]) < np.maximum(lengths, 1)[:, np.newaxis])
+            rule = "the mask of the first timestep must all be on, and a sequence has no gaps"
+            checks.refuse_where("mask", steps, faults, rule)
         return (self.start_transitions, self.transitions, scores, self.end_transitions), lengths

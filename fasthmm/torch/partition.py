@@ -2,14 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from fasthmm.inference.scratch import NO_VALUES
 from fasthmm.torch.chains import Chains, Potentials, as_array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def potentials(
@@ -20,7 +23,7 @@ def potentials(
     return Potentials(*arrays, None if end is None else as_array(end))
 
 
-def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+def untraced(function: Function) -> Function:
     """Keep ``torch.compile`` out of `function`, without the cost of importing its compiler."""
 
     @functools.wraps(function)
@@ -28,7 +31,7 @@ def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
         run = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
         return run(*arguments, **options)
 
-    return call
+    return cast(Function, call)
 
 
 class Values(torch.autograd.Function):
@@ -54,30 +57,23 @@ class Values(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         """See the class."""
-        tensors, gradients, weights = ctx.saved_tensors, ctx.gradients, as_array(upstream)
-        # Weights of at most 1 leave the E-step its room. One that is not finite spoils all, as due.
-        scale = float(weights if gradients else abs(weights).max(initial=0.0))
+        tensors, gradients = ctx.saved_tensors, ctx.gradients
         if gradients is None:
-            shares = (
-                weights.astype(np.float64) / scale if 0 < scale < np.inf else np.ones(len(weights))
-            )
-            gradients = ctx.chains.gradients(shares)[1]
-        with np.errstate(all="ignore"):
-            return (
-                None,
-                None,
-                None,
-                *(
-                    torch.from_numpy(gradient * (scale * ctx.factor)).to(
-                        tensor.device, tensor.dtype
-                    )
-                    if needed
-                    else None
-                    for gradient, tensor, needed in zip(
-                        gradients, tensors, ctx.needs_input_grad[3:], strict=True
-                    )
-                ),
-            )
+            # Weights of at most 1 leave the E-step its room. An infinite scale spoils all, as due.
+            weights = as_array(upstream).astype(np.float64)
+            scale = float(abs(weights).max(initial=0.0))
+            gradients = ctx.chains.gradients(weights / scale if 0 < scale < np.inf else NO_VALUES)[
+                1
+            ]
+        else:
+            scale = upstream.item()
+        results: list[Tensor | None] = [None, None, None]
+        for gradient, tensor, needed in zip(
+            gradients, tensors, ctx.needs_input_grad[3:], strict=True
+        ):
+            scaled = torch.from_numpy(gradient) * (scale * ctx.factor) if needed else None
+            results.append(scaled if scaled is None else scaled.to(tensor))
+        return tuple(results)
 
 
 @untraced

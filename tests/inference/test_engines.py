@@ -9,7 +9,7 @@ from fasthmm.inference import engines, transitions
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.evidence import GivenLogs, LogMatrix
 from fasthmm.inference.expectation import expectation
-from tests.oracles import random_distributions
+from tests.oracles import log, random_distributions
 
 # The states, the share of zeros and the lengths that should lead to each.
 PROBLEMS = {
@@ -62,6 +62,25 @@ def test_an_engine_is_reached_and_agrees_with_logs(name, operation, function, mo
     assert names == [name, "Logs"]
     for ours, theirs in zip(found, expected, strict=True):
         assert_allclose(ours, theirs, 1e-12, 1e-13)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize("forbidden", [-np.inf, -1e4])
+def test_log_scores_run_on_the_same_engines(name, forbidden, monkeypatch):
+    start, moves, logs, lengths = problem(name)
+    # Potentials that cancel along a path leave every answer as it was.
+    gauge, names = 3 * np.sin(np.arange(len(start))), watched(monkeypatch, "smooth")
+    scores = np.where(moves > 0, log(moves), forbidden) + gauge - gauge[:, None] + 1000
+    given = log(start) + gauge, scores, logs, lengths
+    found = fasthmm.expected_counts(*given, log_scores=True, end=-gauge)
+    assert names[0] == (name if name != "Sparse" or forbidden == -np.inf else "Tiles")
+    expected = fasthmm.expected_counts(start, moves, logs, lengths)
+    added = 1000 * np.maximum(np.subtract(lengths, 1), 0)
+    assert_allclose(found.log_likelihood, expected.log_likelihood + added, 1e-13)
+    for ours, theirs in zip(found[1:], expected[1:], strict=True):
+        assert_allclose(ours, theirs, 1e-11, 1e-12)
+    path = fasthmm.viterbi(*given, log_scores=True, end=-gauge)[1]
+    assert_array_equal(path, fasthmm.viterbi(start, moves, logs, lengths)[1])
 
 
 def test_only_the_sequence_at_risk_is_redone_in_logs(monkeypatch):

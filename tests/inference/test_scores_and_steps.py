@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import logsumexp, softmax
 
 from fasthmm.inference import batch, functions
@@ -187,3 +188,103 @@ def test_equal_to_enumeration(moves, log_scores, ends, form, monkeypatch, reques
         case = Case(rng, moves, log_scores, ends, form, size, zeros)
         for check in check_sums, check_rows, check_paths:
             check(case)
+
+
+@pytest.mark.parametrize("by_step", [False, True])
+@pytest.mark.parametrize("size", [-1e15, 1e15])
+def test_scores_of_any_size_keep_the_digits_of_the_rest(by_step, size):
+    rng = np.random.default_rng(0)
+    start, end, moves = (rng.integers(-9, 9, shape) / 4 for shape in (3, 3, (3, 3)))
+    logs = rng.integers(-9, 9, (5, 3)) / 8
+    logs[:, 2] = -np.inf
+
+    def answers(start, moves, logs, end):
+        problem = start, np.tile(moves, (5, 1, 1)) if by_step else moves, logs
+        options = {"log_scores": True, "end": end}
+        return functions.posteriors(*problem, **options), functions.nbest(*problem, **options)[1]
+
+    # An offset that all scores share changes nothing, nor does the score of an unreachable state.
+    apart = size * (np.arange(3) == 2)
+    expected = answers(start, moves, logs, end)
+    for changed in (
+        (start + size, moves + size, logs + size, end + size),
+        (start + apart, moves + apart, logs, end + apart),
+    ):
+        posteriors, paths = answers(*changed)
+        assert_allclose(posteriors, expected[0], 0, 1e-14)
+        assert_array_equal(paths, expected[1])
+
+
+@pytest.mark.parametrize("moves", ["one", "steps"])
+def test_draws_follow_the_posterior(moves):
+    case = Case(np.random.default_rng(1), moves, True, True, "flat", 1.0, 0.0)
+    drawn = case.run("sample_paths", n_paths=20_000, random_state=0)
+    assert sum(case.lengths > 1) > 1
+    for one in case.sequences():
+        codes = np.ravel_multi_index(drawn[:, one.steps].T, [case.k] * len(one.steps))
+        expected = softmax(one.joint) * len(drawn)
+        misses = np.bincount(codes, minlength=len(expected)) - expected
+        assert (abs(misses) < 5 * np.sqrt(expected + 1)).all()
+
+
+def test_a_row_may_sum_to_one_with_its_end():
+    moves, end = np.array([[0.5, 0.25], [0.0, 0.5]]), [0.25, 0.5]
+    for transmat in moves, sparse.csr_array(moves), [moves, moves]:
+        score = functions.log_likelihood([1, 0], transmat, np.zeros((2, 2)), end=end)
+        close(np.exp(score), 0.5 * 0.25 + 0.25 * 0.5)
+
+
+STEPS = np.full((2, 3, 2, 2), 0.5)
+PADDED = {"startprob": [0.5, 0.5], "transmat": STEPS, "log_emissions": np.zeros((2, 3, 2))}
+PADDED["lengths"] = [2, 3]
+TABLE = {"transmat": STEPS[0], "transition_index": np.zeros((2, 3), int)}
+FLAT = {"log_emissions": np.zeros((5, 2))}
+
+
+def changed(values, place, value):
+    values = np.array(values)
+    values[place] = value
+    return values
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"transmat": changed(STEPS, (1, 2, 0, 1), np.nan)}, r"transmat\[1, 2, 0, 1\] is nan"),
+        ({"transmat": changed(STEPS, (1, 1, 1), [2, -1])}, r"transmat\[1, 1, 1, 1\] is -1"),
+        ({"transmat": changed(STEPS, (0, 1, 1, 0), 0.1)}, r"transmat\[0, 1, 1\] .* sums to 0.6"),
+        (
+            {"transmat": changed(STEPS, (1, 1, 0, 0), np.inf), "log_scores": True},
+            r"transmat\[1, 1, 0, 0\] is inf",
+        ),
+        ({"transmat": np.ma.masked_less(STEPS, 1)}, "transmat is masked"),
+        ({"transmat": STEPS[0]}, "for each sequence or for each step"),
+        ({"transmat": STEPS[:, 1:]}, r"transmat must have the shape \(2, 3, K, K\)"),
+        ({"transmat": STEPS.reshape(6, 2, 2)[:4]} | FLAT, "move into step t"),
+        ({"transmat": sparse.eye_array(2), "log_scores": True}, "transmat is a sparse matrix"),
+        ({"transmat": [[0, 0], [np.nan, 0]], "log_scores": True}, r"transmat\[1, 0\] is nan"),
+        ({"startprob": [0, np.inf], "log_scores": True}, r"startprob\[1\] is inf"),
+        ({"end": [np.nan, 0], "log_scores": True}, r"end\[0\] is nan"),
+        ({"end": [1, -1]}, r"end\[1\] is -1"),
+        ({"end": [1]}, r"end must have the shape \(2,\)"),
+        (
+            {"log_emissions": changed(np.zeros((2, 3, 2)), (1, 0, 1), np.inf)},
+            r"log_emissions\[1, 0, 1\] is inf",
+        ),
+        ({"log_emissions": np.zeros((2, 3, 4))}, "a column for each state"),
+        ({"lengths": [2, 4]}, r"lengths\[1\] is 4"),
+        ({"lengths": [-1, 3]}, r"lengths\[0\] is -1"),
+        ({"lengths": [1, 1, 1]}, "lengths has 3 entries"),
+        (TABLE | {"transition_index": [[0, 0, 9], [0, -1, 0]]}, r"transition_index\[1, 1\] is -1"),
+        (TABLE | FLAT | {"transition_index": [0, 0, 0, 3, 0]}, r"transition_index\[3\] is 3"),
+        (TABLE | FLAT | {"transition_index": [0, 0, 0]}, "transition_index has 3 entries"),
+        (TABLE | {"transition_index": np.zeros((2, 3))}, "transition_index must hold integers"),
+        (TABLE | {"transmat": STEPS[0, 0]}, r"table of the shape \(M, 2, 2\)"),
+        (TABLE | {"transmat": changed(STEPS[0], (2, 0, 0), 1)}, r"transmat\[2, 0\] must sum to 1"),
+        (FLAT | {"symbols": np.array([[0, 0, 7], [0, 5, 0]])}, r"symbols\[1, 1\] is 5"),
+        ({"out": np.empty((5, 2))}, r"out must be .* \(2, 3, 2\)"),
+    ],
+)
+def test_bad_input_names_the_argument_and_the_place(change, message):
+    with pytest.raises(ValueError, match=message):
+        functions.posteriors(**PADDED | change)

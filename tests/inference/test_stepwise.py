@@ -129,6 +129,26 @@ def test_legs_on_threads_change_no_bit(forgets, many_cores, monkeypatch):
     assert_allclose(alone.moves[0], pairs.sum(axis=0), 1e-12)
 
 
+@pytest.mark.parametrize("chain", ["mixing", "slow", "cycle", "left to right"])
+def test_the_stretches_of_a_sequence_join_exactly(chain):
+    rng, lengths = np.random.default_rng(5), [700, 515, 30]
+    source, logs = Blend(rng, 3, sum(lengths)), rng.normal(size=(sum(lengths), 3))
+    if chain == "slow":
+        source.first, source.second = 0.99 * np.eye(3) + 0.01 * np.array(
+            [source.first, source.second]
+        )
+    elif chain != "mixing":
+        ahead = np.eye(3)[[1, 2, 0 if chain == "cycle" else 2]]
+        source.first, source.second = ahead, ahead if chain == "cycle" else np.eye(3)
+    problem = source.start[:3], source.whole(), logs, lengths
+    counts, filters = functions.expected_counts(*problem), functions.filtered(*problem)
+    for s, steps in enumerate(split(np.arange(len(logs)), lengths)):
+        score, *exact = textbook(problem[0], problem[1][steps], logs[steps])
+        assert_allclose(counts.log_likelihood[s], score, 1e-13, 1e-13)
+        for found, rows in zip((filters, counts.emissions, counts.transitions), exact, strict=True):
+            assert_allclose(found[steps], rows, 0, 1e-13)
+
+
 def test_the_matrices_never_exist_all_at_once(monkeypatch):
     rng, n_steps = np.random.default_rng(3), 20_000
     work = [Blend(rng, 19, n_steps), rng.normal(size=(n_steps, 19)), [n_steps]]

@@ -1,7 +1,9 @@
 """The log-partition function against autograd's own check, and the CRF against pytorch-crf."""
 
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from torch.testing import assert_close
 import fasthmm
 from fasthmm.torch import CRF, log_partition
 
+pytestmark = pytest.mark.filterwarnings("ignore:where received a uint8")
 LENGTHS = torch.tensor([4, 1, 6, 3, 6])
 
 
@@ -133,6 +136,11 @@ def test_bad_input_names_the_argument_and_the_place(name, place, value, message)
     (arguments | ours.state_dict())[name][place] = value
     with pytest.raises(ValueError, match=message):
         ours(**arguments)
+
+
+def test_the_example_learns_to_tag():
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "neural_tagger.py"))
+    assert names["accuracy"] > 0.75
 
 
 def test_torch_is_imported_only_with_its_adapter():

@@ -9,6 +9,7 @@ from fasthmm.jit.vector import Pointer, at, lane, load, maximum, peak, splat, to
 #: Adding a score of this size to another rounds that by about 1e-12.
 LARGE = 2.0**12
 _LANES = 4
+_LEAST_POSITIVE = math.ulp(0.0)
 
 
 @subroutine
@@ -41,6 +42,19 @@ def measure_rows(scores: Floats, tops: Floats, offsets: Floats) -> None:
         top = 0.0 if top == -math.inf else top
         tops[r] = top if good else math.nan
         offsets[r] = common_offset(row, size) if abs(top) > LARGE else 0.0
+
+
+@kernel
+def fill_weights(logs: Floats, flat: bool, out: Floats) -> None:
+    """Set `out` (n,) to 0 where `logs` is -inf; else to at least a trace of exp, or if `flat` 1."""
+    for k in range(len(logs)):
+        out[k] = (
+            0.0
+            if logs[k] == -math.inf
+            else 1.0
+            if flat
+            else max(math.exp(logs[k]), _LEAST_POSITIVE)
+        )
 
 
 @kernel
