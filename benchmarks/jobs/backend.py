@@ -1,11 +1,11 @@
 """Other people's models on the array functions and on PyTorch."""
 
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-import fasthmm
 from benchmarks.contenders import DYNAMAX, OURS, Contender
 from benchmarks.jobs.job import Call
 
@@ -50,8 +50,5 @@ def stepwise_posteriors(n_states: int, n_steps: int, who: Contender) -> Call:
     if who == DYNAMAX:
         run = import_module("benchmarks.jobs.dynamax").smoother(*problem)
     else:
-
-        def run() -> Any:
-            return fasthmm.posteriors(*problem, n_jobs=who.threads)
-
+        run = partial(import_module("fasthmm").posteriors, *problem, n_jobs=who.threads)
     return Call(run, lambda found: {"posteriors": np.asarray(found)}, n_steps)

@@ -80,6 +80,9 @@ def row_blocks(array: Array) -> Sequence[slice]:
 def scan(check: Callable[[slice], None], array: Array, n_jobs: int | None) -> None:
     """Have `check` see each of the `row_blocks`, on threads if there are many."""
     blocks = row_blocks(array)
+    if len(blocks) == 1:
+        check(blocks[0])
+        return
     n_shares = len(blocks) // _BLOCKS_PER_THREAD
     run_in_order(check, blocks, id, min(n_shares, thread_count(n_jobs)) if n_shares else 1)
 

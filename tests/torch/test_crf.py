@@ -25,6 +25,11 @@ def scores(*shape):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+    # On so little data, PyTorch's threads would only wait for each other.
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(n_threads)
 
 
 @pytest.mark.parametrize("by_step", [False, True])
