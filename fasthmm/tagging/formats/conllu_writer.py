@@ -19,9 +19,9 @@ from fasthmm.tagging.text.contractions import Surface
 
 _NEW_ROW_BYTES = 192  # the most that a new row needs beyond its word and its cells
 _CONFIDENCE_BYTES = 20
-_SAMPLE = 128  # filled cells of a block
+_SAMPLE = 64  # filled cells of a block
 # Multiples of the golden ratio: any number of the first spread evenly, and follow no period.
-_SPREAD = np.arange(1024) * (5**0.5 - 1) / 2 % 1
+_SPREAD = np.arange(512) * (5**0.5 - 1) / 2 % 1
 
 
 def _cells_of(tags: Sequence[str], column: Column) -> list[Sequence[str]]:

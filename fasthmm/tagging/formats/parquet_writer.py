@@ -42,12 +42,9 @@ class _ParquetSink(Sink):
         super().__init__(file, name, Reading())
         self._writer: Any = None
 
-    def open(self, schema: Any) -> None:
-        """Start the file. Statistics and dictionaries of the lists would cost more than tagging."""
-        flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
-        self._writer = pq.ParquetWriter(
-            self._file, schema, use_dictionary=flat, write_statistics=flat
-        )
+    def open(self, schema: Any, options: dict[str, Any]) -> None:
+        """Start the file."""
+        self._writer = pq.ParquetWriter(self._file, schema, **options)
         self.is_empty = False
 
     def pack(self, block: Any) -> Any:
@@ -83,7 +80,7 @@ class ParquetWriter(RecordWriter):
                 self._schema = self._schema.append(pa.field(name, kind))
             self.agree(sink, self._schema)
             if sink.is_empty and isinstance(sink, _ParquetSink):
-                sink.open(self._schema)
+                sink.open(self._schema, self._encodings())
 
     def write_lists(self, records: Records, table: TokenTable) -> Any:
         """Return the records with their lists."""
@@ -100,6 +97,28 @@ class ParquetWriter(RecordWriter):
         with _fitting_columns(self.source.source):
             output.validate(full=True)
         return output
+
+    def _encodings(self) -> dict[str, Any]:
+        """Choose cheap encodings for the text and its lists: compressing them would halve the speed.
+
+        The other fields get what pyarrow gives by default.
+        """
+        if self.writing.per_token:
+            return {}
+        pq.write_metadata(self._schema, empty := pa.BufferOutputStream())
+        leaves = [
+            column.path for column in pq.read_metadata(pa.BufferReader(empty.getvalue())).schema
+        ]
+        n_kept = len(leaves) - len(self.added)
+        ours = dict(zip(self.added, leaves[n_kept:], strict=True))
+        usual = [leaf for leaf in leaves[:n_kept] if leaf != self.origin.field]
+        tags = [ours[name] for name in ("tags", *list(self.columns)[1:])]
+        return {
+            "compression": dict.fromkeys(usual, "snappy"),
+            "write_statistics": usual,
+            "use_dictionary": usual + tags,
+            "column_encoding": {ours["offsets"]: "DELTA_BINARY_PACKED"},
+        }
 
     def _kept_schema(self) -> Any:
         if self.is_copy:

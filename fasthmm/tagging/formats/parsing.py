@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fasthmm.arrays import Ints
+from fasthmm.tagging import buffers
+from fasthmm.tagging.formats.loops.lines import gather_wide
 from fasthmm.tagging.formats.scanned import Fault, Scanned, lines_in
 from fasthmm.tagging.options import Reading
 from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES
@@ -14,7 +16,7 @@ from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES
 if TYPE_CHECKING:
     from fasthmm.tagging.formats.format import Format
 
-_SLICE = 1 << 14
+_FEW_BYTES = 1 << 14
 _SIGNATURES = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz", b"(\xb5/\xfd": ".zst"}
 
 codecs.register_error(
@@ -122,10 +124,11 @@ def bad_tokens(scanned: Scanned) -> Iterator[Fault]:
 def valid(raw: bytes) -> bytes:
     """Replace each byte that is not UTF-8 by a NUL. Without any, `raw` itself is returned."""
     try:
-        done = len(raw) * raw.isascii()
-        while done < len(raw):  # in slices, whose strings need no fresh pages
-            is_last = done + _SLICE >= len(raw)
-            done += codecs.utf_8_decode(raw[done : done + _SLICE], "strict", is_last)[1]
+        if len(raw) < _FEW_BYTES:
+            raw.decode()
+        else:  # Python would hold the GIL while it read all the ASCII
+            wide = buffers.empty(len(raw) + 1, np.uint8)
+            str(wide[: gather_wide(np.frombuffer(raw, np.uint8), wide)].data, "utf-8")
     except UnicodeDecodeError:
         return raw.decode(errors="fasthmm-nul").encode()
     return raw

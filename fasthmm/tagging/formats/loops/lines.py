@@ -11,7 +11,7 @@ from fasthmm.jit import inline, kernel
 from fasthmm.jit.instructions import WINDOW, low_bytes, pop_bit
 
 TAB, LINE_FEED, RETURN, SPACE = b"\t\n\r "
-_ZERO, _NINE = b"09"
+_ZERO, _NINE, _LAST_ASCII = b"09\x7f"
 _NO_BREAK, _NARROW_NO_BREAK = 0xC2A0, 0xE280AF  # in UTF-8
 
 
@@ -58,6 +58,27 @@ def count_lines(data: Array) -> int:
         paired = data[i] == RETURN and i + 1 < len(data) and data[i + 1] == LINE_FEED
         count += ends_line(data[i]) and not paired
     return count
+
+
+@kernel
+def gather_wide(data: Array, out: Array) -> int:
+    """Copy bytes that need no padding, less most of their ASCII; returns how many are left.
+
+    A byte outside ASCII keeps the one after it, so the copy is valid UTF-8 only if `data` is.
+    """
+    n = 0
+    whole = max(len(data) - 1, 0) // WINDOW * WINDOW
+    for start in range(0, whole, WINDOW):
+        bits = ~low_bytes(data, start, _LAST_ASCII)
+        while bits:
+            offset, bits = pop_bit(bits)
+            i = np.uint64(start + offset)
+            out[np.uint64(n)], out[np.uint64(n + 1)] = data[i], data[i + np.uint64(1)]
+            n += 1 + (data[i + np.uint64(1)] <= _LAST_ASCII)
+    for j in range(whole, len(data)):
+        out[n] = data[j]
+        n += 1
+    return n
 
 
 @kernel

@@ -1,10 +1,10 @@
-"""Append to an output buffer. Each function returns the new end, and may write STRIDE past it."""
+"""Append to an output buffer. Each function returns the new end, and may write WINDOW past it."""
 
 import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.jit import inline, kernel, subroutine
-from fasthmm.jit.instructions import STRIDE, copy_stride, low_bytes, pop_bit
+from fasthmm.jit.instructions import STRIDE, WINDOW, copy_stride, low_bytes, pop_bit
 
 SHARE_BYTES = 6  # as in 0.9871
 
@@ -31,6 +31,16 @@ def put(out: Array, at: int, source: Array, start: np.uint32, end: np.uint32) ->
     if size > STRIDE:
         for done in range(STRIDE, size, STRIDE):
             copy_stride(out, at + done, source, np.int64(start) + done)
+    return int(at + size)
+
+
+@inline
+def put_row(out: Array, at: int, source: Array, start: np.uint32, end: np.uint32) -> int:
+    """Do as `put`, but a WINDOW at a time: a row's length then costs fewer mispredictions."""
+    size = np.int64(end) - np.int64(start)
+    for done in range(0, size, WINDOW):
+        for i in range(0, WINDOW, STRIDE):
+            copy_stride(out, at + done + i, source, np.int64(start) + done + i)
     return int(at + size)
 
 

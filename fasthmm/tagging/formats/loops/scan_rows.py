@@ -7,9 +7,10 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.jit import kernel
+from fasthmm.jit import inline, kernel, uncounted
 from fasthmm.jit.instructions import WINDOW, low_bytes, pop_bit
 from fasthmm.tagging.formats.loops.lines import (
+    LINE_FEED,
     RETURN,
     SPACE,
     TAB,
@@ -26,6 +27,28 @@ WRONG_COLUMNS, BAD_ID, ID_OUT_OF_ORDER, NO_FORM, MAY_NAME_COLUMNS = range(5)
 _HASH, _PERCENT, _DASH, _DOT, _ZERO, _NINE, _G = b"#%-.09g"
 
 
+@inline
+def _split_row(data: Array, start: int, columns: Array, row: int) -> tuple[int, int]:
+    """Put the byte after each tab in ``columns[row, 1:]``; returns the line's end and its tabs.
+
+    Windows begin with the line, so that most rows take the same branches.
+    """
+    width, tabs = columns.shape[1] - 1, 0
+    while True:
+        up_to_tab = low_bytes(data, start, TAB)
+        ends = low_bytes(data, start, LINE_FEED) ^ up_to_tab
+        ends |= low_bytes(data, start, RETURN) ^ low_bytes(data, start, RETURN - 1)
+        bits = (up_to_tab ^ low_bytes(data, start, TAB - 1)) & (ends ^ (ends - np.uint64(1)))
+        while bits:
+            offset, bits = pop_bit(bits)
+            tabs += 1
+            columns[np.uint64(row), np.uint64(min(tabs, width))] = start + offset + 1
+        if ends:
+            return start + pop_bit(ends)[0], tabs
+        start += WINDOW
+
+
+@uncounted
 @kernel
 def scan_conllu(
     data: Array,
@@ -48,23 +71,11 @@ def scan_conllu(
     width = columns.shape[1] - 1
     n = n_sentences = n_ranges = n_faults = expected = i = 0
     inside = faulty = False
-    window, bits = -WINDOW, np.uint64(0)
     while i < size:
         opening = i
         start = after_mark(data, i)
-        tabs = 0
-        while True:
-            while not bits:
-                window += WINDOW
-                bits = low_bytes(data, window, RETURN)
-            offset, bits = pop_bit(bits)
-            i = window + offset
-            if data[np.uint64(i)] == TAB:
-                tabs += 1
-                columns[np.uint64(n), np.uint64(min(tabs, width))] = i + 1
-            elif ends_line(data[np.uint64(i)]) and i >= start:
-                break
-        end, i = i, next_line(data, i)
+        end, tabs = _split_row(data, start, columns, n)
+        i = next_line(data, end)
         while end > start and is_space(data[np.uint64(end - 1)]):
             end -= 1
             tabs -= tabs >= width and data[end] == TAB

@@ -17,6 +17,7 @@ from fasthmm.tagging.formats.loops.output import (
     put_literal,
     put_number,
     put_one,
+    put_row,
     put_share,
 )
 from fasthmm.tagging.formats.loops.scan_rows import COLUMNS
@@ -74,7 +75,7 @@ def rewrite_conllu(
     for i in range(len(columns)):
         for j in range(len(targets)):
             start, end = columns[i, targets[j]], np.uint32(columns[i, targets[j] + 1] - 1)
-            at, done = put(out, at, data, done, start), end
+            at, done = put_row(out, at, data, done, start), end
             if targets[j] == misc:
                 at = _put_misc(out, at, data, int(np.int64(start)), int(np.int64(end)), shares[i])
             else:
