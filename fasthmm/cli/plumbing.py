@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import functools
+import gc
 import io
 import logging
 import os
@@ -19,6 +20,7 @@ Arguments = ParamSpec("Arguments")
 
 _INTERRUPTED = 130
 _TERMINATED = 143
+_OBJECTS_BETWEEN_COLLECTIONS = 300_000
 _EXTRAS = {"matplotlib": "plot", "dask": "dask", "distributed": "dask", "pyarrow": "parquet"}
 _STAND_INS = ("stdin", "r", os.O_WRONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)
 
@@ -43,8 +45,14 @@ def own_process() -> Iterator[None]:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     logging.disable(logging.ERROR)  # Dask logs tracebacks for what we report in one line
-    with _ending_in_one_line():  # for --help and --version, which run outside any command
-        yield
+    # Imports make some 200,000 objects that all stay. Looking among them for garbage, on the way
+    # and again at the exit, would take longer than tagging a page.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        with _ending_in_one_line():  # for --help and --version, which run outside any command
+            yield
+    finally:
+        gc.freeze()
 
 
 def command(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
