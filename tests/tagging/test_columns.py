@@ -1,5 +1,7 @@
 """Column files, and the outputs of several columns and lemmas."""
 
+import re
+
 import pytest
 
 from fasthmm.tagging import FormatError, Reading, TaggedCorpus, Tagger, read_lexicon
@@ -16,9 +18,10 @@ GOLD = pairs("the/B-NP cat/I-NP\n#/O naps/B-VP")
         CHUNKS,
         "\ufeff" + CHUNKS.replace("\n", " \r\n").strip(),
         CHUNKS.replace(" ", "\t").replace("#\tid\t=\t1", "# id = 1"),
-        CHUNKS.replace("the ", " the   "),
+        CHUNKS.replace("the ", " the   ").replace(" =", ":"),
+        re.sub(r"\S+", r'"\g<0>"', CHUNKS.partition("1\n")[2]).replace(" ", "\t"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_columns_are_chosen(tmp_path, name, text):
     (path := tmp_path / name).write_bytes(text.encode())
@@ -84,7 +87,9 @@ def test_one_column_is_the_models_own_layer(tmp_path):
 
 
 def test_a_lexicon_is_read(tmp_path):
-    (path := tmp_path / "a").write_bytes("\ufeffNew York\tA B\r\n\r\nfish  A\nfish\tB\tA".encode())
+    (path := tmp_path / "a").write_bytes(
+        '\ufeffNew York\tA B\r\n\r\nfish  A\n"fish"\t"B A"'.encode()
+    )
     assert read_lexicon(path) == {"New York": ["A", "B"], "fish": ["A", "B"]}
     with pytest.raises(FormatError, match="line 1: the model has no tag 'B'; it has A"):
         read_lexicon(path, ["A"])

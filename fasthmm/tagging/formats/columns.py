@@ -7,13 +7,13 @@ import numpy as np
 from fasthmm.arrays import Array
 from fasthmm.tagging import buffers
 from fasthmm.tagging.formats.errors import FormatError
-from fasthmm.tagging.formats.format import TO_LAST_BLANK_LINE, Format
+from fasthmm.tagging.formats.format import TO_LAST_BLANK_LINE
 from fasthmm.tagging.formats.loops import columns
 from fasthmm.tagging.formats.mismatch import is_richer
 from fasthmm.tagging.formats.parsing import valid
 from fasthmm.tagging.formats.scanned import Scanned, padded
 from fasthmm.tagging.formats.sink import Sink
-from fasthmm.tagging.formats.vertical import VerticalWriter
+from fasthmm.tagging.formats.vertical import Vertical, VerticalWriter
 from fasthmm.tagging.formats.writer import Labelled, blank_line_after
 from fasthmm.tagging.text.batch import Batch, texts
 
@@ -37,7 +37,7 @@ class _ColumnsWriter(VerticalWriter):
         return blank_line_after(ending, b"\n")
 
 
-class Columns(Format):
+class Columns(Vertical):
     """A row for each word, with tabs or spaces between its columns, and blank lines.
 
     Attributes
@@ -48,10 +48,15 @@ class Columns(Format):
         What comes before a new column.
     """
 
+    suffixes = ()
     output_suffix = ".txt"
     writer = _ColumnsWriter
     boundary = TO_LAST_BLANK_LINE
     width, delimiter = 0, " "
+
+    def mismatch(self, lines: list[str], sample: int) -> str | None:
+        """Trust the user's choice, until `begin` can check it."""
+        return None
 
     def begin(self, head: bytes) -> None:
         """Learn how many columns there are, and check that the chosen ones make sense."""
@@ -67,7 +72,7 @@ class Columns(Format):
             cause = f"there is no column {wanted}: rows have {self.width}, parted by tabs or spaces"
             raise FormatError("", 1, cause)
         if self.is_gold:
-            self._check_choice(self.scan(valid(head)))
+            self._check_choice(self.scan(valid(self.cleaned(head))))
 
     def scan(self, text: bytes) -> Scanned:
         """Find each row's word and tag."""

@@ -21,6 +21,7 @@ from fasthmm.tagging.formats.records.writer import TEXT_ID, LineWriter, json_esc
 from fasthmm.tagging.formats.sink import Sink
 from fasthmm.tagging.formats.strings import Strings
 from fasthmm.tagging.formats.writer import NEWLINE
+from fasthmm.tagging.options import DEFAULT_FIELD
 
 _EXCEL_HINT = re.compile(rb'"?sep=(.)"?\s*')  # a first line that names the delimiter
 _ROW_COST = 8  # bytes that a row counts for beyond its own, so that empty ones fill a block too
@@ -111,7 +112,8 @@ class Csv(RecordFormat):
         """Read the header, and return blocks of the rows after it."""
         lines = itertools.chain.from_iterable(raw.splitlines(True) for raw in super().blocks())
         self.delimiter, self.newline, self.header = self.delimiters[0], "\n", b""
-        self.names, mark = [self.field], codecs.BOM_UTF8 * self.head.startswith(codecs.BOM_UTF8)
+        self.names = [self.reading.field or DEFAULT_FIELD]  # of a file with no header
+        mark = codecs.BOM_UTF8 * self.head.startswith(codecs.BOM_UTF8)
         for number, line in enumerate(lines, 1):
             line = line.removeprefix(mark)
             if not line.strip(b" \r\n" + self.delimiters.encode()) or _EXCEL_HINT.fullmatch(line):
@@ -129,6 +131,11 @@ class Csv(RecordFormat):
             raise ValueError(f"{self.source}: two fields have one name, which only CSV can keep")
         return [dict(zip(self.names, row.cells, strict=True)) for row in records.rows]
 
+    def spelled(self, name: str) -> str:
+        """Allow for the case and the spaces of a header, where only one name comes near."""
+        near = [own for own in self.names if own.strip().casefold() == name.casefold()]
+        return near[0] if len(near) == 1 else name
+
     def mended(self, lines: list[bytes], cells: list[str] | None) -> list[str] | None:
         """Return the cells of the first line alone, if it is better read without quoting."""
         return None
@@ -140,6 +147,8 @@ class Csv(RecordFormat):
             raise FormatError("", number, bad_byte(first, self.reading))
         self.newline = found[0].decode() if (found := NEWLINE.search(first)) else "\n"
         self.delimiter = max(self.delimiters, key=functools.partial(self._merit, first.decode()))
+        names = next(_parser().reader([first.decode()], delimiter=self.delimiter))[1:]
+        self._is_spaced = bool(names) and all(name.startswith(" ") for name in names)
         self.names = []
         rows = self._rows(lines)
         header, n_lines = next(rows)
@@ -151,7 +160,7 @@ class Csv(RecordFormat):
 
     def _merit(self, line: str, delimiter: str) -> tuple[bool, int]:
         names = next(_parser().reader([line], delimiter=delimiter))
-        return self.field in names, len(names)
+        return self.field.casefold() in {name.strip().casefold() for name in names}, len(names)
 
     def _gathered(self, rows: Iterator[tuple[Row | str, int]], n_lines: int) -> Iterator[Records]:
         """Gather rows into blocks, the first of which has `n_lines` before its rows."""
@@ -195,7 +204,8 @@ class Csv(RecordFormat):
                     )
                 yield line.decode(errors="surrogateescape")
 
-        begin = functools.partial(_parser().reader, delimiter=self.delimiter, strict=True)
+        dialect = {"delimiter": self.delimiter, "skipinitialspace": self._is_spaced}
+        begin = functools.partial(_parser().reader, strict=True, **dialect)
         reader, error = begin(fed()), _parser().Error
         while True:
             try:

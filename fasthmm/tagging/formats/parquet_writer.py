@@ -99,7 +99,7 @@ class ParquetWriter(RecordWriter):
         return output
 
     def _encodings(self) -> dict[str, Any]:
-        """Choose cheap encodings for the text and its lists: compressing them would halve the speed.
+        """Choose cheap encodings for the text and its lists, which would be slow to compress.
 
         The other fields get what pyarrow gives by default.
         """

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -62,8 +63,8 @@ class VerticalWriter(Writer):
 class Vertical(Format):
     """A blank line ends a sentence, and so does XML such as ``</s>``."""
 
-    suffixes = (".vert", ".vertical", ".vrt", ".tsv", ".tt")
-    writer = VerticalWriter
+    suffixes: ClassVar[tuple[str, ...]] = (".vert", ".vertical", ".vrt", ".tsv", ".tt")
+    writer: ClassVar[type[Writer]] = VerticalWriter
     boundary = re.compile(
         rb"(?s).*(?:\n|\r(?!\n))(?: *+</(?i:%b)>)?[ \t]*+" % b"|".join(SENTENCE_HOLDERS) + LINE_END
     )

@@ -46,6 +46,8 @@ def read_lexicon(
 
 def _entry(line: str, known: Collection[str] | None) -> tuple[str, list[str]]:
     word, _, rest = line.partition("\t" if "\t" in line else " ")
+    if all(len(cell) > 2 and cell[0] == cell[-1] == '"' for cell in (word, rest)):
+        word, rest = (cell[1:-1].replace('""', '"') for cell in (word, rest))  # a spreadsheet's
     if not (tags := rest.split()):
         raise FormatError("", 1, f"expected a word, a tab and its tags; found {line!r:.60}")
     for tag in tags:

@@ -21,17 +21,18 @@ from fasthmm.tagging.formats.loops.output import Spans, put, put_further
 WORD_START, WORD_END, TAG_START, TAG_END, ROW_END, WIDTH = range(6)
 
 _DOCUMENT = np.frombuffer(b"-DOCSTART-", np.uint8)
-_HASH, _EQUALS = b"#="
+_HASH, _EQUALS, _COLON = b"#=:"
 
 
 @subroutine
 def _is_structure(data: Array, start: int, end: int) -> bool:
-    """Say whether a line starts a document, or is a comment such as ``# id = 7``."""
+    """Say whether a line starts a document, or is a comment: ``# id = 7`` or ``# id: 7``."""
     if data[start] == _HASH and data[start + 1] == SPACE:
         i = start + 2
         while not is_space(data[i]):
             i += 1
-        return bool(i + 2 <= end and data[i] == SPACE and data[i + 1] == _EQUALS)
+        is_label = i > start + 3 and data[i - 1] == _COLON
+        return bool(i + 2 <= end and data[i] == SPACE and (is_label or data[i + 1] == _EQUALS))
     i = 0
     while i < len(_DOCUMENT) and data[start + i] == _DOCUMENT[i]:
         i += 1

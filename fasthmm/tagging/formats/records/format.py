@@ -30,14 +30,17 @@ class RecordFormat(Format):
     @property
     def field(self) -> str:
         """The field that holds the text."""
-        return DEFAULT_FIELD if self.reading.field is None else self.reading.field
+        return self.spelled(DEFAULT_FIELD if self.reading.field is None else self.reading.field)
 
     @property
     def id_field(self) -> str | None:
         """The field that holds the ids, if there is one."""
-        return self.reading.id_field or (
-            DEFAULT_ID_FIELD if DEFAULT_ID_FIELD in self.names else None
-        )
+        name = self.spelled(self.reading.id_field or DEFAULT_ID_FIELD)
+        return name if self.reading.id_field or name in self.names else None
+
+    def spelled(self, name: str) -> str:
+        """Return a field's name as the file has it."""
+        return name
 
     def read(self, raw: Any) -> Records:
         """Return the records of one of `blocks`. Several threads may call this at once."""
