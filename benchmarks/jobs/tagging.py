@@ -2,7 +2,7 @@
 
 import hashlib
 from functools import partial
-from itertools import chain
+from itertools import chain, cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -47,15 +47,32 @@ def accuracy(corpus: str, split: str, who: Contender, column: str = "upos", **op
     return Call(lambda: _percent_right(predict(words_of(gold)), corpus, gold), figure=float)
 
 
-def training(corpus: str, who: Contender) -> Call:
+def _copied(gold: list[Sentence], copies: float) -> list[Sentence]:
+    return list(islice(cycle(gold), round(copies * len(gold))))
+
+
+def training(corpus: str, who: Contender, copies: float = 1.0) -> Call:
     """Train on sentences that are in memory."""
-    gold, run = sentences(corpus, "train", "upos"), partial(_train, corpus, who)
+    from fasthmm import Tagger
+
+    gold = _copied(sentences(corpus, "train", "upos"), copies)
+
+    def run() -> Predict:
+        return TRAINERS[who](gold) if who in TRAINERS else Tagger.train(gold).predict
+
     return Call(run, lambda tag: _check(tag(words_of(gold)), corpus, gold), sum(map(len, gold)))
 
 
-def lists(corpus: str, split: str, who: Contender, first_pass: bool = True, **options: Any) -> Call:
+def lists(
+    corpus: str,
+    split: str,
+    who: Contender,
+    copies: float = 1.0,
+    first_pass: bool = True,
+    **options: Any,
+) -> Call:
     """Tag lists of words. For a first pass, every call has a tagger that has met none of them."""
-    gold, taggers = sentences(corpus, split), []
+    gold, taggers = _copied(sentences(corpus, split), copies), []
     words = words_of(gold)
 
     def reset() -> None:

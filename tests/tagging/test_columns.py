@@ -96,3 +96,8 @@ def test_a_lexicon_is_read(tmp_path):
     path.write_text("fish A\n\nfish,B\n")
     with pytest.raises(FormatError, match="line 3: expected a word, a tab and its tags"):
         read_lexicon(path)
+
+
+def test_a_bad_line_of_structure_is_skipped(tmp_path):
+    found = tagged(tmp_path, b"# id = \xff\n\nWe x\n", word_column=1, skip_bad=True)
+    assert found == b"We x PRON\n"

@@ -233,7 +233,7 @@ _SCRAPS = [
 @given(st.lists(st.sampled_from([*_SCRAPS, conllu("1 a X").encode(), b"\t_" * 9]), max_size=25))
 def test_any_bytes_are_tagged_or_refused_with_a_line(tmp_path_factory, scraps):
     folder, text = tmp_path_factory.getbasetemp(), b"".join(scraps)
-    for format in INPUTS:
+    for format in [*INPUTS, "lines"]:
         lenient = tagged(folder, text, format=format, skip_bad=True)
         assert b"\0" not in lenient
         try:

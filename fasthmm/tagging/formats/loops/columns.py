@@ -62,12 +62,14 @@ def scan_columns(
         while data[np.uint64(start)] == SPACE and start < end:
             start += 1
         inside &= end > start
-        if end == start or _is_structure(data, start, end):
+        if end == start:
             continue
         if not inside:
             bounds[n_sentences], openings[n_sentences] = n, opening
             n_sentences += 1
             inside = True
+        if _is_structure(data, start, end):
+            continue
         delimiter = SPACE
         for j in range(start, end):
             delimiter = TAB if data[np.uint64(j)] == TAB else delimiter
