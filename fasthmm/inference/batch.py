@@ -47,10 +47,11 @@ def _most_steps(width: int, step_cost: int, wide: bool) -> int:
     return max(1, min(steps, PIECE_WORK // step_cost))
 
 
-def _most_stepwise(kept_cells: int, step_cost: int) -> int:
+def _most_stepwise(transitions: Any, step_cost: int) -> int:
     """Matrices soon fill the cache. A piece outgrows it rather than be too short to pay its way."""
-    least = min(_WIDE_GROWTH * PIECE_CELLS // kept_cells, _STRETCHED_STEPS)
-    return max(1, min(max(PIECE_CELLS // kept_cells, least), PIECE_WORK // step_cost))
+    grown = _WIDE_GROWTH * PIECE_CELLS // transitions.kept_cells
+    fitting = grown if transitions.ready_made else PIECE_CELLS // transitions.kept_cells
+    return int(max(1, min(max(fitting, min(grown, _STRETCHED_STEPS)), PIECE_WORK // step_cost)))
 
 
 class Piece:
@@ -140,7 +141,7 @@ class Batch:
         step_cost, stepwise = transitions.step_cost + evidence.step_cost, transitions.stepwise
         wide = transitions.layout == WIDE and not stepwise
         if stepwise:
-            most = _most_stepwise(transitions.kept_cells, step_cost)
+            most = _most_stepwise(transitions, step_cost)
         else:
             most = _most_steps(transitions.width, step_cost, wide)
         self.piece_steps = self.long_steps = min(most, PIECE_STEPS, evidence.most_steps)

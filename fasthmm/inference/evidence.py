@@ -22,6 +22,7 @@ from fasthmm.kernels.recursions.tables import (
 )
 
 _STRIP_CELLS = 2**15
+_FEW_CELLS = 2**10
 
 
 def _in_turn(work: Callable[[int], None], items: range) -> None:
@@ -100,10 +101,12 @@ class GivenLogs(NamedTuple):
                 f"not {logs.shape}"
             )
         for rows in checks.row_blocks(logs):
-            largest = float(logs[rows].max())
+            block = logs[rows]
+            # On a few values, a reduction takes several times as long to begin.
+            largest = float(block.item(block.argmax()) if block.size < _FEW_CELLS else block.max())
             if not largest < np.inf:
                 rule = "a log-likelihood must be a number or -inf"
-                checks.refuse_where(name, logs[rows], ~(logs[rows] < np.inf), rule, rows.start)
+                checks.refuse_where(name, block, ~(block < np.inf), rule, rows.start)
             ceiling = max(ceiling, largest)
         return cls(logs, ceiling)
 

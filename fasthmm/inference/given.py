@@ -26,6 +26,7 @@ class GivenMatrices(StepTransitions):
         self._values, self._shifts = values, shifts
         self._plain = values.dtype == np.float64 and values.flags.c_contiguous
         self._plain &= values.flags.aligned
+        self.ready_made = self._plain and shifts is None
 
     def _in_place(self, lo: int, hi: int) -> Matrices | None:
         """The values where they lie, if the kernels can read them there."""
@@ -95,6 +96,8 @@ class IndexedMatrices(StepTransitions):
 
     The statistics are each matrix's expected moves, (M, K, K).
     """
+
+    ready_made = True
 
     def __init__(self, table: GivenMatrices, n_matrices: int, index: Ints) -> None:
         super().__init__(table.start[: table.n_states])

@@ -34,6 +34,8 @@ class StepTransitions(Dynamics):
     # Any move may be impossible, or as good as.
     fade_level = 1.0
     statistics_cells = 0
+    #: Whether `matrices` finds them in memory, and has nothing to fill.
+    ready_made = False
 
     def __init__(self, startprob: Floats) -> None:
         super().__init__(startprob)

@@ -44,7 +44,11 @@ class Chains:
             raise ValueError(
                 f"transitions must have the shape (K, K) or (B, T, K, K), not {transitions.shape}"
             )
-        options = {"log_scores": True, "end": end, "n_jobs": torch.get_num_threads()}
+        options: dict[str, Any] = {
+            "log_scores": True,
+            "end": end,
+            "n_jobs": torch.get_num_threads(),
+        }
         with checks.renamed(_NAMES):
             self._problem = Problem(goal, start, transitions, emissions, lengths, **options)
         self._padding = cast(Padding, self._problem.padding)

@@ -11,7 +11,7 @@ from fasthmm.arrays import Array
 from fasthmm.inference import checks
 from fasthmm.inference.scratch import counting
 from fasthmm.torch.chains import Chains, TaggedChains, as_array
-from fasthmm.torch.partition import Values, potentials, untraced
+from fasthmm.torch.partition import potentials, untraced, values_of
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 _FIRST_SIZE = 0.1
@@ -85,11 +85,11 @@ class CRF(nn.Module):
         with self._in_users_terms():
             tensors, lengths = self._batch(emissions, mask)
             known = self._by_sequence("tags", tags, emissions)
-            chains = TaggedChains(potentials(*tensors), lengths, known)
+            chains = TaggedChains(potentials(tensors), lengths, known)
         count = {"mean": len(lengths), "token_mean": int(lengths.sum())}.get(reduction, 1)
         learning = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
         summed = learning and reduction != "none"
-        values: Tensor = Values.apply(chains, -1.0 / max(count, 1), summed, *tensors)
+        values = values_of(chains, -1.0 / max(count, 1), summed, *tensors)
         return values if summed or reduction == "none" else values.sum()
 
     @untraced
@@ -108,7 +108,7 @@ class CRF(nn.Module):
         """
         with self._in_users_terms():
             tensors, lengths = self._batch(emissions, mask)
-            return Chains(potentials(*tensors), lengths, "paths").best_paths()
+            return Chains(potentials(tensors), lengths, "paths").best_paths()
 
     @contextlib.contextmanager
     def _in_users_terms(self) -> Iterator[None]:

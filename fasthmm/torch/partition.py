@@ -1,7 +1,7 @@
 """The log-partition function, whose backward pass is the E-step."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -15,12 +15,9 @@ from fasthmm.torch.chains import Chains, Potentials, as_array
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def potentials(
-    start: Tensor, transitions: Tensor, emissions: Tensor, end: Tensor | None
-) -> Potentials:
-    """The tensors' values."""
-    arrays = as_array(start), as_array(transitions), as_array(emissions)
-    return Potentials(*arrays, None if end is None else as_array(end))
+def potentials(tensors: Sequence[Tensor | None]) -> Potentials:
+    """The values of the tensors start, transitions, emissions and end."""
+    return Potentials._make(None if tensor is None else as_array(tensor) for tensor in tensors)
 
 
 def untraced(function: Function) -> Function:
@@ -28,7 +25,8 @@ def untraced(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
-        run = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
+        compiler: Any = torch.compiler
+        run = compiler.disable(function) if compiler.is_compiling() else function
         return run(*arguments, **options)
 
     return cast(Function, call)
@@ -76,6 +74,10 @@ class Values(torch.autograd.Function):
         return tuple(results)
 
 
+#: `Values`, as a function.
+values_of: Callable[..., Tensor] = Values.apply
+
+
 @untraced
 def log_partition(
     start: Tensor,
@@ -111,5 +113,4 @@ def log_partition(
     """
     tensors = [x if x is None else torch.as_tensor(x) for x in (start, transitions, emissions, end)]
     lengths = as_array(lengths) if isinstance(lengths, Tensor) else lengths
-    values: Tensor = Values.apply(Chains(potentials(*tensors), lengths), 1.0, False, *tensors)
-    return values
+    return values_of(Chains(potentials(tensors), lengths), 1.0, False, *tensors)
