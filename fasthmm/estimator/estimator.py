@@ -272,6 +272,9 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
         zeros = {}
         for letter, name in self._letters.items():
             values = getattr(self, name, None) if letter in "stewl" else None
+            if type(values) is np.ndarray:
+                zeros[letter] = values.size - int(np.count_nonzero(values))
+                continue
             if is_sparse(values):
                 check_sparse(name, values)
             zeros[letter] = 0 if values is None else n_zeros(values)

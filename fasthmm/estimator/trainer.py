@@ -92,14 +92,15 @@ class Trainer:
             for last in iterate(first, step, ready.monitor_, ready.n_iter, self.corpus.size().unit):
                 note = last.note or note
         finally:
-            done = self.after(ready, last.model) if last else ready
-            found = {k: max(0, n - imposed[k]) for k, n in done._zeros().items()}
-            self.adopt(vars(done) | {"_estimated_zeros_": found, "init_scores_": None})
+            if last:
+                self.update(ready, last.model)
+            found = {k: max(0, n - imposed[k]) for k, n in ready._zeros().items()}
+            self.adopt(vars(ready) | {"_estimated_zeros_": found, "init_scores_": None})
         return Run(first, last, note)
 
-    def after(self, ready: "Estimator", model: HMM) -> "Estimator":
-        """The estimator that EM has brought to `model`."""
-        return ready._with(**ready._attributes_of(model, ready.params))
+    def update(self, ready: "Estimator", model: HMM) -> None:
+        """Bring the estimator that EM began with to `model`."""
+        ready._set(ready._attributes_of(model, ready.params))
 
     def adopt(self, attributes: dict[str, Any]) -> None:
         """Give the user's estimator these attributes. Results that are None are left unset."""

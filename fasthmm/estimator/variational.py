@@ -117,9 +117,9 @@ class VariationalTrainer(Trainer):
 
         return Start(ready, ready._imposed(ready._zeros(), letters), beliefs.model(), step)
 
-    def after(self, ready: Any, model: Any) -> Any:
-        """See `Trainer.after`."""
-        return ready._with(**ready._believing(model.beliefs))
+    def update(self, ready: Any, model: Any) -> None:
+        """See `Trainer.update`."""
+        ready._set(ready._believing(model.beliefs))
 
     def final_score(self) -> float:
         """The last bound."""

@@ -109,9 +109,8 @@ class HookedTrainer(Trainer):
             estimator._set({name: getattr(family, MODEL_NAMES[name]).copy() for name in names})
         return note  # type: ignore[no-any-return]
 
-    def after(self, ready: Any, model: HMM) -> Any:
+    def update(self, ready: Any, model: HMM) -> None:
         """The hooks have set the attributes already."""
-        return ready
 
     def adopt(self, attributes: dict[str, Any]) -> None:
         """See `Trainer.adopt`."""
