@@ -37,9 +37,9 @@ def accelerate(library: str = "hmmlearn") -> Acceleration:
     Parameters
     ----------
     library : {"hmmlearn", "librosa"}
-        In hmmlearn it acts on every model. hmmlearn still loops over sequences and computes the
-        densities, so importing `fasthmm.hmm` instead gains far more. In librosa it acts on `pyin`
-        and on the three Viterbi decoders of ``librosa.sequence``, whose results keep every bit.
+        In hmmlearn it acts on every model. hmmlearn still computes the densities and the M-step,
+        so importing `fasthmm.hmm` instead gains far more. In librosa it acts on `pyin` and on the
+        three Viterbi decoders of ``librosa.sequence``, whose results keep every bit.
 
     Returns
     -------

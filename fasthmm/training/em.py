@@ -1,5 +1,6 @@
 """The EM loop that a monitor stops."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator
 
@@ -10,6 +11,8 @@ from fasthmm.training.corpus import Corpus
 from fasthmm.training.monitor import ConvergenceMonitor
 from fasthmm.training.stepper import Stepper
 from fasthmm.training.steps import Allowance, Priors, Step
+
+_NO_BAR = contextlib.nullcontext(lambda: None)
 
 
 def iterate(
@@ -26,8 +29,9 @@ def iterate(
     monitor._reset()
     tol, n_done, score = monitor.tol, 0, math.nan
     monitor.tol = tol * unit
+    bar = progress_bar("EM", n_iter, True) if monitor.verbose else _NO_BAR
     try:
-        with progress_bar("EM", n_iter, bool(monitor.verbose)) as advance:
+        with bar as advance:
             while n_done < n_iter:
                 end = min(n_iter, monitor.n_iter) if n_done < monitor.n_iter else n_iter
                 yield (done := step(model, Allowance(int(end - n_done), float(monitor.tol), score)))

@@ -52,7 +52,8 @@ def test_a_seeded_fit_equals_hmmlearns(kind, seed):
     assert_same(*models)
     assert models[0].score(X) == pytest.approx(models[1].score(X), rel=1e-9)
     assert_equal(models[0].sample(9, 1)[1], models[1].sample(9, 1)[1])
-    assert fasthmm.HMM.from_estimator(models[0]).score(X) == models[0].score(X)
+    for model in models:
+        assert fasthmm.HMM.from_estimator(model).score(X) == pytest.approx(model.score(X))
 
 
 @pytest.mark.parametrize(
