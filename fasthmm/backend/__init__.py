@@ -7,7 +7,7 @@ from fasthmm.backend import hmmc as hmmc
 
 __all__ = ["Acceleration", "accelerate"]
 
-# Each has a file here, with its `TESTED_VERSIONS` and its `replacements`.
+# Each has a file here, with its `TESTED_VERSIONS`, `is_in_place` and `replacements`.
 _LIBRARIES = "hmmlearn", "librosa"
 
 
@@ -59,4 +59,5 @@ def accelerate(library: str = "hmmlearn") -> Acceleration:
             f"accelerate() replaces {library}'s internals and is tested only with version "
             f"{' and '.join(adapter.TESTED_VERSIONS)}, but {version} is installed"
         )
-    return Acceleration(adapter.replacements())
+    # A replacement may call what it replaced, so repeated calls must not pile them up.
+    return Acceleration([] if adapter.is_in_place() else adapter.replacements())

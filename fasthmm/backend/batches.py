@@ -67,12 +67,23 @@ class _Densities(Evidence):
         self._model, self._X, self._bounds = model, X, bounds
         self._in_logs = logs or not self.by_sequence
         self._density: Callable[[Array], Floats] = getattr(model, steps[not self._in_logs])
+        self._moves = self._current_moves() if self.by_sequence else b""
+
+    def _current_moves(self) -> bytes:
+        # A variational model has none until its first M-step.
+        return np.asarray(getattr(self._model, "transmat_", 0)).tobytes()
+
+    def _of_sequence(self, X: Array) -> Floats:
+        values = self._density(X)
+        # A subclass may use its density to give each sequence transitions of its own.
+        _require(self._current_moves() == self._moves)
+        return values
 
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:
         if self.by_sequence:
             first, last = self._bounds.searchsorted((lo, hi))
             parts = sequences(self._X[lo:hi], np.diff(self._bounds[first : last + 1]))
-            values = np.concatenate([*map(self._density, parts)])
+            values = np.concatenate([*map(self._of_sequence, parts)])
         else:
             values = self._density(self._X[lo:hi])
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -138,8 +149,9 @@ def score(
 
 def best_paths(model: Any, X: Array, lengths: Any) -> list[tuple[float, Ints]]:
     """For each sequence, the log-probability of Viterbi's path, and its states."""
+    _require(not _overrides(model, "_decode_viterbi"))
     scores, path = algorithms.viterbi_paths(_batch(model, X, lengths, True))
-    _total(scores)
+    _require(scores.min() > -math.inf)
     return list(zip(scores.tolist(), sequences(path, lengths), strict=True))
 
 

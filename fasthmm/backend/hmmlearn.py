@@ -80,7 +80,13 @@ def _decode_viterbi(model: Any, X: Array) -> tuple[float, Ints]:
                 split.answers = dict(zip(map(id, split), paths, strict=True))
         if answer := split.answers.pop(id(X), None):
             return answer
-    return hmmc.viterbi(model.startprob_, model.transmat_, model._compute_log_likelihood(X))
+    logs = model._compute_log_likelihood(X)
+    return hmmc.viterbi(model.startprob_, model.transmat_, logs)
+
+
+def is_in_place() -> bool:
+    """Whether hmmlearn has the `replacements` now."""
+    return import_module("hmmlearn.base")._hmmc is hmmc
 
 
 def replacements() -> list[tuple[Any, str, Any]]:

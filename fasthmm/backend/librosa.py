@@ -43,6 +43,11 @@ def _viterbi(
     return path.astype(np.uint16), scores
 
 
+def is_in_place() -> bool:
+    """Whether librosa has the `replacements` now."""
+    return getattr(import_module("librosa.sequence")._viterbi, "func", None) is _viterbi
+
+
 def replacements() -> list[tuple[Any, str, Any]]:
     """Each module, the name of its attribute, and what to put there."""
     sequence = import_module("librosa.sequence")

@@ -49,6 +49,14 @@ class Shortened(hmm.GaussianHMM):
         return self
 
 
+class Steered(hmm.CategoricalHMM):
+    """Each sequence chooses its transitions."""
+
+    def _compute_likelihood(self, X):
+        self.transmat_ = np.roll(0.1 + 0.7 * np.eye(3), X[0, 0], axis=1)
+        return super()._compute_likelihood(X)
+
+
 class Tempered(hmm.CategoricalHMM):
     def _compute_posteriors_log(self, fwdlattice, bwdlattice):
         return super()._compute_posteriors_log(0.9 * fwdlattice, bwdlattice)
@@ -66,6 +74,7 @@ MODELS = {
     vhmm.VariationalGaussianHMM: "gaussian-diag",
     Differenced: "gaussian-diag",
     Shortened: "gaussian-diag",
+    Steered: "categorical",
     Tempered: "categorical",
 }
 
@@ -150,8 +159,9 @@ def test_it_nests_and_is_undone():
     owners = base, base._utils, base._AbstractHMM, base.BaseHMM, hmm.CategoricalHMM
     before = [dict(vars(owner)) for owner in owners]
     outer = accelerate()
+    once = base._AbstractHMM._do_estep
     with accelerate():
-        pass
+        assert base._AbstractHMM._do_estep is once
     assert base._hmmc is hmmc
     outer.undo()
     assert [dict(vars(owner)) for owner in owners] == before

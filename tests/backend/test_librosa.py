@@ -45,6 +45,9 @@ def test_pyin_runs_on_our_kernel_alone(monkeypatch):
     expected = librosa.pyin(sound, fmin=200, fmax=400)
     monkeypatch.setattr(sequence, "_viterbi", None)
     with accelerate("librosa"):
+        once = sequence._viterbi
+        accelerate("librosa")
+        assert sequence._viterbi is once
         assert_equal(librosa.pyin(sound, fmin=200, fmax=400), expected)
     assert sequence._viterbi is None
     assert 0 < expected[1].mean() < 1
