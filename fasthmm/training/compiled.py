@@ -12,6 +12,7 @@ from fasthmm.inference.transitions import dense_layout
 from fasthmm.kernels.recursions.batches import order_longest_first
 from fasthmm.kernels.recursions.layout import Layout, padded_width
 from fasthmm.kernels.recursions.records import Steps
+from fasthmm.kernels.recursions.scans import all_between
 from fasthmm.kernels.updates.loop import Problem
 from fasthmm.model.hmm import HMM
 from fasthmm.training.corpus import Corpus, LocalCorpus
@@ -36,7 +37,7 @@ def unflattened(theta: Floats, like: HMM) -> HMM:
     """The inverse of `flattened`. It raises a ValueError for values that are out of range."""
     n_states, end = like.n_states, chain_size(like)
     start, moves = theta[:n_states].copy(), like._law.unflattened(theta[n_states:end])
-    if moves is None or not start.min() >= 0:
+    if moves is None or not all_between(start, 0.0, np.inf):
         raise ValueError("the chain has left its range")
     family = like.emissions.from_flat(theta[end:-n_states])
     return like.unchecked(start=start, transitions=moves, emissions=family)
@@ -65,10 +66,8 @@ def small_fit(like: HMM, corpus: Corpus, priors: Priors, most_cells: int) -> Sma
     if not (resident := family.resident(shard.data, priors.emissions)):
         return None
     rows, n_rows = resident.rows or (counting(n_steps), n_steps)
-    shifts, order = (
-        NO_VALUES if resident.rows else np.empty(n_steps),
-        np.empty_like(shard.bounds[1:]),
-    )
+    shifts = NO_VALUES if resident.rows else np.empty(n_steps)
+    order = np.empty(len(shard.bounds) - 1, np.int64)
     order = order[: order_longest_first(shard.bounds, order)]
     steps = Steps(scratch("small", n_rows, width), shifts, rows, order, shard.bounds)
     start = NO_ROWS if "start" in priors.fixed else as_matrix(priors.start)
