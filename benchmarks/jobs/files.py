@@ -55,6 +55,8 @@ class _Fresh:
         from fasthmm import Tagger
 
         self.tagger = Tagger.load(self._path)
+        if self.tagger.has_lemmas:  # they load on first use, and loading is left out
+            self.tagger.lemmatise([["a"]])
 
 
 def files(corpus: str, format: str, n_tokens: int, who: Contender, lemmas: bool = False) -> Call:

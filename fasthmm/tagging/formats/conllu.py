@@ -44,7 +44,7 @@ class Conllu(Format):
     suffixes = (".conllu", ".conll", *_PLUS_SUFFIXES)
     writer = ConlluWriter
     boundary = TO_LAST_BLANK_LINE
-    chunk_factor = 4
+    chunk_factor = 2
     layout = USUAL_LAYOUT
 
     @classmethod

@@ -35,7 +35,6 @@ class Parquet(RecordFormat):
     writer = ParquetWriter
     counted = "row"
     is_divisible = False
-    chunk_factor = 2
 
     @classmethod
     def check_output(cls, name: str, reading: Reading) -> None:
@@ -100,7 +99,7 @@ class Parquet(RecordFormat):
 
     def _batches(self, file: Any, closing: contextlib.ExitStack) -> Iterator[Any]:
         """Yield batches with about a block of text each, however large the row groups are."""
-        size, facts = streams.CHUNK_BYTES * self.chunk_factor, file.metadata
+        size, facts = streams.CHUNK_BYTES, file.metadata
         with closing:
             try:
                 for group in range(facts.num_row_groups):

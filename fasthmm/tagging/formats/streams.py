@@ -16,7 +16,7 @@ from fasthmm.tagging.options import Reading, compression_of
 Chunk = bytes | bytearray | memoryview
 
 STANDARD_STREAM = "-"
-CHUNK_BYTES = 1 << 19
+CHUNK_BYTES = 1 << 20
 
 # A byte that does not decode becomes 0xFF, which is not UTF-8 either, and so keeps its place.
 codecs.register_error("fasthmm-mark", lambda error: ("\udcff", error.end))
