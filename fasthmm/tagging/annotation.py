@@ -121,8 +121,8 @@ def annotate(
     check_texts(texts)
     writing = Writing(None, decoder, confidence, lemmas)
     labeller = Labeller(tagger, column, writing)
-    names = [Strings.of(layer.tags) for layer in labeller.layers.values()]
-    strings = string_names(list(labeller.layers), writing)
+    names = list(map(Strings.of, labeller.columns.values()))
+    strings = string_names(list(labeller.columns), writing)
     source = Lines("", Reading(), tagger.tokeniser)
     source.as_written = True
 

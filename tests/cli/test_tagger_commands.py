@@ -185,3 +185,16 @@ def test_termination_leaves_the_old_output_and_no_draft(tmp_path):
         process.stdin.raw.close()
     assert (tmp_path / "out").read_text() == "old"
     assert sorted(os.listdir()) == ["model", "out", "test.txt", "train.txt"]
+
+
+def test_records_columns_and_a_lexicon():
+    Path("a.jsonl").write_bytes(b'{"body": "We fish \xff"}\nbroken\n')
+    Path("mine").write_text("fish\tADJ\n")
+    done = run("tag a.jsonl -m model --field body --lexicon mine --errors ignore --skip-bad")
+    assert json.loads(done.stdout)["tags"] == ["PRON", "ADJ"]
+    assert messages(done.stderr) == ["fasthmm: skipped 1 bad record"]
+    assert run("tag a.jsonl -m model --lexicon mine -o mine").exit_code == 1
+    Path("rows").write_text("B-NP We x\n")
+    run("train rows --word-column 2 --tag-column 1 --smoothing none -o chunks")
+    assert run("tag -m chunks", input="We").stdout == "We/B-NP\n"
+    assert "no tags in the column xpos" in run("train test.txt --column upos,xpos -o m").stderr

@@ -81,7 +81,7 @@ def test_several_columns_and_lemmas(tmp_path, text, format, output, expected):
 def test_one_column_is_the_models_own_layer(tmp_path):
     assert tagged(tmp_path, "parle", layered_tagger(), column="xpos") == "parle/V\n"
     with pytest.raises(ValueError, match="xpos"):
-        tagged(tmp_path, "We", sample_tagger(), column="upos,xpos")
+        tagged(tmp_path, "We", sample_tagger(), column="xpos")
     with pytest.raises(ValueError, match="no lemmas"):
         tagged(tmp_path, "We", sample_tagger(), writing={"lemmas": True})
 

@@ -119,6 +119,7 @@ def corpus_of(path, row, reading=None):
         ("vertical", "doc\t{tag}\t{word}\n", "words seem to be in column"),
         ("slash", "{word}/{tag}/{lemma} ", "more fields"),
         ("slash", "{tag}/{word} ", "come last"),
+        ("slash", "{word} {tag}\n", "--word-column"),
     ],
 )
 def test_a_corpus_with_other_columns_is_refused(tmp_path, format, row, cause, stated):

@@ -384,3 +384,8 @@ def test_bad_bytes_may_be_replaced(tmp_path, format, encoding):
     text = b'{"text": "W\xffe"}' if format == "jsonl" else b"W\xffe"
     options = {"format": format, "encoding": encoding, "writing": {"format": "jsonl"}}
     assert json.loads(tagged(tmp_path, text, errors="replace", **options))["text"] == "W\ufffde"
+
+
+def test_quotes_that_never_close_take_linear_time(tmp_path):
+    text = "id,text\n" + 'x","y\n' * 50_000
+    assert tagged(tmp_path, text, name="a.csv", skip_bad=True).count("\n") == 1

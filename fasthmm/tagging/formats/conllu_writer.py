@@ -1,6 +1,6 @@
 """Write CoNLL-U, afresh or over the columns of its own input."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fasthmm.tagging.formats.loops.write_conllu import rewrite_conllu, write_con
 from fasthmm.tagging.formats.scanned import Scanned
 from fasthmm.tagging.formats.sink import Sink
 from fasthmm.tagging.formats.strings import Strings
-from fasthmm.tagging.formats.tag_sets import UNIVERSAL, is_other_set, known_set
+from fasthmm.tagging.formats.tag_sets import is_other_set, some_of
 from fasthmm.tagging.formats.writer import NEWLINE, Labelled, Writer, blank_line_after
 from fasthmm.tagging.options import Column, Reading, Writing
 from fasthmm.tagging.text.contractions import Surface
@@ -33,18 +33,6 @@ def _cells_of(tags: Sequence[str], column: Column) -> list[Sequence[str]]:
 
 class ConlluWriter(Writer):
     """Fills the columns that were asked for, and no others."""
-
-    @staticmethod
-    def fitting(tags: Sequence[str], own: Column, asked: Column) -> Sequence[str]:
-        """Keep the tags of one language's own set out of UPOS."""
-        if own == "upos+feats" and asked == "upos":
-            return _cells_of(tags, own)[0]
-        if own == "xpos" and asked != own and known_set(tags) is not UNIVERSAL:
-            raise ValueError(
-                f"the model's tags ({_some(tags)}) are not universal, and belong in XPOS: "
-                f"leave out --column, or use a model trained with --column {asked}"
-            )
-        return tags
 
     @staticmethod
     def numbers(reading: Reading, writing: Writing) -> bool:
@@ -130,8 +118,8 @@ class ConlluWriter(Writer):
             if set(ours) == {BLANK} if name == "FEATS" else is_other_set(gold, set(ours)):
                 raise scanned.error(
                     next(_filled_cells(scanned, rows, number))[0],
-                    f"the {name} column holds another tag set ({_some(gold)}) than the model's "
-                    f"({_some(ours)}); choose another --column or model, or blank it with _",
+                    f"the {name} column holds another tag set ({some_of(gold)}) than the model's "
+                    f"({some_of(ours)}); choose another --column or model, or blank it with _",
                 )
 
 
@@ -140,7 +128,3 @@ def _filled_cells(scanned: Scanned, rows: Array, column: int) -> Iterator[tuple[
     starts, ends = rows[:, column], rows[:, column + 1] - 1
     filled = np.flatnonzero(ends - starts > (scanned.batch.data.take(starts) == ord(BLANK)))
     return zip(starts[filled[:_SAMPLE]].tolist(), ends[filled[:_SAMPLE]].tolist(), strict=True)
-
-
-def _some(tags: Collection[str]) -> str:
-    return " ".join(f"{tag:.20}" for tag in list(dict.fromkeys(tags))[:4])

@@ -25,6 +25,7 @@ from fasthmm.tagging.options import DEFAULT_FIELD
 
 _EXCEL_HINT = re.compile(rb'"?sep=(.)"?\s*')  # a first line that names the delimiter
 _ROW_COST = 8  # bytes that a row counts for beyond its own, so that empty ones fill a block too
+_FIRST_RETRIES, _RETRIES = 200_000, 16  # lines that may be read again: at first, and for each row
 
 
 @functools.cache
@@ -177,7 +178,8 @@ class Csv(RecordFormat):
                 elif row.written.strip():
                     cause = f"the header has {width} fields, and this row {len(row.cells)}"
                     records.faults.append((line, cause))
-                if (size := size + _ROW_COST) > streams.CHUNK_BYTES:
+                is_last = records.faults and not self.reading.skip_bad
+                if (size := size + _ROW_COST) > streams.CHUNK_BYTES or is_last:
                     yield records
                     records, size = Records([], [], [], 0), 0
         except FormatError:
@@ -188,9 +190,12 @@ class Csv(RecordFormat):
     def _rows(self, lines: Iterable[bytes]) -> Iterator[tuple[Row | str, int]]:
         """Yield each row, or what is wrong with it, and how many lines it takes.
 
-        After a malformed row, reading goes on from its second line.
+        After a malformed row, reading goes on from its second line, unless lines have been read
+        again so often that time would grow with their square.
         """
         rest, again, taken = iter(lines), deque[bytes](), list[bytes]()
+
+        credit = _FIRST_RETRIES  # how many lines may yet be read again
 
         def fed() -> Iterator[str]:
             size = 0
@@ -214,7 +219,9 @@ class Csv(RecordFormat):
                 return
             except error as fault:
                 cells, cause = None, f"a quote is misplaced or never closed ({fault})"
-            if (alone := self.mended(taken, cells)) or cells is None:
+            credit += _RETRIES
+            if ((alone := self.mended(taken, cells)) or cells is None) and credit >= len(taken):
+                credit -= len(taken) - 1
                 again.extendleft(reversed(taken[1:]))
                 del taken[1:]
                 cells, reader = alone, begin(fed())

@@ -52,8 +52,12 @@ class Slash(Tokens):
     writer = _SlashWriter
 
     def mismatch(self, lines: list[str], sample: int) -> str | None:
-        """Notice tokens with further fields, or with their tags first."""
+        """Notice columns, and tokens with further fields or with their tags first."""
         tokens, separator = " ".join(lines).split()[:sample], self.reading.separator
+        widths = [len(line.split()) for line in lines[:sample] if line.strip()]
+        is_table = len(widths) > 2 and len(set(widths)) == 1 and widths[0] > 1
+        if is_table and 2 * sum(separator in token for token in tokens) < len(tokens):
+            return f"expected word{separator}TAG; see --separator, or --word-column for columns"
         pairs = [token.rpartition(separator) for token in tokens]
         pairs = [(word, _, tag) for word, _, tag in pairs if word and "://" not in word]
         longer = [word + _ + tag for word, _, tag in pairs if separator in word[1:-1]]

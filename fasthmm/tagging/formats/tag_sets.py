@@ -32,3 +32,8 @@ def known_set(tags: Collection[str]) -> frozenset[str]:
         if sum(tag in known for tag in tags) >= 0.8 * len(tags):
             return known
     return frozenset()
+
+
+def some_of(tags: Collection[str]) -> str:
+    """Show a few distinct tags, in a message."""
+    return " ".join(f"{tag:.20}" for tag in list(dict.fromkeys(tags))[:4])

@@ -84,11 +84,6 @@ class Writer:
         self.begin(sink)
 
     @staticmethod
-    def fitting(tags: Sequence[str], own: Column, asked: Column) -> Sequence[str]:
-        """Return a model's tags as they go into the column `asked`, if they belong there."""
-        return tags
-
-    @staticmethod
     def numbers(reading: Reading, writing: Writing) -> bool:
         """Say whether the input's sentences, or its records, are given numbers."""
         return False

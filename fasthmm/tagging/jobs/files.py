@@ -210,10 +210,6 @@ def run_job(
 ) -> Totals:
     """Tag an input, or a `span` of its bytes, into an open output. Lines count from the span."""
     labeller, source = Labeller(tagger, job.reading.column, job.writing), job.reader(tagger)
-    columns = {
-        column: job.writer.fitting(layer.tags, layer.column, column)
-        for column, layer in labeller.layers.items()
-    }
     totals, is_numbered = Totals(), job.is_numbered
 
     def relayed(blocks: Iterable[Any]) -> Iterator[_Leg]:
@@ -247,7 +243,7 @@ def run_job(
     with located(name_of(job.source), lambda: totals.lines, source.counted):
         # A byte-order mark belongs at the start of the output alone.
         blocks = source.blocks(span, drop_mark=follows)
-        writer = job.writer(source, columns, job.writing, sink)
+        writer = job.writer(source, labeller.columns, job.writing, sink)
         run_in_order(tag, relayed(blocks), write, n_threads)
     if more_follows and (closing := writer.closing(sink.ending)):
         sink.write(sink.pack(closing))
