@@ -1,8 +1,9 @@
 """The commands of ``python -m benchmarks``."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -15,6 +16,7 @@ from benchmarks.report import page, plots, tables
 from benchmarks.tracker import store
 from benchmarks.tracker.compare import compare_trees, comparison_table
 from benchmarks.tracker.git import Repository
+from benchmarks.tracker.growth import grow
 
 ROOT = Path(__file__).resolve().parents[1]
 HOME = ROOT / ".benchmarks"
@@ -53,18 +55,9 @@ def run(
     standard = scale == 1 and seed == 0
     if publish and not standard:
         raise ValueError("only a run of full size, with the seed 0, can be published")
-    chosen, current, failed = select(cells, scale, seed), store.Run.begin(Repository(ROOT)), False
+    chosen, current = select(cells, scale, seed), store.Run.begin(Repository(ROOT))
     rivals = [] if alone else available_rivals(chosen, skip, current.versions)
-    silence_libraries()
-    for i, cell in enumerate(chosen, 1):
-        _notify(f"{i}/{len(chosen)} {cell.name}")
-        try:
-            current.results[cell.name] = measure(cell, rivals)
-        except NoDataError as reason:
-            _notify(f"skipping {cell.name}: {reason}")
-        except Exception as error:
-            _notify(f"FAILED {cell.name}: {error!r}")
-            failed = True
+    failed = _each(chosen, partial(measure, rivals=rivals), current.results)
     for group in GROUPS:
         if rows := within(current.results, [group]):
             print(tables.summary(group, rows), end="\n\n")
@@ -76,6 +69,22 @@ def run(
         raise typer.Exit(1)
     if publish and not sum(page.publish(current, ROOT / "docs" / name, _notify) for name in PAGES):
         raise ValueError("not published: every page shows cells that are unmeasured on this code")
+
+
+def _each(cells: list[Cell], work: Callable[[Cell], Any], found: dict[str, Any]) -> bool:
+    """Put what `work` finds for each cell into `found`, and return whether any cell failed."""
+    silence_libraries()
+    failed = False
+    for i, cell in enumerate(cells, 1):
+        _notify(f"{i}/{len(cells)} {cell.name}")
+        try:
+            found[cell.name] = work(cell)
+        except NoDataError as reason:
+            _notify(f"skipping {cell.name}: {reason}")
+        except Exception as error:
+            _notify(f"FAILED {cell.name}: {error!r}")
+            failed = True
+    return failed
 
 
 def available_rivals(cells: list[Cell], skip: list[str], versions: dict) -> list[Contender]:
@@ -90,6 +99,24 @@ def available_rivals(cells: list[Cell], skip: list[str], versions: dict) -> list
     for who in missing:
         _notify(f"skipping {who.name}: {who.library} is not installed")
     return [who for who in rivals if who not in missing]
+
+
+@app.command()
+def growth(cells: Cells = (), scale: Scale = 1) -> None:
+    """Run cells over a tenfold range of sizes; exit with 1 if a cost grows faster than it needs."""
+    chosen, current = select(cells, scale), store.Run.begin(Repository(ROOT))
+    for cell in chosen:
+        if cell.sizeless:
+            _notify(f"skipping {cell.name}: {cell.sizeless}")
+    if not (chosen := [cell for cell in chosen if cell.sized]):
+        raise ValueError("none of these cells is a time or a memory with a size")
+    failed = _each(chosen, grow, current.growth)
+    flagged = sum(any(found.flagged for found in row.values()) for row in current.growth.values())
+    print(f"{tables.growth(current.growth)}\n\nFlagged: {flagged} of {len(current.growth)} cells.")
+    if current.growth and scale == 1:
+        _notify(f"stored in {store.save(current, HOME / 'runs')[1]}")
+    if failed or flagged:
+        raise typer.Exit(1)
 
 
 @app.command()

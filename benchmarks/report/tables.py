@@ -8,10 +8,11 @@ from statistics import geometric_mean
 from benchmarks import contenders as by
 from benchmarks.cells import CELLS, within
 from benchmarks.jobs.estimators import multiply_adds
-from benchmarks.tracker.store import Measurement, Results
+from benchmarks.tracker.store import Growth, Measurement, Results
 
 _MARKUP = re.compile(r"[\\|*<`\[]|\b_|_\b")
 _PREFIXES = {"s": ("n", "µ", "m", ""), "B": ("", "k", "M", "G")}
+RESOURCES = {"s": "time", "B": "memory"}
 _WRITERS = {
     "step": lambda found, unit: quantity(found.cost, unit),
     "call": lambda found, unit: quantity(found.best, unit),
@@ -89,6 +90,21 @@ def summary(group: str, results: Results) -> str:
     names += [team for team, members in by.TEAMS.items() if {*members} <= {*names}]
     means = ratios(results, [(group, name) for name in names[1:]])
     return f"{group}\n{costs(results)}\n\n{means}".strip()
+
+
+def growth(found: dict[str, dict[str, Growth]]) -> str:
+    """Tabulate how each cell's time and memory grow, with the flagged cells first."""
+    rows = []
+    for cell, row in found.items():
+        texts = []
+        for unit in RESOURCES:
+            costs = [quantity(cost, unit) for cost in row[unit].costs] if unit in row else []
+            texts += [", ".join(costs), f"{row[unit].power:.2f}" if costs else ""]
+        sizes = ", ".join(f"{size:.3g}" for size in max(grown.sizes for grown in row.values()))
+        steep = " and ".join(RESOURCES[unit] for unit in row if row[unit].flagged)
+        rows.append([cell, sizes, *texts, steep and f"FLAGGED: {steep}"])
+    header = ["Cell", "Sizes", "Time", "Power", "Memory", "Power", "Verdict"]
+    return table(header, sorted(rows, key=lambda row: not row[-1]))
 
 
 def peak(results: Results) -> str:

@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -32,6 +32,15 @@ class Measurement(NamedTuple):
     def cost(self) -> float:
         """The seconds, or bytes, of one step."""
         return self.best / self.size
+
+
+class Growth(NamedTuple):
+    """A cell's costs at multiples of its usual size, the power of the size, and the verdict."""
+
+    sizes: list[float]
+    costs: list[float]
+    power: float
+    flagged: bool
 
 
 # By cell, then by contender.
@@ -68,6 +77,8 @@ class Run:
     machine: Machine
     versions: dict[str, str]
     results: Results
+    # By cell, then by unit.
+    growth: dict[str, dict[str, Growth]] = field(default_factory=dict)
 
     @classmethod
     def begin(cls, repository: Repository) -> "Run":
@@ -87,7 +98,8 @@ def save(run: Run, folder: Path) -> tuple[Run, Path]:
     """Store a run, keeping the other cells measured on the same code and libraries."""
     path = folder / digest(repr(run.machine).encode()) / f"{run.label}.json"
     if path.exists() and (earlier := _read(path)).versions == run.versions:
-        run = replace(run, results=earlier.results | run.results)
+        results, growth = earlier.results | run.results, earlier.growth | run.growth
+        run = replace(run, results=results, growth=growth)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".tmp")
     draft.write_text(json.dumps(asdict(run)))
@@ -106,6 +118,8 @@ def _read(path: Path) -> Run:
         fields = json.loads(path.read_bytes())
         for row in fields["results"].values():
             row |= {name: Measurement(*values) for name, values in row.items()}
+        for row in fields.get("growth", {}).values():
+            row |= {unit: Growth(*values) for unit, values in row.items()}
         return Run(**fields | {"machine": Machine(**fields["machine"])})
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is not a stored run ({error!r}); delete it") from None
