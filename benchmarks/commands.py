@@ -12,11 +12,13 @@ from benchmarks.cells import CELLS, GROUPS, QUICK, Cell, select, within
 from benchmarks.contenders import Contender
 from benchmarks.jobs.job import NoDataError, silence_libraries
 from benchmarks.measure import measure
-from benchmarks.report import page, plots, tables
-from benchmarks.tracker import store
-from benchmarks.tracker.compare import compare_trees, comparison_table
+from benchmarks.report import overview, page, plots, tables
+from benchmarks.tracker import bisection, store
+from benchmarks.tracker.compare import compare_rows, comparison_table, rows_of
 from benchmarks.tracker.git import Repository
 from benchmarks.tracker.growth import grow
+from benchmarks.tracker.history import worst_first
+from benchmarks.tracker.steps import LEAST_RUNS
 
 ROOT = Path(__file__).resolve().parents[1]
 HOME = ROOT / ".benchmarks"
@@ -131,7 +133,9 @@ def compare(
     """Hold the working tree against a revision; exit with 1 if it is slower or less accurate."""
     chosen, repository = select([*cells, *(QUICK if quick else [])], scale, seed), Repository(ROOT)
     commit = repository.resolve(f"{revision}^{{commit}}")
-    evidence = compare_trees(repository.export(commit, HOME / "trees"), ROOT, chosen, _notify)
+    evidence = compare_rows(
+        repository.export(commit, HOME / "trees"), ROOT, rows_of(chosen), _notify
+    )
     table = comparison_table(commit[:7], evidence)
     alarms = sum(found.alarming for found in evidence.values())
     compared = sum(bool(found.trials) for found in evidence.values())
@@ -146,11 +150,58 @@ def compare(
 
 
 @app.command()
-def plot(to: Annotated[Path, Option(help="The folder to write to.")] = HOME / "plots") -> None:
-    """Draw the docs' plots, and each cell's history, from this machine's stored runs."""
+def bisect(
+    good: Annotated[str, Argument(help="A revision from before the cell got worse.")],
+    bad: Annotated[str, Argument(help="A later one, in which it is worse.")],
+    cell: Annotated[str, Argument(help="One cell, as compare's table names it.")],
+    scale: Scale = 0.1,
+    seed: Seed = 0,
+) -> None:
+    """Name the commit that made a cell slower, larger or less accurate."""
+    rows, repository = rows_of(select([cell.partition(" (")[0]], scale, seed)), Repository(ROOT)
+    if cell not in rows:
+        raise ValueError(f"name one cell, such as {next(iter(rows))!r}")
+    commits = repository.line(good, bad)
+    _notify(f"commits that change the package: {len(commits) - 1}")
+    probe = bisection.prober(repository, HOME / "trees", rows[cell])
+    suspects, change, whole = bisection.search(commits, probe, _notify)
+    subjects = repository.subjects(suspects)
+    if not change.alarming or change.obstacle:
+        print(f"No one commit is confirmed. Half of the change is reached at {suspects[-1][:7]}.")
+        raise typer.Exit(1)
+    print(f"{cell}: {tables.change(change.ratio)}, of {tables.change(whole.ratio)} in all, at")
+    print(*(f"{commit[:7]} {subjects[commit]}" for commit in suspects), sep="\nor ")
+
+
+def _stored_runs() -> list[store.Run]:
     runs, here = store.history(HOME / "runs"), store.Machine.current()
     for machine in {run.machine for run in runs} - {here}:
         _notify(f"leaving out the runs of another machine: {machine}, host {machine.host}")
     if not (runs := [run for run in runs if run.machine == here]):
         raise ValueError("no run of this machine is stored; start with the run command")
-    print(*plots.draw_stored(runs, to), sep="\n")
+    return runs
+
+
+@app.command()
+def steps(cells: Cells = ()) -> None:
+    """List the lasting changes in this machine's stored runs."""
+    chosen, runs = select(cells), _stored_runs()
+    subjects = Repository(ROOT).subjects(run.commit for run in runs)
+    none = f"No step. One needs {LEAST_RUNS} runs on each side; stored runs: {len(runs)}."
+    print(tables.steps(worst_first(chosen, runs), subjects) or none)
+
+
+@app.command()
+def report(to: Annotated[Path, Option(help="The file to write.")] = HOME / "report.html") -> None:
+    """Write one HTML page with every cell's latest figures and its history, worst first."""
+    runs = _stored_runs()
+    text = overview.render(runs, Repository(ROOT).subjects(run.commit for run in runs))
+    to.parent.mkdir(parents=True, exist_ok=True)
+    to.write_text(text, encoding="utf-8")
+    print(to)
+
+
+@app.command()
+def plot(to: Annotated[Path, Option(help="The folder to write to.")] = HOME / "plots") -> None:
+    """Draw the docs' plots, and each cell's history, from this machine's stored runs."""
+    print(*plots.draw_stored(_stored_runs(), to), sep="\n")

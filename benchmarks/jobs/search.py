@@ -32,10 +32,10 @@ def _truth(kind: str, rng: np.random.Generator) -> Any:
     return fasthmm.HMM("stationary", cycle if kind == "cycle" else _sticky(family.n_states), family)
 
 
-def _problems(kind: str, seed: int) -> list[tuple[Any, np.ndarray]]:
+def _problems(kind: str, seed: int, lengths: list[int]) -> list[tuple[Any, np.ndarray]]:
     rng = np.random.default_rng([seed, 14])
     truths = [_truth(kind, rng) for _ in range(_DRAWS)]
-    return [(truth, np.vstack([truth.sample(n, rng)[0] for n in _LENGTHS])) for truth in truths]
+    return [(truth, np.vstack([truth.sample(n, rng)[0] for n in lengths])) for truth in truths]
 
 
 def _best_score(truth: Any, X: np.ndarray, lengths: Any, who: Contender) -> float:
@@ -50,7 +50,7 @@ def _best_score(truth: Any, X: np.ndarray, lengths: Any, who: Contender) -> floa
 
 def found(kind: str, seed: int, who: Contender) -> Call:
     """Find the percentage of fits that come within 0.5 of EM from the truth, or above it."""
-    fasthmm, problems = import_module("fasthmm"), _problems(kind, seed)
+    fasthmm, problems = import_module("fasthmm"), _problems(kind, seed, _LENGTHS)
     goals = [fasthmm.fit(X, truth, lengths=_LENGTHS).log_likelihood - 0.5 for truth, X in problems]
     return Call(
         lambda: [_best_score(*problem, _LENGTHS, who) for problem in problems],
@@ -58,10 +58,10 @@ def found(kind: str, seed: int, who: Contender) -> Call:
     )
 
 
-def timed(kind: str, seed: int, who: Contender) -> Call:
+def timed(kind: str, seed: int, who: Contender, n_steps: int = _LENGTHS[0]) -> Call:
     """Fit the same data sets, for the time that one takes."""
-    problems = _problems(kind, seed)
-    return Call(lambda: [_best_score(*problem, _LENGTHS, who) for problem in problems], size=_DRAWS)
+    problems = _problems(kind, seed, lengths := [n_steps] * len(_LENGTHS))
+    return Call(lambda: [_best_score(*problem, lengths, who) for problem in problems], size=_DRAWS)
 
 
 def many(n_sets: int, seed: int, who: Contender) -> Call:

@@ -1,1 +1,1 @@
-"""Turn results into figures, tables, plots and the performance page."""
+"""Turn results into tables, plots, the figures in the docs, and an HTML page."""

@@ -1,13 +1,14 @@
 """Results as tables, for a terminal and for the docs alike."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from statistics import geometric_mean
 
 from benchmarks import contenders as by
 from benchmarks.cells import CELLS, within
 from benchmarks.jobs.estimators import multiply_adds
+from benchmarks.tracker.history import Record
 from benchmarks.tracker.store import Growth, Measurement, Results
 
 _MARKUP = re.compile(r"[\\|*<`\[]|\b_|_\b")
@@ -44,6 +45,11 @@ def quantity(value: float, unit: str) -> str:
     value = float(f"{value:.3g}") * (1e9 if unit == "s" else 1)
     power = sum(value >= 999.5 * 1000**i for i in range(3))
     return f"{number(value / 1000**power)} {_PREFIXES[unit][power]}{unit}"
+
+
+def change(ratio: float) -> str:
+    """Write a ratio as the percentage by which it is above or below 1."""
+    return f"{ratio - 1:+.{0 if abs(ratio - 1) >= 0.05 else 2}%}"
 
 
 def _sides(rival: str) -> tuple[str, str]:
@@ -105,6 +111,18 @@ def growth(found: dict[str, dict[str, Growth]]) -> str:
         rows.append([cell, sizes, *texts, steep and f"FLAGGED: {steep}"])
     header = ["Cell", "Sizes", "Time", "Power", "Memory", "Power", "Verdict"]
     return table(header, sorted(rows, key=lambda row: not row[-1]))
+
+
+def steps(records: Sequence[Record], subjects: Mapping[str, str]) -> str:
+    """Tabulate every lasting change, between the two stored runs that it lies between."""
+    rows = []
+    for record in records:
+        for step in record.steps:
+            before, run = record.runs[step.at - 1 : step.at + 1]
+            figures = change(step.ratio), f"{step.confidence:.0%}"
+            causes = subjects.get(run.commit, ""), ", ".join(record.upgrades(step))
+            rows.append([record.cell.name, *figures, before.label, run.label, *causes])
+    return table(["Cell", "Change", "Confidence", "After", "At", "Subject", "New libraries"], rows)
 
 
 def peak(results: Results) -> str:

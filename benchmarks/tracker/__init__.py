@@ -1,1 +1,1 @@
-"""Store results by commit, and compare two versions of the code."""
+"""Store results by commit, compare versions of the code, and find where and how costs rise."""

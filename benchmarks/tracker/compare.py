@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from statistics import mean
 
@@ -16,6 +17,8 @@ from benchmarks.report.tables import quantity, table
 from benchmarks.tracker.verdict import Evidence
 
 _SAMPLE_SECONDS, _TRIAL_SECONDS, _LEAST_TURNS = 0.004, 0.25, 3
+
+Row = tuple[Cell, Contender]
 
 # In a child: the call that is being measured.
 _prepared: list[job.Call] = []
@@ -66,20 +69,28 @@ def _try(cell: Cell, who: Contender, old: Executor, new: Executor, evidence: Evi
             turns.append((costs[old], costs[new]))
 
 
-def compare_trees(
-    base: Path, tree: Path, cells: Sequence[Cell], notify: Callable[[str], None]
-) -> dict[str, Evidence]:
-    """Try every cell in a pair of processes, then the suspect ones in further pairs."""
+def rows_of(cells: Sequence[Cell]) -> dict[str, Row]:
+    """Name each cell, and each of its contenders that is a variant of fasthmm."""
     rows = [(cell, who) for cell in cells for who in cell.contenders if who in TRACKED]
-    named = {c.name if who == OURS else f"{c.name} ({who.name})": (c, who) for c, who in rows}
-    evidence = {name: Evidence(unit=cell.unit) for name, (cell, _) in named.items()}
-    while pending := [name for name in named if evidence[name].needs_trial]:
-        notify(f"measuring {len(pending)} of {len(named)} cells in new processes")
+    return {c.name if who == OURS else f"{c.name} ({who.name})": (c, who) for c, who in rows}
+
+
+def compare_rows(
+    base: Path,
+    tree: Path,
+    rows: dict[str, Row],
+    notify: Callable[[str], None],
+    unsettled: Callable[[Evidence], bool] = attrgetter("needs_trial"),
+) -> dict[str, Evidence]:
+    """Try every row in a pair of processes, then the unsettled ones in further pairs."""
+    evidence = {name: Evidence(unit=cell.unit) for name, (cell, _) in rows.items()}
+    while pending := [name for name, e in evidence.items() if not e.obstacle and unsettled(e)]:
+        notify(f"measuring {len(pending)} of {len(rows)} cells in new processes")
         with job.child() as old, job.child() as new:
             for side, folder in (old, base), (new, tree):
                 side.submit(_adopt, folder).result()
             for name in pending:
-                _try(*named[name], old, new, evidence[name])
+                _try(*rows[name], old, new, evidence[name])
                 for finished in old.submit(_finish), new.submit(_finish):
                     finished.result()
     return evidence

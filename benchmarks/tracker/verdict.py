@@ -40,13 +40,18 @@ class Evidence:
     disagreement: str = ""
 
     @property
-    def _trial_ratios(self) -> list[float]:
+    def obstacle(self) -> str:
+        """Why there is no ratio, if there is none."""
+        return self.failure or self.excuse
+
+    @property
+    def trial_ratios(self) -> list[float]:
         return [median(new / old for old, new in turns) for turns in self.trials]
 
     @property
     def ratio(self) -> float:
         """The working tree's cost over the base's: the median of the trials' medians."""
-        return median(self._trial_ratios)
+        return median(self.trial_ratios)
 
     @property
     def spread(self) -> tuple[float, float]:
@@ -62,19 +67,19 @@ class Evidence:
     @property
     def needs_trial(self) -> bool:
         unsettled = not self.trials or (len(self.trials) < TRIALS and self.ratio > SUSPICION)
-        return unsettled and not (self.excuse or self.failure)
+        return unsettled and not self.obstacle
 
     @property
     def alarming(self) -> bool:
         """Whether it fails, or the median is over the limit with all trials but one on its side."""
-        if self.failure or self.excuse:
+        if self.obstacle:
             return bool(self.failure)
-        doubts = sum(ratio < SUSPICION for ratio in self._trial_ratios)
+        doubts = sum(ratio < SUSPICION for ratio in self.trial_ratios)
         return self.ratio < 1 if self.unit == "%" else self.ratio > SLOWDOWN and doubts <= 1
 
     @property
     def verdict(self) -> str:
-        if self.failure or self.excuse:
+        if self.obstacle:
             return self.excuse or f"FAILED: {self.failure}"
         if self.unit == "%":
             return "same" if self.ratio == 1 else "LESS ACCURATE" if self.alarming else "better"

@@ -1,9 +1,9 @@
 import shutil
-import subprocess
 
 import pytest
 
 from benchmarks.tracker.git import Repository
+from tests.benchmarks.stand_ins import commit, git
 
 
 @pytest.fixture
@@ -13,8 +13,6 @@ def repository(tmp_path):
         pytest.skip("git is not installed")
     root = tmp_path / "project"
     (root / "fasthmm").mkdir(parents=True)
-    (root / "fasthmm" / "__init__.py").write_text("version = 1\nright = 90\n")
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for arguments in ["init"], ["add", "."], [*identity, "commit", "--no-gpg-sign", "-m", "Start"]:
-        subprocess.run(["git", *arguments], cwd=root, check=True, capture_output=True)
+    git(root, "init")
+    commit(root, "Start", "version = 1\nright = 90\n")
     return Repository(root)

@@ -1,4 +1,6 @@
-"""Jobs whose outcome is known in advance."""
+"""Jobs whose outcome is known in advance, and commits for them to run on."""
+
+import subprocess
 
 from benchmarks.jobs.job import Call, NoDataError
 
@@ -13,3 +15,14 @@ def attribute(name, who):
 
 def without_data(who):
     raise NoDataError("no treebank")
+
+
+def git(root, *arguments):
+    identity = "-c", "user.name=test", "-c", "user.email=test@example.com"
+    subprocess.run(["git", *identity, *arguments], cwd=root, check=True, capture_output=True)
+
+
+def commit(root, subject, text, name="fasthmm/__init__.py"):
+    (root / name).write_text(text)
+    git(root, "add", ".")
+    git(root, "commit", "--no-gpg-sign", "-m", subject)

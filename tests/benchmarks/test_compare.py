@@ -2,7 +2,7 @@ from functools import partial
 
 from benchmarks.cells import Cell
 from benchmarks.contenders import SCALING, TWO_THREADS
-from benchmarks.tracker.compare import compare_trees, comparison_table
+from benchmarks.tracker.compare import compare_rows, comparison_table, rows_of
 from tests.benchmarks.stand_ins import attribute, without_data
 
 
@@ -17,7 +17,7 @@ def test_each_side_runs_its_own_version(repository, tmp_path, monkeypatch):
         Cell("right", partial(attribute, "right"), unit="%", turns=1),
         Cell("treebank", without_data),
     ]
-    evidence = compare_trees(base, repository.root, cells, notify=print)
+    evidence = compare_rows(base, repository.root, rows_of(cells), notify=print)
 
     assert evidence["version"].costs == (1, 2)
     assert len(evidence["version"].trials) == 2

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.cells import CELLS
-from benchmarks.report import plots
-from benchmarks.tracker.store import Machine, Measurement, Run, history, save
+from benchmarks.report import overview, plots
+from benchmarks.tracker.store import Growth, Machine, Measurement, Run, history, save
 
 RELEASED = Path(__file__).with_name("released")
 MACHINE = Machine("Some CPU", 2, "Linux x86_64", "host")
@@ -38,11 +38,22 @@ def test_runs_of_0_1_0_open_whole(tmp_path):
     assert [run.label for run in runs] == ["ecd26b4", "ecd26b4+155ac0"]
     for run in runs:
         (path,) = RELEASED.glob(f"*/{run.label}.json")
-        assert json.loads(json.dumps(asdict(run))) == json.loads(path.read_text())
+        assert json.loads(json.dumps(asdict(run))) == json.loads(path.read_text()) | {"growth": {}}
     for name, row in runs[0].results.items():
         assert list(row) == [who.name for who in CELLS[name].contenders]
     drawn = {path.name for path in plots.draw_stored(runs, tmp_path)}
     assert {f"history-{name.split('/')[0]}.png" for name in runs[0].results} < drawn
+    page = overview.render(runs, {})
+    assert all(f'"row">{name}\n' in page for run in runs for name in run.results)
+
+
+def test_growth_and_timings_share_a_file(tmp_path):
+    growth = {"grid/a": {"s": Growth([1, 3, 10], [1, 9, 100], 2.0, True)}}
+    for run in RUN, replace(RUN, results={}, growth=growth), RUN:
+        save(run, tmp_path)
+    (stored,) = history(tmp_path)
+    assert stored == replace(RUN, growth=growth)
+    assert stored.growth["grid/a"]["s"].flagged
 
 
 def test_new_cells_join_a_run_of_0_1_0(tmp_path):
