@@ -15,13 +15,13 @@ from fasthmm.tagging.text.loops.hash_table import put_all
 from fasthmm.tagging.text.tables import empty_table
 
 CAPACITY = (1 << 17) - 1  # spellings
-_WORDS_AT_ONCE = 1024
 
 
 class Memory(ABC):
     """An *entry*, which is a number, for each spelling. It starts afresh when it is full."""
 
     _table: Array
+    _words_at_once: int
 
     def __init__(self) -> None:
         self._capacity = 0
@@ -50,8 +50,8 @@ class Memory(ABC):
             return self._entries(batch, marks)
         tokens, new_entries = np.empty((2, len(new_keys)), np.int64)
         tokens[which] = missing  # any one token of each spelling
-        for start in range(0, len(new_keys), _WORDS_AT_ONCE):
-            part = slice(start, start + _WORDS_AT_ONCE)
+        for start in range(0, len(new_keys), self._words_at_once):
+            part = slice(start, start + self._words_at_once)
             self._learn(batch.take(tokens[part]), marks[tokens[part]], new_entries[part])
         put_all(self._table, new_keys, new_entries)
         self._room -= len(new_keys)

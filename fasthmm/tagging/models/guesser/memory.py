@@ -32,6 +32,8 @@ class WordMemory(Memory):
         The candidates that the latest entries point at. The first is the boundary.
     """
 
+    _words_at_once = 1024  # whose features stay in the cache
+
     def __init__(self, guesser: Guesser) -> None:
         self._guesser = guesser
         self.pool: Array = np.empty(0, CANDIDATE)

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array, Ints
+from fasthmm.tagging.models.lemmas.texts import Texts
 from fasthmm.tagging.text.alphabet import Spellings
 from fasthmm.tagging.text.loops.spelling import LOWER, UPPER
-from fasthmm.tagging.text.stored import Stored, narrowed, pack_strings
+from fasthmm.tagging.text.stored import Stored, narrowed
 
 LONGEST_ENDING = 10  # characters
 N_CASINGS = 3  # as written, in lower case, and with a capital
+KNOWN_WEIGHT = 300.0  # how much likelier an edit is if it gives a lemma of the corpus
 _EDITS_PER_ENDING = 6
 _SHORTER_WEIGHT = 1.0  # of the shorter ending's shares, for each distinct edit seen
 
@@ -57,17 +59,17 @@ class Endings(NamedTuple):
 
     Attributes
     ----------
-    endings, suffixes : list of str
+    endings, suffixes : Texts
     groups, casings, cuts : ndarray of int64, shape (n_rows,)
     shares : ndarray of shape (n_rows,)
         The probability of the edit, given the group and the ending.
     """
 
-    endings: list[str]
+    endings: Texts
     groups: Ints
     casings: Ints
     cuts: Ints
-    suffixes: list[str]
+    suffixes: Texts
     shares: Array
 
     @classmethod
@@ -83,14 +85,15 @@ class Endings(NamedTuple):
             for ending, edit, share in _rows("", listed, {_UNCHANGED: 1.0})
         ]
         endings, *numbers, suffixes, shares = zip(*rows, strict=True)
-        groups, ways_, cuts = np.array(numbers, np.int64)
-        return cls(list(endings), groups, ways_, cuts, list(suffixes), np.array(shares, np.float16))
+        ours, casing, cuts = np.array(numbers, np.int64)
+        halves = np.array(shares, np.float16)
+        return cls(Texts.of(endings), ours, casing, cuts, Texts.of(suffixes), halves)
 
     @classmethod
     def restore(cls, stored: Stored, n_tags: int) -> "Endings":
         """Rebuild what `arrays` saved."""
-        endings, suffixes = stored.strings("lemma_endings"), stored.strings("lemma_suffixes")
-        if len(suffixes) != (n := len(endings)):
+        endings, suffixes = (Texts.restore(stored, f"lemma_{s}") for s in ("endings", "suffixes"))
+        if len(suffixes.spans) != (n := len(endings.spans)):
             raise ValueError("lemma_suffixes has the wrong length")
         return cls(
             endings,
@@ -104,11 +107,11 @@ class Endings(NamedTuple):
     def arrays(self) -> dict[str, Array]:
         """Return what a model file keeps."""
         return {
-            "lemma_endings": pack_strings(self.endings),
+            "lemma_endings": self.endings.data,
             "lemma_groups": narrowed(self.groups),
             "lemma_casings": narrowed(self.casings),
             "lemma_cuts": narrowed(self.cuts),
-            "lemma_suffixes": pack_strings(self.suffixes),
+            "lemma_suffixes": self.suffixes.data,
             "lemma_shares": self.shares,
         }
 
@@ -127,7 +130,8 @@ def _rows(
     mixed.update({edit: count for edit, count in counts.items() if edit.cut <= len(ending)})
     total = len(examples) + weight
     shares = {edit: count / total for edit, count in mixed.most_common(_EDITS_PER_ENDING)}
-    yield from ((ending, edit, share) for edit, share in shares.items())
+    least = max(shares.values()) / KNOWN_WEIGHT
+    yield from ((ending, edit, share) for edit, share in shares.items() if share > least)
     if len(ending) == LONGEST_ENDING or counts.keys() == {next(iter(shares))}:
         return
     longer = defaultdict[str, list[tuple[str, Edit]]](list)

@@ -1,24 +1,23 @@
 """The lemma of a word with a given tag."""
 
 import functools
-from collections.abc import Sequence
 
 import numpy as np
 
 from fasthmm.arrays import Array, Ints, frozen
 from fasthmm.tagging import buffers
-from fasthmm.tagging.models.lemmas.edits import N_CASINGS, Endings, casings, groups_of
-from fasthmm.tagging.models.loops.choose_edits import Edits, choose_edits, text_keys
+from fasthmm.tagging.models.lemmas.edits import KNOWN_WEIGHT, N_CASINGS, Endings, casings, groups_of
+from fasthmm.tagging.models.lemmas.texts import Texts
+from fasthmm.tagging.models.loops.write_lemmas import EDIT, LemmaTables, text_keys, write_lemmas
 from fasthmm.tagging.models.memory import Lender, Memory
 from fasthmm.tagging.text.alphabet import spellings
 from fasthmm.tagging.text.batch import PADDING, Batch
 from fasthmm.tagging.text.corpus import BLANK, Corpus
 from fasthmm.tagging.text.loops.spelling import BASE
-from fasthmm.tagging.text.stored import Stored, narrowed, pack_strings
-from fasthmm.tagging.text.tables import Tally, hash_table, values_of
+from fasthmm.tagging.text.stored import Stored, narrowed
+from fasthmm.tagging.text.tables import Tally, hash_table
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
-_KNOWN_WEIGHT = 300.0
 _FIRST_BYTES = 1 << 20
 
 
@@ -28,18 +27,18 @@ class Lemmatiser:
     Parameters
     ----------
     vocabulary : Vocabulary
-    lemmas : sequence of str
+    lemmas : Texts
     known : ndarray of shape (3, n)
         The word, the tag and the number of the lemma.
     endings : Endings
     """
 
     def __init__(
-        self, vocabulary: Vocabulary, lemmas: Sequence[str], known: Ints, endings: Endings
+        self, vocabulary: Vocabulary, lemmas: Texts, known: Ints, endings: Endings
     ) -> None:
         self._vocabulary, self._lemmas = vocabulary, lemmas
         self._known, self._endings = known, endings
-        self._memories = Lender(functools.partial(_LemmaMemory, self))
+        self._memories = Lender(self._new_memory)
 
     @classmethod
     def train(cls, corpus: Corpus, vocabulary: Vocabulary) -> "Lemmatiser | None":
@@ -50,28 +49,31 @@ class Lemmatiser:
         is_blank = np.array([name in (BLANK, "") for name in names] + [True])
         if not (given := ~is_blank[ids]).any():
             return None
-        if any("\0" in name for name in names):
-            raise ValueError("a lemma holds a NUL character")
+        lemmas = [name or BLANK for name in names]
+        try:
+            Batch.of_sentences([lemmas])
+        except ValueError as error:
+            raise ValueError(f"among the lemmas, {error}") from None
         tally = Tally.of([corpus.word_ids[given], corpus.tag_ids[given], ids[given]])
         cells = tally.cells[:, np.argsort(-tally.counts, kind="stable")]
         _, firsts = np.unique(cells[0] * len(corpus.tags) + cells[1], return_index=True)
-        words, tags, lemmas = known = cells[:, firsts]
+        words, tags, numbers = known = cells[:, firsts]
         endings = Endings.learn(
             [corpus.words[word] for word in words.tolist()],
-            [names[lemma] for lemma in lemmas.tolist()],
+            [lemmas[number] for number in numbers.tolist()],
             groups_of(spellings(vocabulary.batch.take(words)), tags),
         )
-        return cls(vocabulary, [name or BLANK for name in names], known, endings)
+        return cls(vocabulary, Texts.of(lemmas), known, endings)
 
     @classmethod
     def restore(cls, stored: Stored, vocabulary: Vocabulary) -> "Lemmatiser":
         """Rebuild what `arrays` saved."""
-        lemmas, n_tags = stored.strings("lemmas"), len(vocabulary.tags)
-        if not all(lemmas):
+        lemmas, n_tags = Texts.restore(stored, "lemmas"), len(vocabulary.tags)
+        if not lemmas.sizes.all():
             raise ValueError("a lemma is empty")
         words = stored.indices("lemma_words", len(vocabulary.word_counts), None)
         tags = stored.indices("lemma_tags", n_tags, len(words))
-        numbers = stored.indices("lemma_numbers", len(lemmas), len(words))
+        numbers = stored.indices("lemma_numbers", len(lemmas.spans), len(words))
         known = np.array([words, tags, numbers])
         return cls(vocabulary, lemmas, known, Endings.restore(stored, n_tags))
 
@@ -79,53 +81,44 @@ class Lemmatiser:
         """Return what a model file keeps."""
         names = "lemma_words", "lemma_tags", "lemma_numbers"
         known = dict(zip(names, map(narrowed, self._known), strict=True))
-        return {"lemmas": pack_strings(self._lemmas)} | known | self._endings.arrays()
+        return {"lemmas": self._lemmas.data} | known | self._endings.arrays()
 
     def lemmas_of(self, batch: Batch, tags: Array) -> Batch:
         """Return each token's lemma, given its tag's number. Threads may call this at once."""
         with self._memories.lend() as memory:
             return memory.lemmas_of(batch, np.require(tags, np.int16, "CW"))
 
-    def work_out(self, words: Batch, tags: Ints) -> tuple[Array, Ints]:
-        """Return the bytes of the words' lemmas, end to end, and the size of each."""
-        table, lemma_spans, edits = self._tables
-        # A NUL goes after each word, so that Python changes the case of all in one call.
-        joined = np.maximum(_gathered(words.data, words.starts, words.ends + 1), 1)
-        joined[np.cumsum(words.ends + 1 - words.starts) - 1] = 0
-        data, spans = _packed(casings(joined[:-1].tobytes().decode(errors="surrogatepass")))
-        spelled = spellings(words)
-        parts = np.empty((len(tags), 2, 2), np.int64)
-        groups = groups_of(spelled, tags)
-        choose_edits(data, spans.reshape(N_CASINGS, -1, 2), groups, tags, edits, parts)
-
-        known = values_of(table, _with_tags(spelled.exact, tags))
-        parts[known >= 0, 0], parts[known >= 0, 1] = 0, lemma_spans[known[known >= 0]]
-        parts[:, 1] += len(data)
-        starts, ends = parts.reshape(-1, 2).T
-        sizes = (ends - starts).reshape(-1, 2).sum(axis=1)
-        return _gathered(np.append(data, edits.texts), starts, ends), sizes
+    def _new_memory(self) -> "_LemmaMemory":
+        longest = max(
+            texts.sizes.max(initial=0) for texts in (self._lemmas, self._endings.suffixes)
+        )
+        return _LemmaMemory(self._tables, int(longest))
 
     @functools.cached_property
-    def _tables(self) -> tuple[Array, Ints, Edits]:
-        """The number of the lemma by word and tag, each lemma's span of the texts, and edits."""
+    def _tables(self) -> LemmaTables:
         (words, tags, numbers), endings = self._known, self._endings
-        texts, spans = _packed([*self._lemmas, *endings.suffixes])
-        lemma_keys = _keys(texts, spans[numbers], tags)
-        keys = _keys(*_packed(endings.endings), endings.groups)
-        firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+        lemmas = self._lemmas._replace(spans=self._lemmas.spans[numbers])
+        known = _with_tags(self._vocabulary.spellings.exact[words], tags)
+
+        keys = _keys(endings.endings, endings.groups)
+        firsts = np.flatnonzero(np.diff(keys, prepend=~keys[:1]))
         sizes = np.minimum(np.diff(firsts, append=len(keys)), 255)
-        edits = Edits(
-            hash_table(keys[firsts], firsts << 8 | sizes),
-            endings.casings.astype(np.uint8),
-            endings.cuts.astype(np.uint8),
-            spans[len(self._lemmas) :],
-            texts,
-            endings.shares.astype(np.float32),
-            hash_table(lemma_keys, numbers),
-            _KNOWN_WEIGHT,
+        edits = np.empty(len(keys), EDIT)
+        edits["start"], edits["end"] = endings.suffixes.spans.T
+        edits["share"], edits["casing"], edits["cut"] = (
+            endings.shares,
+            endings.casings,
+            endings.cuts,
         )
-        known = hash_table(_with_tags(self._vocabulary.spellings.exact[words], tags), numbers)
-        return known, spans, edits
+        return LemmaTables(
+            hash_table(known, lemmas.spans[:, 0] << 32 | lemmas.spans[:, 1]),
+            lemmas.data,
+            hash_table(_keys(lemmas, tags), numbers),
+            hash_table(keys[firsts], firsts << 8 | sizes),
+            edits,
+            endings.suffixes.data,
+            KNOWN_WEIGHT,
+        )
 
 
 class _LemmaMemory(Memory):
@@ -134,8 +127,10 @@ class _LemmaMemory(Memory):
     Bytes that were handed out never change, so they outlive the loan of this memory.
     """
 
-    def __init__(self, lemmatiser: Lemmatiser) -> None:
-        self._lemmatiser = lemmatiser
+    _words_at_once = 8192
+
+    def __init__(self, tables: LemmaTables, longest_text: int) -> None:
+        self._tables, self._longest_text = tables, longest_text
         super().__init__()
 
     def lemmas_of(self, batch: Batch, tags: Array) -> Batch:
@@ -150,34 +145,32 @@ class _LemmaMemory(Memory):
         self._used = 0
 
     def _learn(self, words: Batch, marks: Array, entries: Ints) -> None:
-        lemmas, sizes = self._lemmatiser.work_out(words, marks.astype(np.int64))
-        ends = self._used + np.cumsum(sizes)
-        if (needed := int(ends[-1]) + len(PADDING)) > len(self._data):
-            self._data = np.pad(self._data, (0, needed))
-        self._data[self._used : ends[-1]] = lemmas
-        self._used = int(ends[-1])
-        entries[:] = ends << 32 | ends - sizes
+        data, spans = Texts.of(casings(_joined(words)))
+        room = len(data) + len(entries) * self._longest_text + len(PADDING)
+        if self._used + room > len(self._data):
+            earlier, self._data = self._data, np.zeros(2 * self._used + room, np.uint8)
+            self._data[: self._used] = earlier[: self._used]
+        spelled, tags = spellings(words), marks.astype(np.int64)
+        facts = _with_tags(spelled.exact, tags), groups_of(spelled, tags), tags
+        ways, out = spans.reshape(N_CASINGS, -1, 2), (self._data, self._used, entries)
+        self._used = write_lemmas(data, ways, *facts, self._tables, *out)
 
 
 def _with_tags(keys: Array, tags: Ints) -> Array:
     return keys * BASE + tags.astype(np.uint64)
 
 
-def _packed(texts: Sequence[str]) -> tuple[Array, Ints]:
-    """Return texts as bytes, and the spans (n, 2) of what NULs keep apart in them."""
-    data = pack_strings(texts)
-    ends = np.flatnonzero(data == 0)
-    return data, np.column_stack([np.append(0, ends + 1)[:-1], ends])
-
-
-def _keys(data: Array, spans: Ints, seeds: Ints) -> Array:
-    keys = np.empty(len(spans), np.uint64)
-    text_keys(data, spans, np.array(seeds, np.int64), keys)
+def _keys(texts: Texts, seeds: Ints) -> Array:
+    keys = np.empty(len(seeds), np.uint64)
+    text_keys(*texts, np.array(seeds, np.int64), keys)
     return keys
 
 
-def _gathered(data: Array, starts: Array, ends: Array) -> Array:
-    """Return spans of bytes, end to end."""
-    sizes = (ends - starts).astype(np.int64)
-    shifts = np.repeat(ends - np.cumsum(sizes), sizes)
-    return data[shifts + np.arange(len(shifts))]
+def _joined(words: Batch) -> str:
+    """Return words with NULs between them, so that one call changes the case of all."""
+    sizes = (words.ends + 1 - words.starts).astype(np.int64)
+    ends = np.cumsum(sizes)
+    places = np.repeat(words.ends + 1 - ends, sizes) + np.arange(ends[-1])
+    joined = np.maximum(words.data.take(places), 1)
+    joined[ends - 1] = 0
+    return joined[:-1].tobytes().decode(errors="surrogatepass")
