@@ -18,7 +18,7 @@ from fasthmm.tagging.text.stored import Stored, narrowed
 from fasthmm.tagging.text.tables import Tally, hash_table
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
-_FIRST_BYTES = 1 << 20
+_FIRST_BYTES, _MOST_BYTES = 1 << 20, 1 << 24  # of remembered lemmas
 
 
 class Lemmatiser:
@@ -85,6 +85,10 @@ class Lemmatiser:
 
     def lemmas_of(self, batch: Batch, tags: Array) -> Batch:
         """Return each token's lemma, given its tag's number. Threads may call this at once."""
+        if np.shape(tags) != batch.starts.shape:
+            raise ValueError(
+                f"{len(batch.starts):,} tokens need as many tags; got {np.shape(tags)}"
+            )
         with self._memories.lend() as memory:
             return memory.lemmas_of(batch, np.require(tags, np.int16, "CW"))
 
@@ -105,11 +109,8 @@ class Lemmatiser:
         sizes = np.minimum(np.diff(firsts, append=len(keys)), 255)
         edits = np.empty(len(keys), EDIT)
         edits["start"], edits["end"] = endings.suffixes.spans.T
-        edits["share"], edits["casing"], edits["cut"] = (
-            endings.shares,
-            endings.casings,
-            endings.cuts,
-        )
+        edits["casing"], edits["cut"] = endings.casings, endings.cuts
+        edits["share"] = endings.shares
         return LemmaTables(
             hash_table(known, lemmas.spans[:, 0] << 32 | lemmas.spans[:, 1]),
             lemmas.data,
@@ -134,6 +135,8 @@ class _LemmaMemory(Memory):
         super().__init__()
 
     def lemmas_of(self, batch: Batch, tags: Array) -> Batch:
+        if self._used > _MOST_BYTES:
+            self._clear(self._capacity)
         entries = self._entries(batch, tags)
         starts, ends = (buffers.empty(len(entries), np.uint32) for _ in range(2))
         starts[:], ends[:] = entries.view(np.uint32).reshape(-1, 2).T
