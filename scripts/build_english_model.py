@@ -1,64 +1,80 @@
-"""Rebuild the built-in English model from the MASC tagged corpus.
+"""Rebuild the built-in English model from text that spaCy labels.
 
-python scripts/build_english_model.py NLTK_DATA/corpora/masc_tagged
+    python scripts/build_english_model.py NLTK_DATA/corpora --labels FOLDER
+
+It needs spaCy 3.8 with its pipeline en_core_web_lg 3.8.0. The steps are in english/.
 """
 
 import argparse
+import itertools
 import re
-import string
-from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from random import Random
 
-from fasthmm.tagging import Reading, TaggedCorpus, Tagger
+import numpy as np
+from english import conventions, pruning, teacher, texts, variation
+
+from fasthmm.tagging import Tagger
+from fasthmm.tagging.models.training import train_layers
 from fasthmm.tagging.tagger import ENGLISH_MODEL
-from fasthmm.tagging.text.corpus import TaggedWords
+from fasthmm.tagging.text.corpus import TaggedSentence
 
-# A tag that is seen less often than this is a slip in the corpus's markup.
-WELL_FORMED = 50
-
-# The corpus calls these nouns wherever they occur.
-NOT_NOUNS = {
-    **dict.fromkeys(["“", "”", "‘"], "''"),
-    **dict.fromkeys(["—", "–", "…", "•"], ":"),
-    **dict.fromkeys("/\\*+<>|~^_", "SYM"),
-    **dict.fromkeys(["Mr.", "Mrs.", "Ms.", "Dr."], "NNP"),
-    **dict.fromkeys([f"{initial}." for initial in string.ascii_uppercase], "NNP"),
-    "[": "(",
-    "]": ")",
-    "cannot": "MD",
-    "i": "PRP",
-}
-# It mostly has "do n't", but in places three nouns, "don ’ t", or one word.
-MISCUT = re.compile(r"’_NN|.*\w(n['’]t|['’](s|d|m|re|ve|ll))_.*", re.IGNORECASE)
+# What is written as one word with the word before it: "do n't", "can not", "John 's".
+_CLITIC = re.compile(r"['’]?[a-z]+|n['’]t", re.IGNORECASE)
 
 
-def cleaned(sentences: list[TaggedWords]) -> list[TaggedWords]:
-    """Drop the sentences with malformed tags or words, and correct the signs' tags."""
-    counts = Counter(tag for sentence in sentences for _, tag in sentence)
-    return [
-        [
-            (word, NOT_NOUNS.get(word, tag) if tag in ("NN", "NNP") else tag)
-            for word, tag in sentence
+def tagged_sentences(paragraph: conventions.Paragraph) -> Iterator[TaggedSentence]:
+    """Yield a paragraph's sentences as the tagger's training takes them."""
+    for number, words in enumerate(paragraph):
+        sentence = TaggedSentence((word.text, word.xpos) for word in words)
+        sentence.layers["upos"] = [word.upos for word in words]
+        sentence.lemmas = [word.lemma for word in words]
+        sentence.space_after = [word.space for word in words]
+        sentence.opens_paragraph = number == 0
+        sentence.contractions = [
+            (host.text + word.text, (host.text, word.text))
+            for host, word in itertools.pairwise(words)
+            if host.text.isalpha()
+            and not host.space
+            and (word.xpos == "POS" or _CLITIC.fullmatch(word.text))
         ]
-        for sentence in sentences
-        if all(
-            counts[tag] >= WELL_FORMED and not MISCUT.fullmatch(f"{word}_{tag}")
-            for word, tag in sentence
-        )
+        yield sentence
+
+
+def corpus(corpora: Path, labels: Path) -> Iterator[TaggedSentence]:
+    """Yield the model-labelled sentences of every source."""
+    labels.mkdir(parents=True, exist_ok=True)
+    docs = [
+        doc
+        for name, read in texts.SOURCES.items()
+        for doc in teacher.labelled(read(corpora), labels / f"{name}.spacy")
     ]
+    usage, random = conventions.Usage(docs), Random(0)
+    for doc in docs:
+        yield from tagged_sentences(variation.varied(conventions.paragraph_of(doc, usage), random))
+
+
+def save_unpacked(tagger: Tagger, path: Path) -> None:
+    """Save without compression, which would be most of the time that loading takes."""
+    tagger.save(path)
+    with np.load(path) as packed:
+        arrays = dict(packed)
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def main() -> None:
     """Train the model and write it into the package."""
     parser = argparse.ArgumentParser(description="Rebuild the built-in English model.")
-    parser.add_argument("masc", type=Path, help="the folder that holds spoken/ and written/")
+    parser.add_argument("corpora", type=Path, help="the folder corpora/ of NLTK's data, unzipped")
+    parser.add_argument("--labels", type=Path, required=True, help="where spaCy's labels are kept")
     parser.add_argument("-o", "--output", type=Path, default=ENGLISH_MODEL)
     arguments = parser.parse_args()
-    files = sorted(arguments.masc.glob("*/*.txt"))
-    sentences = cleaned(list(TaggedCorpus(files, Reading("slash", separator="_", skip_bad=True))))
-    tagger = Tagger.train(sentences, column="xpos")
-    tagger.save(arguments.output)
-    print(f"{arguments.output}: {tagger} from {sum(map(len, sentences)):,} tokens")
+    sentences = corpus(arguments.corpora, arguments.labels)
+    tagger = Tagger(*pruning.pruned(*train_layers(sentences, "xpos")), "xpos")
+    save_unpacked(tagger, arguments.output)
+    print(f"{arguments.output}: {tagger}, {arguments.output.stat().st_size:,} bytes")
 
 
 if __name__ == "__main__":

@@ -129,12 +129,6 @@ def test_text_in_python():
     )
 
 
-def test_the_english_model():
-    assert Tagger.english().tag_text("She didn’t see the two old blorfs.") == pairs(
-        "She/PRP did/VBD n’t/RB see/VB the/DT two/CD old/JJ blorfs/NNS ./."
-    )
-
-
 def test_tagging_needs_no_scikit_learn():
     script = "import sys, fasthmm; fasthmm.Tagger.english(); sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -19,10 +19,10 @@ from fasthmm.tagging.text.vocabulary import Vocabulary
 def train_layers(
     sentences: Iterable[TaggedWords],
     column: Column,
-    smoothing: Smoothing,
-    alpha: float | None,
-    emission_alpha: float | None,
-    progress: Callable[[float], object] | None,
+    smoothing: Smoothing = "guesser",
+    alpha: float | None = None,
+    emission_alpha: float | None = None,
+    progress: Callable[[float], object] | None = None,
 ) -> tuple[Layers, Tokeniser]:
     """Train as `Tagger.train` describes."""
     from fasthmm.tagging.models.lemmas.lemmatiser import Lemmatiser

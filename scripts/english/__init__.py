@@ -1,0 +1,1 @@
+"""The steps that make the training corpus of the built-in English model."""
