@@ -8,6 +8,7 @@ from pathlib import Path
 import nox
 
 ROOT = Path(__file__).resolve().parent
+PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")["project"]
 
 nox.options.sessions = ["tests", "lint", "types"]
 nox.options.reuse_venv = "yes"
@@ -28,10 +29,9 @@ def tests(session: nox.Session) -> None:
 @nox.session(reuse_venv=False)
 def floors(session: nox.Session) -> None:
     """Run the tests on the oldest versions that pyproject.toml allows; needs the oldest Python."""
-    project = nox.project.load_toml(ROOT / "pyproject.toml")["project"]
-    extras = project["optional-dependencies"]
-    declared = [*project["dependencies"], *extras["plot"], *extras["dask"]]
-    oldest = [requirement.replace(">=", "==") for requirement in declared]
+    extras = PROJECT["optional-dependencies"]
+    declared = [*PROJECT["dependencies"], *extras["plot"], *extras["dask"], *extras["parquet"]]
+    oldest = [requirement.replace(">=", "==", 1) for requirement in declared]
     session.install("--editable", ".[bench]", *oldest)
     # Kernels compiled by this Numba must not displace those that the other sessions share.
     cache = {"NUMBA_CACHE_DIR": str(Path(session.create_tmp()).resolve())}
@@ -51,8 +51,15 @@ def lint(session: nox.Session) -> None:
 def types(session: nox.Session) -> None:
     """Check the package with strict mypy."""
     install_project(session, "plot,dask")
-    session.install("mypy")
+    session.install("mypy", "torch==2.13.0")
     session.run("mypy")
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual and the reference into site/; a broken link is an error."""
+    session.install(*PROJECT["optional-dependencies"]["docs"])
+    session.run("mkdocs", "build")
 
 
 @nox.session

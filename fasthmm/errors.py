@@ -2,6 +2,8 @@
 
 import inspect
 
+__all__ = ["FitWarning", "ImpossibleSequenceError"]
+
 
 class ImpossibleSequenceError(ValueError):
     """A sequence has probability 0 under the model, so it has no path and no posteriors.
