@@ -55,7 +55,9 @@ def _forgets(batch: Batch, cut: Piece, margin: int) -> bool:
 
 def _guess(batch: Batch, piece: Piece, most: int, weights: Floats | None) -> Seam | None:
     """Guess the seam before `piece`, if the chain seems to forget within `most` steps there."""
-    cut, margin = piece.lo, min(_FIRST_MARGIN, most)
+    # Beside steps that have matrices of their own, a trial costs more in calls than in steps.
+    least = most // _MARGIN_SHARE if batch.transitions.stepwise else 0
+    cut, margin = piece.lo, min(max(_FIRST_MARGIN, least), most)
     while not _forgets(batch, piece, margin):
         if margin == most:
             return None
