@@ -110,6 +110,9 @@ def test_an_emoji_is_not_cut():
 def test_hyphens_and_ordinals_follow_the_corpus():
     tagger = Tagger.train(pairs("a/X well/X -/P known/X 3./N place/X"))
     assert cut(tagger, "the 12. ill-fated 555-1234") == "the|12.|ill|-|fated|555-1234"
+    split = pairs("a/X -/P b/X\n" * 5)
+    prefixed = Tagger.train([*split, *pairs("non-a/X non-b/X Non-c/X re-a/X")], "none")
+    assert cut(prefixed, "non-fated re-fated") == "non-fated|re|-|fated"
     assert cut(french_tagger(), "the 12. ill-fated") == "the|12|.|ill-fated"
 
 

@@ -22,6 +22,8 @@ from fasthmm.tagging.text.unspaced import Seams
 from fasthmm.tagging.text.vocabulary import Vocabulary
 
 _USUAL = 0.01  # a share of the tokens that makes a way of writing the corpus's own
+_FEWEST_PREFIXED = 3  # known words that make their first part a prefix
+_PREFIX = re.compile(r"[^\W\d_]+-(?=[^\W\d_])")
 _HYPHENATED = re.compile(r"\w-\w")
 _ORDINAL = re.compile(r"\d+\.")
 _GAP = re.compile(r"(?<=\w)[ _\xa0](?=\w)")
@@ -107,8 +109,9 @@ class Cutter:
         self._log_total = math.log(vocabulary.tag_counts.sum())
         counts = np.ceil(vocabulary.family_counts) - forget
         keys, counts = vocabulary.family_keys[counts > 0], counts[counts > 0]
-        # A contraction counts as a word, so that it is not cut up first.
-        whole = contractions.spellings.folded
+        # A contraction counts as a word, so that it is not cut up first; so does a prefix.
+        prefixes = _prefixes(vocabulary, conventions.splits_hyphens)
+        whole = np.append(contractions.spellings.folded, prefixes)
         whole = whole[values_of(vocabulary.lexicon.families, whole) < 0]
         keys, counts = np.append(keys, whole), np.append(counts, np.ones(len(whole)))
         spelled = vocabulary.spellings, contractions.spellings
@@ -140,10 +143,22 @@ class Cutter:
         return Cut(data, tokens, is_loose)
 
 
+def _words_with(vocabulary: Vocabulary, kinds: int) -> list[str]:
+    """Return the words that hold a letter of any of the `kinds`, which has a bit for each."""
+    return [vocabulary.words[i] for i in np.flatnonzero(vocabulary.spellings.kinds & kinds)]
+
+
+def _prefixes(vocabulary: Vocabulary, splits_hyphens: bool) -> Array:
+    """Return the folded keys of those such as "non-", which a corpus that splits hyphens keeps."""
+    words = _words_with(vocabulary, splits_hyphens << spelling.HYPHEN)
+    found = [match[0] for match in map(_PREFIX.match, {word.lower() for word in words}) if match]
+    keys, uses = np.unique(spellings(Batch.of_sentences([found])).folded, return_counts=True)
+    return keys[uses >= _FEWEST_PREFIXED]
+
+
 def _openings(vocabulary: Vocabulary, has_phrases: bool) -> Array:
     """Return a table of the folded keys of what comes before each space in the words."""
-    has_gap = vocabulary.spellings.kinds & (1 << spelling.SPACE | 1 << spelling.JOINER) > 0
-    words = [vocabulary.words[i] for i in np.flatnonzero(has_gap & has_phrases)]
+    words = _words_with(vocabulary, (1 << spelling.SPACE | 1 << spelling.JOINER) * has_phrases)
     gaps = ((word, gap) for word in words for gap in _GAP.finditer(word, 0, spelling.LONGEST_SPAN))
     keys = spellings(Batch.of_sentences([[word[: gap.start()] for word, gap in gaps]])).folded
     return hash_table(keys, np.ones(len(keys)), room=16)

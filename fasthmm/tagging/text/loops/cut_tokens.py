@@ -165,7 +165,7 @@ def _part_end(letters: Array, keys: Array, rules: Rules, start: int, end: int) -
             return end
         numeric = kind_of(letters[i - 1]) == DIGIT == kind_of(letters[i + 1])
         if kind == HYPHEN and rules.splits_hyphens and not (hyphen or numeric):
-            hyphen = i
+            hyphen = 0 if _count(counts, keys, start, i + 1) else i  # a prefix stays on
     return hyphen or end
 
 
