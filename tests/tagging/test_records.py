@@ -389,3 +389,15 @@ def test_bad_bytes_may_be_replaced(tmp_path, format, encoding):
 def test_quotes_that_never_close_take_linear_time(tmp_path):
     text = "id,text\n" + 'x","y\n' * 50_000
     assert tagged(tmp_path, text, name="a.csv", skip_bad=True).count("\n") == 1
+
+
+@pytest.mark.parametrize("per_token", [False, True])
+@pytest.mark.parametrize("ids", ["abcde", "b"])
+def test_bad_rows_of_parquet_are_skipped(tmp_path, ids, per_token):
+    texts = {"a": b"We", "b": b"x" * 70_000, "c": b"We", "d": b"\xff", "e": b"We"}
+    text = pa.array([texts[name] for name in ids]).view(pa.string())
+    table = pa.table({"id": pa.array([*ids], pa.string_view()), "text": text})
+    pq.write_table(table, source := tmp_path / "a.parquet")
+    options = Reading(skip_bad=True), Writing(per_token=per_token)
+    tag_files(sample_tagger(), source, tmp_path / "b.parquet", *options)
+    assert [row["id"] for row in load(tmp_path / "b.parquet")] == sorted(set(ids) - {*"bd"})

@@ -86,8 +86,9 @@ class Parquet(RecordFormat):
         return list(records.rows[name].to_pylist()) if name else super().ids(records)
 
     def chosen(self, rows: Any, kept: list[int]) -> Any:
-        """Return the rows with these indices."""
-        return rows.take(np.array(kept, np.int64))
+        """Join the runs of rows with these indices: Arrow's `take` lacks some types."""
+        runs = np.split(np.array(kept), np.flatnonzero(np.diff(kept) > 1) + 1)
+        return pa.concat_batches([rows.slice(run[0] if kept else 0, len(run)) for run in runs])
 
     def _texts(self, batch: Any) -> Any:
         return batch[self.field].cast(pa.large_string()).view(pa.large_binary()).fill_null(b"")

@@ -106,9 +106,8 @@ class ParquetWriter(RecordWriter):
         if self.writing.per_token:
             return {}
         pq.write_metadata(self._schema, empty := pa.BufferOutputStream())
-        leaves = [
-            column.path for column in pq.read_metadata(pa.BufferReader(empty.getvalue())).schema
-        ]
+        stored = pq.read_metadata(pa.BufferReader(empty.getvalue())).schema
+        leaves = [column.path for column in stored]  # such as "tags.list.element"
         n_kept = len(leaves) - len(self.added)
         ours = dict(zip(self.added, leaves[n_kept:], strict=True))
         usual = [leaf for leaf in leaves[:n_kept] if leaf != self.origin.field]
@@ -123,10 +122,11 @@ class ParquetWriter(RecordWriter):
     def _kept_schema(self) -> Any:
         if self.is_copy:
             schema = self.origin.schema  # type: ignore[attr-defined]
-            return (
-                pa.schema(map(schema.field, self.kept_names()))
-                if self.writing.per_token
-                else schema
+            if not self.writing.per_token:
+                return schema
+            ids = map(schema.field, self.kept_names())  # Arrow cannot repeat views of strings
+            return pa.schema(
+                f.with_type(pa.string()) if f.type == pa.string_view() else f for f in ids
             )
         schema = None
         for fields in filter(None, self.surveyed()):
@@ -135,8 +135,9 @@ class ParquetWriter(RecordWriter):
 
     def _kept_columns(self, records: Records) -> list[Any]:
         if self.is_copy:
-            rows = records.rows.select(self._kept.names) if self.writing.per_token else records.rows
-            return list(rows.columns)
+            if self.writing.per_token:
+                return [records.rows[field.name].cast(field.type) for field in self._kept]
+            return list(records.rows.columns)
         if not self._kept.names:
             return []
         fields = self.kept_fields(records)
