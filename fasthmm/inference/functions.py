@@ -17,6 +17,10 @@ from fasthmm.inference.scratch import NO_VALUES
 
 OnImpossible = Literal["raise", "mask"]
 
+#: The most values that `nbest` and `sample_paths` may need: the states, and a few for each path.
+MAX_PATH_CELLS = 2**31
+_CELLS_PER_PATH = 10
+
 
 class ExpectedCounts(NamedTuple):
     """The result of `expected_counts`.
@@ -348,6 +352,16 @@ def posterior_decode(
     return problem.restored(scores), problem.padded(path, -1)
 
 
+def _path_count(name: str, count: Any, batch: Batch) -> int:
+    """Check how many paths are asked for each sequence."""
+    most = max(
+        1, MAX_PATH_CELLS // (batch.evidence.n_steps + _CELLS_PER_PATH * batch.n_sequences + 1)
+    )
+    if checks.count_argument(name, count, 1) > most:
+        raise ValueError(f"{name} is {count}, but a batch of this size allows at most {most}")
+    return int(count)
+
+
 def _padded_paths(problem: Problem, paths: Ints) -> Ints:
     """`paths` (m, n), or for a padded batch (m, B, T)."""
     return np.moveaxis(problem.padded(paths.T, -1), -1, 0)
@@ -390,7 +404,7 @@ def nbest(
     _check_choice(on_impossible)
     options = symbols, transition_index, log_scores, end, n_jobs
     problem = Problem("paths", startprob, transmat, log_emissions, lengths, *options)
-    scores, paths = ranked_paths(problem.batch, checks.count_argument("n", n, 1))
+    scores, paths = ranked_paths(problem.batch, _path_count("n", n, problem.batch))
     _settle(problem.batch, scores[0], on_impossible, paths.T, -1)
     return problem.restored(scores), _padded_paths(problem, paths)
 
@@ -432,10 +446,8 @@ def sample_paths(
     problem = Problem("sums", startprob, transmat, log_emissions, lengths, *options)
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31, size=4)
-    n_paths, generator = (
-        checks.count_argument("n_paths", n_paths, 1),
-        np.random.default_rng(random_state),
-    )
+    n_paths = _path_count("n_paths", n_paths, problem.batch)
+    generator = np.random.default_rng(random_state)
     scores, paths = drawn_paths(problem.batch, n_paths, generator)
     _settle(problem.batch, scores, on_impossible, paths.T, -1)
     return _padded_paths(problem, paths)

@@ -41,7 +41,7 @@ class Values(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, chains: Chains, factor: float, summed: bool, *tensors: Any) -> Tensor:
-        """See the class."""
+        """Compute the result."""
         values, ctx.gradients = chains.gradients() if summed else (chains.values(), None)
         ctx.chains, ctx.factor = None if summed else chains, factor
         # The chains may read the tensors again, so autograd must notice any change to them.
@@ -54,23 +54,20 @@ class Values(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        """See the class."""
+        """Compute each tensor's gradient, given that of the result."""
         tensors, gradients = ctx.saved_tensors, ctx.gradients
         if gradients is None:
             # Weights of at most 1 leave the E-step its room. An infinite scale spoils all, as due.
             weights = as_array(upstream).astype(np.float64)
             scale = float(abs(weights).max(initial=0.0))
-            gradients = ctx.chains.gradients(weights / scale if 0 < scale < np.inf else NO_VALUES)[
-                1
-            ]
+            weights = weights / scale if 0 < scale < np.inf else NO_VALUES
+            gradients = ctx.chains.gradients(weights)[1]
         else:
             scale = upstream.item()
-        results: list[Tensor | None] = [None, None, None]
-        for gradient, tensor, needed in zip(
-            gradients, tensors, ctx.needs_input_grad[3:], strict=True
-        ):
-            scaled = torch.from_numpy(gradient) * (scale * ctx.factor) if needed else None
-            results.append(scaled if scaled is None else scaled.to(tensor))
+        results: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
+        for k, (gradient, tensor) in enumerate(zip(gradients, tensors, strict=True), start=3):
+            if ctx.needs_input_grad[k]:
+                results[k] = (torch.from_numpy(gradient) * (scale * ctx.factor)).to(tensor)
         return tuple(results)
 
 

@@ -228,9 +228,9 @@ def test_draws_follow_the_posterior(moves):
 
 
 def test_a_row_may_sum_to_one_with_its_end():
-    moves, end = np.array([[0.5, 0.25], [0.0, 0.5]]), [0.25, 0.5]
+    moves, end = np.array([[0.5, 0.25, 0], [0, 0.5, 0], [0, 0, 0]]), [0.25, 0.5, 1]
     for transmat in moves, sparse.csr_array(moves), [moves, moves]:
-        score = functions.log_likelihood([1, 0], transmat, np.zeros((2, 2)), end=end)
+        score = functions.log_likelihood([1, 0, 0], transmat, np.zeros((2, 3)), end=end)
         close(np.exp(score), 0.5 * 0.25 + 0.25 * 0.5)
 
 
@@ -288,3 +288,10 @@ def changed(values, place, value):
 def test_bad_input_names_the_argument_and_the_place(change, message):
     with pytest.raises(ValueError, match=message):
         functions.posteriors(**PADDED | change)
+
+
+@pytest.mark.parametrize(("function", "name"), [("nbest", "n"), ("sample_paths", "n_paths")])
+@pytest.mark.parametrize("count", [0, 2.5, 10**9])
+def test_a_count_of_paths_is_checked(function, name, count):
+    with pytest.raises(ValueError, match=rf"^{name} (must be an integer|is {count}, but)"):
+        getattr(functions, function)(**PADDED, **{name: count})

@@ -16,20 +16,31 @@ from fasthmm.jit import flushing_kernel, inline, subroutine, variant
 from fasthmm.jit.vector import Pointer, at, fma, lane, load, local, select, splat, store, total
 from fasthmm.kernels.recursions.layout import Layout
 from fasthmm.kernels.recursions.records import Backward, Forward, Steps
-from fasthmm.kernels.stepwise.members import PATIENCE, agree, enter_group, group_size
+from fasthmm.kernels.stepwise.members import (
+    PATIENCE,
+    Place,
+    agree,
+    enter_group,
+    group_size,
+    place_of,
+    shared_steps,
+)
 from fasthmm.kernels.stepwise.products import Matrices, fetch_ahead, times_column
 
 
 def _backward_step(layout: Layout, known: int) -> Callable[..., None]:
-    """Make the step t, which replaces `message`. Without `moves` it takes beta to be 1."""
+    """Make the step t, which replaces `message`. Without `moves` it takes beta to be 1.
+
+    `out` is the posteriors, the onward weights, and whether those are wanted.
+    """
     lanes, narrow, multiply = layout.lanes, layout.narrow, times_column(layout)
 
     @inline
     @variant(*layout, known)
     def step_back(
-        place: Any, out: Any, t: int, moves: bool, weight: float, message: Pointer
+        place: Place, out: Any, t: int, moves: bool, weight: float, message: Pointer
     ) -> None:
-        matrices, picks, table, rows, lattice, scales, beta, n_states, width = place
+        matrices, picks, table, rows, lattice, scales, beta, _, n_states, width = place
         (posteriors, onward, counted), n_states = out, known or n_states
         width = lanes if narrow else width
         beta = local(lanes, np.float64) if narrow else beta
@@ -60,22 +71,22 @@ def _backward_step(layout: Layout, known: int) -> Callable[..., None]:
 
 @functools.cache
 def scaled_backward(layout: Layout, known: int) -> Callable[..., None]:
-    """Make the kernel."""
+    """Make the kernel. `members` describes the order of its steps."""
     lanes, narrow, step = layout.lanes, layout.narrow, _backward_step(layout, known)
     size = group_size(layout)
 
     @subroutine
     @variant(*layout, known)
     def run_back_alone(
-        place: Any, out: Any, steps: Any, weight: float, message: Pointer, old: Pointer
+        place: Place, out: Any, steps: tuple[int, int, int, bool], weight: float, message: Pointer
     ) -> bool:
         """Run back over some steps, and return whether they joined an earlier run.
 
         `steps` is their range, where the moves end, and whether there is an earlier run.
         """
-        (first, end, n_moves, again), n_states, width = steps, place[7], place[8]
+        (first, end, n_moves, again), old, n_states = steps, place.old, place.n_states
         for t in range(end - 1, first - 1, -1):
-            posterior, due = at(out[0], t * width), again and t % PATIENCE == 0
+            posterior, due = at(out[0], t * place.width), again and t % PATIENCE == 0
             for j in range(n_states if due else 0):
                 old[j] = posterior[j]
             step(place, out, t, t < n_moves, weight, message)
@@ -88,11 +99,9 @@ def scaled_backward(layout: Layout, known: int) -> Callable[..., None]:
     def backward_stepwise(
         matrices: Matrices, steps: Steps, done: Forward, out: Backward, work: Floats
     ) -> None:
-        (table, _, rows, order, bounds), (weights, later, posteriors, onward) = steps, out
-        n_states, width = matrices.table.shape[1], lanes if narrow else table.shape[1]
-        messages, old = at(work, 2 * width), at(work, width)
-        model = at(matrices.table, 0), at(matrices.rows, 0), at(table, 0), at(rows, 0)
-        place = (*model, at(done.lattice, 0), at(done.scales, 0), at(work, 0), n_states, width)
+        (table, _, _, order, bounds), (weights, later, posteriors, onward) = steps, out
+        width = lanes if narrow else table.shape[1]
+        place, messages = place_of(matrices, steps, done, work), at(work, 2 * width)
         results = at(posteriors, 0), at(onward, 0), len(onward) > 0
         firsts, ends = local(size, np.int64), local(size, np.int64)
         factors, head = local(size, np.float64), 0
@@ -105,17 +114,18 @@ def scaled_backward(layout: Layout, known: int) -> Callable[..., None]:
             for j in range(len(later)):
                 messages[told * width + j] = later[j]
             # Each member runs alone until it has as many steps left as all the others.
-            shared = max(0, ends[size - 1] - firsts[size - 1] - 1) if size > 1 else 0
+            shared = shared_steps(size, firsts, ends)
             for g in range(count or size):
                 own = firsts[g] + shared, ends[g], ends[g] - (g != told), False
-                run_back_alone(place, results, own, factors[g], at(messages, g * width), old)
+                run_back_alone(place, results, own, factors[g], at(messages, g * width))
             for k in range(shared - 1, -1, -1):
                 for g in range(size):
                     step(place, results, firsts[g] + k, True, factors[g], at(messages, g * width))
+            # The last stretch began from the truth, which it hands on.
             message = at(messages, (size - 1) * width)
             for g in range(-1 if count else size - 2, -1, -1):
                 stretch = firsts[g], ends[g], ends[g], True
-                if run_back_alone(place, results, stretch, factors[g], message, old):
+                if run_back_alone(place, results, stretch, factors[g], message):
                     message = at(messages, g * width)
             head += max(count, 1)
 

@@ -4,13 +4,12 @@
 
 No bound on the transitions is known, so every prediction is watched. A sequence is trusted if none
 is faint but those of states that nothing leads to; see `underflow`. A transition that underflowed
-is -0.0, as an emission is.
+is -0.0, as an emission is. `members` describes the order of the steps, and `known_states` `known`.
 """
 
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,15 @@ from fasthmm.jit.vector_math import exponent_of, unit_scale
 from fasthmm.kernels.recursions.layout import LANE_NUMBERS, Layout
 from fasthmm.kernels.recursions.records import Forward, Steps
 from fasthmm.kernels.recursions.underflow import COLLAPSE_EXPONENT, FAINT, any_faint
-from fasthmm.kernels.stepwise.members import PATIENCE, agree, enter_group, group_size
+from fasthmm.kernels.stepwise.members import (
+    PATIENCE,
+    Place,
+    agree,
+    enter_group,
+    group_size,
+    place_of,
+    shared_steps,
+)
 from fasthmm.kernels.stepwise.products import Matrices, fetch_ahead, row_times
 
 _LN2 = math.log(2)
@@ -75,8 +82,8 @@ def _forward_step(layout: Layout, known: int) -> Callable[..., bool]:
 
     @inline
     @variant(*layout, known)
-    def step_forward(place: Any, t: int, moves: bool, state: Pointer) -> bool:
-        matrices, picks, table, rows, lattice, scales, spare, n_states, width = place
+    def step_forward(place: Place, t: int, moves: bool, state: Pointer) -> bool:
+        matrices, picks, table, rows, lattice, scales, spare, _, n_states, width = place
         following = local(lanes, np.float64) if narrow else spare
         n_states, width = known or n_states, lanes if narrow else width
         emission, alpha = at(table, rows[t] * width), at(lattice, t * width)
@@ -115,15 +122,18 @@ def scaled_forward(layout: Layout, known: int) -> Callable[..., int]:
 
     @subroutine
     @variant(*layout, known)
-    def run_alone(place: Any, steps: Any, state: Pointer, old: Pointer) -> tuple[bool, float]:
+    def run_alone(
+        place: Place, steps: tuple[int, int, int, int], state: Pointer
+    ) -> tuple[bool, float]:
         """Run some steps from the true `state`, until they join an earlier run.
 
         `steps` is their range, the last that the earlier run cannot vouch for, and where the moves
         end. Return whether they joined, and the logarithm of the runs' ratio, or NaN for a doubt.
         """
-        (first, end, doubt, n_moves), lattice, n_states, width = steps, place[4], place[7], place[8]
+        (first, end, doubt, n_moves), old, n_states = steps, place.old, place.n_states
         for t in range(first, end):
-            alpha, due = at(lattice, t * width), t > doubt and t % PATIENCE == 0 and t + 1 < end
+            alpha = at(place.lattice, t * place.width)
+            due = t > doubt and t % PATIENCE == 0 and t + 1 < end
             for j in range(n_states if due else 0):
                 old[j] = alpha[j]
             if not step(place, t, t < n_moves, state):
@@ -138,12 +148,10 @@ def scaled_forward(layout: Layout, known: int) -> Callable[..., int]:
     def forward_stepwise(
         matrices: Matrices, start: Floats, steps: Steps, out: Forward, work: Floats
     ) -> int:
-        (table, shifts, rows, order, bounds), (lattice, scales, scores, carry) = steps, out
+        (table, shifts, _, order, bounds), (lattice, _, scores, carry) = steps, out
         n_states, goes_on = known or matrices.table.shape[1], len(carry) > 0
         width = lanes if narrow else table.shape[1]
-        states, old = at(work, 2 * width), at(work, width)
-        model = at(matrices.table, 0), at(matrices.rows, 0), at(table, 0), at(rows, 0)
-        place = (*model, at(lattice, 0), at(scales, 0), at(work, 0), n_states, width)
+        place, states = place_of(matrices, steps, out, work), at(work, 2 * width)
         firsts, ends = local(size, np.int64), local(size, np.int64)
         doubts, head, n_untrusted = local(size, np.int64), 0, 0
         while head < len(order):
@@ -153,25 +161,27 @@ def scaled_forward(layout: Layout, known: int) -> Callable[..., int]:
                 for j in range(width):
                     state[j] = start[j] if count or not g else 1.0 if j < n_states else 0.0
                 state[width] = 1.0
-            shared = max(0, ends[size - 1] - firsts[size - 1] - 1) if size > 1 else 0
+            shared = shared_steps(size, firsts, ends)
             for k in range(shared):
                 for g in range(size):
                     if not step(place, firsts[g] + k, True, at(states, 2 * g * width)):
                         doubts[g] = firsts[g] + k
+            # Each member takes its remaining steps alone.
             for g in range(count or size):
                 n_moves = ends[g if count else size - 1] - 1 + goes_on
                 rest = firsts[g] + shared, ends[g], ends[g], n_moves
-                if math.isnan(run_alone(place, rest, at(states, 2 * g * width), old)[1]):
+                if math.isnan(run_alone(place, rest, at(states, 2 * g * width))[1]):
                     doubts[g] = ends[g]
+            # Each sequence gets its score, once its stretches are joined.
             for member in range(max(count, 1)):
                 s, state = order[head + member], at(states, 2 * member * width)
                 score, end = 0.0 if doubts[member] < 0 else math.nan, bounds[s + 1]
                 for g in range(1, 1 if count else size):
                     if not math.isnan(score):
                         stretch = firsts[g], ends[g], doubts[g], end - 1 + goes_on
-                        joined, gain = run_alone(place, stretch, state, old)
+                        joined, gain = run_alone(place, stretch, state)
                         score, state = score + gain, at(states, 2 * g * width) if joined else state
-                score += _log_factor(at(scales, 0), shifts, at(rows, 0), bounds[s], end)
+                score += _log_factor(place.scales, shifts, place.rows, bounds[s], end)
                 for j in range(len(carry)):
                     carry[j] = state[j] * state[width]
                 mass = _row_sum(at(lattice, (end - 1) * width), n_states)

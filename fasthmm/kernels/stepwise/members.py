@@ -5,10 +5,14 @@ begin from a guess. Each is then run again from its neighbour's end, until the t
 chain that never forgets is simply run twice.
 """
 
-from fasthmm.arrays import Ints
+from typing import NamedTuple
+
+from fasthmm.arrays import Floats, Ints
 from fasthmm.jit import inline
-from fasthmm.jit.vector import Pointer
+from fasthmm.jit.vector import Pointer, at
 from fasthmm.kernels.recursions.layout import Layout
+from fasthmm.kernels.recursions.records import Forward, Steps
+from fasthmm.kernels.stepwise.products import Matrices
 from fasthmm.kernels.stretches.seams import TOLERANCE
 
 MOST_MEMBERS = 4
@@ -16,6 +20,42 @@ MOST_MEMBERS = 4
 PATIENCE = 4
 # A sequence with fewer steps is not worth cutting.
 _LONG = 512
+
+
+class Place(NamedTuple):
+    """What a step works on. Unlike arrays, pointers cost nothing to hand to a subroutine."""
+
+    #: The fields of `Matrices`.
+    matrices: Pointer
+    picks: Pointer
+    #: Those of `Steps` and of `Forward`.
+    table: Pointer
+    rows: Pointer
+    lattice: Pointer
+    scales: Pointer
+    #: Two rows of scratch space: one for the step, and one for the row that a rerun replaces.
+    spare: Pointer
+    old: Pointer
+    n_states: int
+    width: int
+
+
+@inline
+def place_of(matrices: Matrices, steps: Steps, done: Forward, work: Floats) -> Place:
+    """The place of a kernel's arguments. The rows of `work` from the third are the members'."""
+    width = work.shape[1]
+    return Place(
+        at(matrices.table, 0),
+        at(matrices.rows, 0),
+        at(steps.table, 0),
+        at(steps.rows, 0),
+        at(done.lattice, 0),
+        at(done.scales, 0),
+        at(work, 0),
+        at(work, width),
+        matrices.table.shape[1],
+        width,
+    )
 
 
 def group_size(layout: Layout) -> int:
@@ -42,6 +82,12 @@ def enter_group(order: Ints, bounds: Ints, size: int, firsts: Pointer, ends: Poi
         s = order[min(g, count - 1)]
         firsts[g], ends[g] = bounds[s], bounds[s + 1] if g < count else bounds[s]
     return count
+
+
+@inline
+def shared_steps(size: int, firsts: Pointer, ends: Pointer) -> int:
+    """How many of their first steps the members take in turns. None is a member's last."""
+    return int(max(0, ends[size - 1] - firsts[size - 1] - 1)) if size > 1 else 0
 
 
 @inline
