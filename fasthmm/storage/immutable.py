@@ -84,11 +84,13 @@ class Immutable:
     __delattr__ = __setattr__
 
     def __repr__(self) -> str:
-        shown = (
+        shown = [
             f"{name}={value!r}"
             for name, value in self.parameters.items()
             if value is not None and value is not False
-        )
+        ]
+        if len(line := f"{type(self).__name__}({', '.join(shown)})") <= 80 and "\n" not in line:
+            return line
         return "{}(\n    {}\n)".format(
             type(self).__name__, ",\n".join(shown).replace("\n", "\n    ")
         )
