@@ -55,9 +55,9 @@ class WordMemory(Memory):
     def _learn(self, words: Batch, marks: Array, entries: Ints) -> None:
         lexicon, emissions, user_lexicon = self._guesser
         found, rows, features = features_of(words, marks > 0, lexicon)
-        allowed = user_lexicon.rows(words), user_lexicon.allowed
-        scratch = np.empty(len(features), np.int64), np.empty(len(emissions.free), np.float32)
-        out = self.pool, self._used, entries
+        described = found, rows, features, user_lexicon.rows(words), user_lexicon.allowed
+        stretches = np.empty(len(features), np.int64)
+        shares = np.empty(len(emissions.free), np.float32)
         self._used = choose_candidates(
-            found, rows, features, *allowed, lexicon, emissions, *scratch, *out
+            *described, lexicon, emissions, stretches, shares, self.pool, self._used, entries
         )

@@ -42,7 +42,7 @@ def groups_of(spelled: Spellings, tags: Array) -> Ints:
     """Number the words that edits are learned for together: by tag, and by their capitals."""
     capitalised = spelled.first_kind == UPPER
     all_capitals = capitalised & (spelled.kinds & np.uint64(1 << LOWER) == 0)
-    return N_CASINGS * tags.astype(np.int64) + capitalised + all_capitals
+    return np.asarray(N_CASINGS * tags + capitalised + all_capitals, np.int64)
 
 
 def _edit(ways: Sequence[str], lemma: str) -> Edit:

@@ -90,7 +90,7 @@ class Lemmatiser:
                 f"{len(batch.starts):,} tokens need as many tags; got {np.shape(tags)}"
             )
         with self._memories.lend() as memory:
-            return memory.lemmas_of(batch, np.require(tags, np.int16, "CW"))
+            return memory.lemmas_of(batch, np.require(tags, np.int16, ["C", "W"]))
 
     def _new_memory(self) -> "_LemmaMemory":
         longest = max(
@@ -176,4 +176,4 @@ def _joined(words: Batch) -> str:
     places = np.repeat(words.ends + 1 - ends, sizes) + np.arange(ends[-1])
     joined = np.maximum(words.data.take(places), 1)
     joined[ends - 1] = 0
-    return joined[:-1].tobytes().decode(errors="surrogatepass")
+    return bytes(joined[:-1]).decode(errors="surrogatepass")

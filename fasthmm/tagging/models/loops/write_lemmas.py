@@ -105,12 +105,10 @@ def write_lemmas(
         best, stem, suffix = 0.0, (spans[0, word, 0], spans[0, word, 1]), (0, 0)
         for row in range(edits >> 8, (edits >> 8) + (edits & 255)):
             edit = tables.edits[row]
-            share, added = (
-                np.float64(edit["share"]),
-                (np.int64(edit["start"]), np.int64(edit["end"])),
-            )
+            share = np.float64(edit["share"])
+            added = int(np.int64(edit["start"])), int(np.int64(edit["end"]))
             start, end = spans[edit["casing"], word, 0], spans[edit["casing"], word, 1]
-            end = _back(data, start, end, np.int64(edit["cut"]))
+            end = _back(data, start, end, int(np.int64(edit["cut"])))
             if share * tables.known_weight <= best or (start == end and added[0] == added[1]):
                 continue
             key = _extended(_empty_key(tags[word]), tables.suffixes, added[0], added[1])
