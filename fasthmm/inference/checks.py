@@ -321,7 +321,7 @@ def prior(name: str, values: Any, shape: tuple[int, ...], signed: bool = False) 
 
 def refuse_masked(name: str, values: Any, advice: str) -> None:
     """Raise if any of `values` is masked."""
-    if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and values.mask.any():
         raise ValueError(f"{name} is masked; {advice}")
 
 
