@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.emissions.exponential_family import ExponentialFamily
-from fasthmm.emissions.family import Range
+from fasthmm.emissions.family import Range, Sums
 from fasthmm.jit import inline
 from fasthmm.jit.vector import Vector
 from fasthmm.kernels.densities.special import log1p, log_positive
@@ -65,6 +65,18 @@ class Beta(ExponentialFamily):
             if not (abs(moves) > 1e-6).any():
                 break
         return {"alphas": both[0], "betas": both[1]}
+
+    def gradient(self, statistics: Sums) -> dict[str, Floats]:
+        """See `Family.gradient`. Differences would lose a narrow distribution's."""
+        from scipy.special import digamma
+
+        (seen, averages), both = self._averages(statistics), np.array([self.alphas, self.betas])
+        alphas, betas = seen * (averages - digamma(both) + digamma(both.sum(axis=0)))
+        return {"alphas": alphas, "betas": betas}
+
+    def pivots(self, statistics: Sums) -> dict[str, tuple[str, Floats]]:
+        """See `Family.pivots`. An alpha moves at a constant mean."""
+        return {"alphas": ("betas", -self.betas / self.alphas)}
 
     def widths(self) -> Floats:
         """See `Univariate.widths`."""

@@ -46,6 +46,11 @@ def blocks_of(family: Family) -> tuple[Block, ...]:
     return (Block(family, slice(0, size), slice(size, size + family.n_inputs)),)
 
 
+def parts_of(family: Family) -> tuple[Family, ...]:
+    """The families of `blocks_of`, which may be blank."""
+    return family.parts if isinstance(family, Columns) else (family,)
+
+
 def block_at(family: Family, column: int) -> Block:
     """The one of `blocks_of` that has this column."""
     return next(block for block in blocks_of(family) if column < block.columns.stop)
@@ -112,6 +117,10 @@ class Columns(Compiled):
     def keys(self) -> list[Any]:
         """The keys, in order."""
         return [*self]
+
+    def values(self) -> tuple[Family, ...]:
+        """The families, in order."""
+        return self.parts
 
     def items(self) -> tuple[tuple[Any, Family], ...]:
         """Each key with its family."""
@@ -268,15 +277,15 @@ class Columns(Compiled):
         return priors
 
     def uninformed(self, table: Table, n_states: int) -> Self:
-        """See `Family.uninformed`."""
-        if given := [key for key, family in self.families if not family.is_blank]:
-            raise ValueError(
-                f"the family of {given[0]!r} has values, but others have none; give all or none"
-            )
+        """See `Family.uninformed`. A family that has values keeps them."""
+        if wrong := [
+            part for part in self.parts if not part.is_blank and part.n_states != n_states
+        ]:
+            raise ValueError(f"the emissions have {wrong[0].n_states} states, not {n_states}")
         parts = []
         for part, block in zip(self.parts, table.blocks, strict=True):
             with block:
-                parts.append(part.uninformed(block, n_states))
+                parts.append(part.uninformed(block, n_states) if part.is_blank else part)
         return self._of_parts(parts)
 
     def features(self, data: Observations) -> Floats:
@@ -335,7 +344,7 @@ class Columns(Compiled):
 
     def arrays(self) -> dict[str, Floats]:
         """See `Family.arrays`."""
-        return self._by_path(lambda _, part: part.arrays())
+        return self._by_path(lambda _, part: {} if part.is_blank else part.arrays())
 
     def with_arrays(self, arrays: dict[str, Floats]) -> Self:
         """See `Family.with_arrays`."""

@@ -120,6 +120,14 @@ class Composite(Compiled):
         """See `Family.at_limit`."""
         return self._each(lambda _, part: part.at_limit())
 
+    def pivots(self, statistics: Sums) -> dict[str, tuple[str, Floats]]:
+        """Those of the parts."""
+        return {
+            f"{path}.{name}": (f"{path}.{other}", rates)
+            for m, (path, part) in enumerate(self.parts.items())
+            for name, (other, rates) in part.pivots(statistics[m]).items()
+        }
+
     def gradient(self, statistics: Sums) -> dict[str, Floats] | None:
         """That of the parts."""
         return self._each(lambda m, part: part.gradient(statistics[m]) or {})

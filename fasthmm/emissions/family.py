@@ -167,7 +167,10 @@ class Family(Immutable):
         return {}
 
     def pivots(self, statistics: Sums) -> dict[str, tuple[str, Floats]]:
-        """For each array of slopes: its intercepts, and the inputs' means, about which it turns."""
+        """For standard errors: arrays, each with another that must fall so much as it rises by 1.
+
+        A slope and its intercept then turn about the input's mean, and not along a narrow ridge.
+        """
         return {}
 
     def sorted(self) -> Self:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.emissions.exponential_family import ExponentialFamily
-from fasthmm.emissions.family import Range
+from fasthmm.emissions.family import Range, Sums
 from fasthmm.jit import inline
 from fasthmm.jit.vector import Vector
 from fasthmm.kernels.densities.special import log_positive
@@ -59,6 +59,20 @@ class Gamma(ExponentialFamily):
             excess = np.log(shapes) - digamma(shapes) - gap
             shapes = shapes / (1 + excess / (1 - shapes * zeta(2, shapes)))
         return {"shapes": shapes, "scales": means / shapes}
+
+    def gradient(self, statistics: Sums) -> dict[str, Floats]:
+        """See `Family.gradient`. Differences would lose a narrow distribution's."""
+        from scipy.special import digamma
+
+        seen, (means, mean_logs) = self._averages(statistics)
+        return {
+            "shapes": seen * (mean_logs - np.log(self.scales) - digamma(self.shapes)),
+            "scales": seen * (means / self.scales - self.shapes) / self.scales,
+        }
+
+    def pivots(self, statistics: Sums) -> dict[str, tuple[str, Floats]]:
+        """See `Family.pivots`. A shape moves at a constant mean."""
+        return {"shapes": ("scales", self.scales / self.shapes)}
 
     def widths(self) -> Floats:
         """See `Univariate.widths`."""

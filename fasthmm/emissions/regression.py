@@ -79,11 +79,9 @@ class Regression(Compiled):
             intercepts, covariances = noise.means, noise.covariances
             shape = *noise.means.shape, len(names) + lags * noise.n_features
             given = checks.real_array("coefficients", coefficients)
-            if noise.n_features == 1 and given.shape in (
-                shape[::2],
-                shape[: 1 + 2 * (shape[2] > 1)],
-            ):
-                given = given.reshape(shape)
+            n_states, n_features, n_inputs = shape
+            shorter = [(n_states, n_inputs)] + [(n_states,)] * (n_inputs == 1)
+            given = given.reshape(shape) if n_features == 1 and given.shape in shorter else given
             coefficients = checks.finite_parameter("coefficients", given, shape)
         super().__init__(
             intercepts=intercepts,
@@ -208,23 +206,27 @@ class Regression(Compiled):
         noise = self._noise._each().shape, self._noise._rules(prior)
         return Resident(regression, (data.floats(slice(None)), gaps is not None, *noise, learns))
 
-    def uninformed(self, table: Table, n_states: int) -> Self:
-        """See `Family.uninformed`. Each state has the regression of all the data."""
-        data, n_features = self.read(self.coded(table)), table.n_columns
-        rows = data.floats(slice(None))
+    def fittable_rows(self, table: Table) -> Floats:
+        """The coded rows that have nothing missing. It refuses those that leave a slope open."""
+        rows, n_features = self.read(self.coded(table)).floats(slice(None)), table.n_columns
         rows = rows[~np.isnan(rows).any(axis=1)]
         if len(rows) <= rows.shape[1]:
             raise ValueError(
                 f"X has {len(rows)} whole row(s) with known inputs, too few for this regression"
             )
-        inputs = self.input_names(table.columns, n_features)
-        names = [f"the covariate {name!r}" for name in self.on] + inputs[len(self.on) :]
+        lagged = self.input_names(table.columns, n_features)[len(self.on) :]
+        names = [f"the covariate {name!r}" for name in self.on] + lagged
         names += [*map(table.column_name, range(n_features))]
         # With the inputs first, an observation that they fit exactly is the one that is named.
         refuse_dependent(np.roll(rows, -n_features, axis=1), names)
+        return rows
+
+    def uninformed(self, table: Table, n_states: int) -> Self:
+        """See `Family.uninformed`. Each state has the regression of all the data."""
+        rows, n_features = self.fittable_rows(table), table.n_columns
         blank = Gaussian(covariance_type=self.covariance_type)
         noise = blank.uninformed(Table(rows[:, :n_features]), n_states)
-        alike = self._with(noise, np.zeros((n_states, n_features, len(inputs))))
+        alike = self._with(noise, np.zeros((n_states, n_features, rows.shape[1] - n_features)))
         return alike.updated(alike.statistics(rows, np.ones((len(rows), n_states))))
 
     def features(self, data: Observations) -> Floats:
@@ -280,17 +282,18 @@ class Regression(Compiled):
     def gradient(self, statistics: Sums) -> dict[str, Floats]:
         """See `Family.gradient`."""
         size, products = self.n_features, np.empty(self.coefficients.shape)
+        # Both slopes take the same rounded gaps, so that a large level cancels between them.
+        remainders = self._remainders(statistics, self.coefficients.copy())
+        gaps = remainders["moments"].shift
         for features, moments in self._by_feature(statistics):
             scatter, means = moments.scatter(moments.shift), moments.means
-            gaps = means[:, :size] - self.intercepts
-            gaps -= np.einsum("kdp,kp->kd", self.coefficients, means[:, size:])
             sums = scatter[:, :size, size:] - self.coefficients @ scatter[:, size:, size:]
             sums += (moments.weight[:, :size] * gaps)[..., np.newaxis] * means[:, np.newaxis, size:]
             products[:, features] = sums[:, features]
         matrices = compact.as_matrices(
             self.covariances, self.covariance_type, self.intercepts.shape
         )
-        noise = self._noise.gradient(self._remainders(statistics, self.coefficients.copy()))
+        noise = self._noise.gradient(remainders)
         return {
             "intercepts": noise["means"],
             "coefficients": np.asarray(np.linalg.solve(matrices, products)),

@@ -144,17 +144,19 @@ class _Surface:
                 inside = (values * totals > least).reshape(-1, values.shape[-1])
                 for row, chosen in zip(places.reshape(inside.shape), inside, strict=True):
                     yield from self._within_row(row, chosen)
+            elif path in pivots and not self.is_fixed(pivots[path][0]):
+                bases = self.places[pivots[path][0]]
+                bases = bases.reshape(bases.shape + (1,) * (places.ndim - bases.ndim))
+                # A ridge of positive values may be curved, so steps along it stay short.
+                room = 1e-3 * values if kind == "positive" else np.inf
+                columns = np.broadcast_arrays(places, bases, pivots[path][1], room)
+                for i, base, rate, most in zip(*(column[free] for column in columns), strict=True):
+                    yield _Direction([i, base], [1.0, -rate], most)
             elif kind in ("rates", "unit", "positive"):
                 room = np.minimum(values, 1 - values) if kind == "unit" else values
                 free &= kind == "positive" or room * n_steps > least
                 pairs = zip(places[free].tolist(), room[free], strict=True)
                 yield from (_Direction([i], [1.0], most / 2) for i, most in pairs)
-            elif path in pivots and not self.is_fixed(pivots[path][0]):
-                # A slope turns about its input's mean, so that an offset there costs no digits.
-                bases, means = self.places[pivots[path][0]][..., np.newaxis], pivots[path][1]
-                columns = (column[free] for column in np.broadcast_arrays(places, bases, means))
-                for i, base, mean in zip(*columns, strict=True):
-                    yield _Direction([i, base], [1.0, -mean], np.inf)
             else:
                 # An entry of a symmetric matrix moves with its mirror image.
                 mirror = np.swapaxes(places, -1, -2) if kind == "symmetric" else places

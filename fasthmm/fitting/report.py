@@ -97,7 +97,8 @@ def _blocks(fit: "Fit", shard: Sequences, errors: Errors | None) -> tuple[list[B
     else:
         header = ["", *(f"to {k}" for k in states)]
         moves = [[f"from {i}", *(cell("transitions", (i, j)) for j in states)] for i in states]
-    return [Block(["", *(f"state {k}" for k in states)], rows), Block(header, moves)], cut
+    blocks = Block(["", *(f"state {k}" for k in states)], rows), Block(header, moves)
+    return [block for block in blocks if block.rows], cut
 
 
 def summary(fit: "Fit", shard: Sequences, errors: Errors | None) -> Summary:

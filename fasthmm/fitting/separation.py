@@ -32,21 +32,27 @@ def never_taken(moves: LogitSums) -> Bools:
     return np.asarray(moves.sums.counts < _NONE * min(1.0, moves.sums.counts.max()))
 
 
-def separated(logit: Logit, moves: LogitSums, usual: Floats) -> Bools:
-    """The values (K, K, 1 + C) that run off, because the covariates decide a move perfectly.
+def _undoubted(moves: LogitSums, usual: Floats) -> tuple[Floats, Bools]:
+    """Each move's principal directions (K, K, 1 + C, m), and which leave no step in doubt.
 
-    Along some direction of them, no step is left in any doubt. In the units of `typical`, which
-    outliers do not set, the curvature counts the doubtful steps.
+    In the units of `typical`, which outliers do not set, a curvature counts the doubtful steps.
     """
     sums, scales = moves.about(usual[0]).sums, np.r_[1.0, usual[1]]
-    squares, taken = np.outer(scales, scales), ~never_taken(moves)
+    squares = np.outer(scales, scales)
     curvatures, axes = np.linalg.eigh(np.einsum("ijjce->ijce", sums.bends) / squares)
-    # Covariates that nearly follow from one another are flat in such a direction too.
+    # Covariates that nearly follow from one another are flat too, but hardly vary that way.
     spreads = np.einsum("ijcd,ce,ijed->ijd", axes, sums.gram / squares, axes) / sums.gram[0, 0]
-    flat = curvatures < _NONE * min(1.0, sums.counts.max()) * np.minimum(spreads, 1.0)
+    least = _NONE * min(1.0, sums.counts.max()) * np.minimum(spreads, 1.0)
+    # The intercepts are those at covariates of 0, and not at their medians.
     axes[:, :, 0] -= np.einsum("c,ijcd->ijd", usual[0] / usual[1], axes[:, :, 1:])
+    return axes, curvatures < least
+
+
+def separated(logit: Logit, moves: LogitSums, usual: Floats) -> Bools:
+    """The values (K, K, 1 + C) that run off, because the covariates decide a move perfectly."""
+    (directions, flat), taken = _undoubted(moves, usual), ~never_taken(moves)
+    runs_off = ((abs(directions) > 1e-3) & flat[:, :, np.newaxis]).any(axis=3)
     contested = logit.free & taken & (taken.sum(axis=1, keepdims=True) > 1)
-    runs_off = ((abs(axes) > 1e-3) & flat[:, :, np.newaxis]).any(axis=3)
     return np.asarray(runs_off & contested[..., np.newaxis])
 
 

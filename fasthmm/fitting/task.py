@@ -8,7 +8,8 @@ import numpy as np
 from fasthmm.arrays import Floats, is_sparse
 from fasthmm.data.covariates import refuse_dependent
 from fasthmm.data.table import Table
-from fasthmm.emissions import Categorical, Family, Gaussian
+from fasthmm.emissions import Categorical, Family, Gaussian, Regression
+from fasthmm.emissions.columns import parts_of
 from fasthmm.emissions.probabilities import normalised
 from fasthmm.inference import checks
 from fasthmm.kernels.updates.stationary import stationary
@@ -69,7 +70,14 @@ class Given(NamedTuple):
             return not self.transitions.is_blank
         if name in ("start", "transitions"):
             return getattr(self, name) is not None and getattr(self, name).dtype != bool
-        return not self.emissions.is_blank
+        return not self.emissions.is_blank or (
+            self.has_some_emissions and name in self.emissions.arrays()
+        )
+
+    @property
+    def has_some_emissions(self) -> bool:
+        """Whether the family, or that of any of the columns, has values."""
+        return not all(part.is_blank for part in parts_of(self.emissions))
 
 
 def default_family(table: Table) -> Family:
@@ -221,8 +229,8 @@ def task_of(
     if not isinstance(start, str):
         given = given._replace(start=checks.distributions("start", start, (given.n_states,)))
     _refuse_useless_columns(table)
-    family, blank = given.emissions, given.emissions.is_blank
-    family = family.uninformed(table, given.n_states) if blank else family
+    family, blank = given.emissions, not given.has_some_emissions
+    family = family.uninformed(table, given.n_states) if family.is_blank else family
     on = given.transitions.on if isinstance(given.transitions, Logit) else ()
     shard = table.shard(family.coded(table), family.read, given.n_states, sample_weight, on)
     corpus = LocalCorpus(shard)
@@ -231,6 +239,10 @@ def task_of(
     held = _fixed_names(fixed, given, family) | (set() if isinstance(start, str) else {"start"})
     if shard.covariates is not None and "transitions" not in held:
         refuse_dependent(shard.covariates, [f"the covariate {name!r}" for name in on])
+    if not any(name.endswith(("emissions", "coefficients")) for name in held):
+        for part, own in zip(parts_of(given.emissions), table.blocks or [table], strict=True):
+            if isinstance(part, Regression) and not part.is_blank:
+                part.fittable_rows(own)  # its checks
     moves = _first_moves(given)
     first = np.full(given.n_states, 1 / given.n_states) if given.start is None else given.start
     first, is_stationary = first_start(

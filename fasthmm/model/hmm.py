@@ -206,9 +206,9 @@ def wanted_by(
 
 
 def from_archive(archive: Archive, source: str) -> Any:
-    """The model, or the family, that an archive holds."""
+    """The model, or the part of one, that an archive holds."""
     with blaming(source):
         found = decoded(archive.meta["model"], archive.arrays)
-        if not isinstance(found, HMM | Family):
+        if not isinstance(found, Immutable):
             raise ValueError("it holds no model")
         return found

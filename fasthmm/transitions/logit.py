@@ -95,7 +95,8 @@ class Logit(Law, Immutable):
         """
         if self.is_blank:
             raise ValueError("this logit is blank; the fitted one is fit.model.transitions")
-        return self._at(Table(covariates, wanted=Wanted((), self.on)).covariates(self.on)) + 0.0
+        rows = Table(covariates, wanted=Wanted((), self.on)).covariates(self.on)
+        return abs(self._at(rows))  # the kernel marks an underflow as -0.0
 
     # What follows is the library's side; `Law` says what each method does.
 

@@ -1,5 +1,6 @@
 """Mixed columns, regression and logit transitions, alone and together, in every query."""
 
+import copy
 import itertools
 import pickle
 
@@ -141,8 +142,8 @@ def test_files_pickles_and_permutations_keep_the_model(name, tmp_path):
     model = MODELS[name]
     data = draw(model, 20)[0]
     model.save(tmp_path / "model.npz")
-    for copy in fasthmm.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model)):
-        assert copy.score(data) == model.score(data)
+    for again in fasthmm.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model)):
+        assert again.score(data) == model.score(data)
     assert model.permuted([1, 0]).predict(data).tolist() == (1 - model.predict(data)).tolist()
 
 
@@ -420,3 +421,49 @@ def test_shards_give_the_same_fit():
     shards = [draw(truth, 150, seed)[0] for seed in range(2)]
     found = distributed.fit(truth, shards)
     assert found.score(shards) == pytest.approx(fasthmm.fit(shards, truth).log_likelihood, abs=1e-6)
+
+
+def test_a_logit_alone_is_copied_and_cloned():
+    from sklearn.base import clone
+
+    assert copy.deepcopy(LOGIT).matrices([1]).tolist() == LOGIT.matrices([1]).tolist()
+    assert clone(fasthmm.HMMClassifier(2, transitions=tr.Logit("z"))).transitions.on == ("z",)
+
+
+@pytest.mark.parametrize("level", [5e6, 1e9])
+def test_the_level_of_an_autoregression_leaves_its_slopes_errors_alone(level):
+    data = draw(MODELS["regression"], 500)[0]
+    plain, raised = (
+        fasthmm.fit(
+            data.assign(y=data.y + shift), 2, em.Regression("x", 1)
+        ).standard_errors.emissions
+        for shift in (0, level)
+    )
+    assert raised.coefficients == pytest.approx(plain.coefficients, rel=5e-3)
+
+
+@pytest.mark.parametrize("shape", [3, 1e4, 1e6])
+def test_the_errors_of_a_narrow_distribution(shape):
+    rng = np.random.default_rng(0)
+    gamma = fasthmm.fit(rng.gamma(shape, 1 / shape, 2000), 1, em.Gamma())
+    a = gamma.model.emissions.shapes.item()
+    expected = np.sqrt(a / (a * special.polygamma(1, a) - 1) / 2000)
+    assert gamma.standard_errors.emissions.shapes.item() == pytest.approx(expected, rel=5e-3)
+    beta = fasthmm.fit(rng.beta(shape, 2 * shape, 2000), 1, em.Beta())
+    both = beta.model.emissions.flat()
+    information = np.diag(special.polygamma(1, both)) - special.polygamma(1, both.sum())
+    expected = np.sqrt(np.linalg.inv(2000 * information)[0, 0])
+    assert beta.standard_errors.emissions.alphas.item() == pytest.approx(expected, rel=5e-3)
+
+
+def test_one_column_can_be_given_and_the_others_blank():
+    data = draw(MODELS["mixed"], 500)[0]
+    fit = fasthmm.fit(data, 2, {"kind": em.Categorical(), "n": em.Poisson([4, 1])}, fixed="n")
+    assert fit.model.emissions["n"].rates.ravel().tolist() == [4, 1]
+    assert fit.model.emissions["kind"].probabilities[:, 0] == pytest.approx([0.3, 0.8], abs=0.1)
+
+
+def test_a_collinear_covariate_is_named_in_a_run_from_a_model():
+    data = draw(MODELS["regression"], 50)[0]
+    with pytest.raises(ValueError, match="'x' is constant"):
+        fasthmm.fit(data.assign(x=1.0), MODELS["regression"])
