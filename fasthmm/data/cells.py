@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from fasthmm.arrays import Array, Bools, Floats
-from fasthmm.data.parts import is_number, numbered
+from fasthmm.data.numbering import Numbering, numbered
+from fasthmm.data.parts import is_number
 from fasthmm.inference import checks
+
+_TAKES_NUMBERS = "this model takes numbers. Categorical() takes symbols"
 
 
 class Cells:
@@ -23,10 +26,14 @@ class Cells:
         Whether the numbers were given as integers.
     booleans : bool
         Whether they were given as booleans.
+    levels : tuple or None
+        For a categorical column, its levels if they have an order, and else ().
     """
 
-    def _fill(self, values: Array, integers: bool) -> None:
-        self.symbols: list[Any] | None = None
+    levels: tuple[Any, ...] | None = None
+
+    def _fill(self, values: Array, integers: bool, symbols: list[Any] | None = None) -> None:
+        self.symbols = symbols
         self.n_columns = values.shape[1]
         self.integers = values.dtype.kind in "iu" or integers
         self.booleans = values.dtype.kind == "b"
@@ -41,7 +48,9 @@ class Cells:
         masked = type(given) is not np.ndarray and np.ma.is_masked(given)
         values, missing = np.asarray(given), np.ma.getmaskarray(given) if masked else None
         gaps = None
-        if values.dtype.kind in "OSUT":
+        if self.symbols is not None:
+            gaps = Numbering(values, self.symbols).absent()[values]
+        elif values.dtype.kind in "OSUT":
             values, gaps = self._from_objects(values)
         elif self.booleans:
             values = values.astype(np.int8)
@@ -53,12 +62,16 @@ class Cells:
 
     def _from_objects(self, values: Array) -> tuple[Array, Bools]:
         """One column with any text becomes places in `symbols`; all else must be numbers."""
-        codes, found, absent = numbered(values)
+        codes, found = numbering = numbered(values)
+        absent = numbering.absent()
         text = np.array([not is_number(value) for value in found], bool) & ~absent
         if text.any() and self.n_columns == 1:
             self.symbols = found
             return codes, absent[codes]
-        rule = "to model text beside other columns, give a dictionary from columns to families"
+        rule = (
+            "Categorical takes one column, so to model text beside other columns, give a "
+            "dictionary from each column to its family"
+        )
         checks.refuse_where("X", values, text[codes], rule)
         numbers = np.zeros(len(found))
         numbers[~absent] = present = [found[code] for code in np.flatnonzero(~absent)]
@@ -70,6 +83,8 @@ class Cells:
         return values if self.missing is None else np.ma.array(values, mask=self.missing)
 
     def _refuse(self, codes: Array, found: list[Any], bad: Any, rule: str) -> None:
+        if not np.any(bad):
+            return
         wrong = np.array(bad, bool)[codes] & (True if self.missing is None else ~self.missing)
         if wrong.any():
             row = int(wrong.argmax())
@@ -79,7 +94,7 @@ class Cells:
         """The values (n, D), masked where they are missing. Text is refused."""
         if self.symbols is not None:
             text = [not is_number(symbol) for symbol in self.symbols]
-            self._refuse(self.values, self.symbols, text, "this model takes numbers")
+            self._refuse(self.values, self.symbols, text, _TAKES_NUMBERS)
         return self._masked(self.values)
 
     def floats(self) -> Floats:
@@ -105,20 +120,17 @@ class Cells:
 
     def _numbered(self) -> tuple[Array, list[Any]]:
         if self.n_columns != 1:
-            raise ValueError(f"symbols take one column, but X has {self.n_columns}")
-        return (
-            (self.values, self.symbols) if self.symbols is not None else numbered(self.values)[:2]
-        )
+            raise ValueError(f"Categorical takes one column, not {self.n_columns}")
+        return numbered(self.values) if self.symbols is None else (self.values, self.symbols)
 
     def distinct(self) -> tuple[Any, ...]:
         """The symbols that occur, in order."""
         codes, found = self._numbered()
-        seen = [
-            found[code]
-            for code in np.unique(codes if self.missing is None else codes[~self.missing])
-        ]
+        counts = np.bincount(codes.ravel() if self.missing is None else codes[~self.missing])
+        seen = [found[code] for code in np.flatnonzero(counts)]
         whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in seen)
-        return tuple(sorted(whole, key=lambda symbol: (str(type(symbol)), symbol)))
+        ranks = {level: rank for rank, level in enumerate(self.levels or ())}
+        return tuple(sorted(whole, key=lambda v: (ranks.get(v, len(ranks)), str(type(v)), v)))
 
     def codes(self, symbols: Sequence[Any] | None) -> Array:
         """Each value's place (n, 1) among `symbols`, which by default are the integers from 0."""

@@ -1,6 +1,6 @@
 """What steps that are yet to be drawn or forecast depend on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,10 +32,12 @@ def contexts(
     n_steps: int,
     follows: Table | None = None,
     groups: Any = None,
+    moves_alone: Collection[str] = (),
 ) -> list[Context]:
     """Read the `covariates` of the steps after each sequence that is in `follows`, or of one.
 
-    They are the same for all, in a list, or in a frame that has the column `groups`.
+    They are the same for all, in a list, or in a frame that has the column `groups`. The first
+    step is not moved into, so it needs none of those in `moves_alone`.
     """
     n_sequences = 1 if follows is None else len(follows.bounds()) - 1
     if bool(names) == (covariates is None):
@@ -50,7 +52,10 @@ def contexts(
     grouped = isinstance(groups, str) and groups in getattr(covariates, "columns", ())
     try:
         table = Table(covariates, groups=groups if grouped else None, wanted=Wanted((), names))
-        blocks = np.split(table.covariates(names), table.bounds()[1:-1])
+        rows = np.hstack(
+            [(table.entering if n in moves_alone else table.covariates)([n]) for n in names]
+        )
+        blocks = [rows[own] for own in table.rows_of_each()]
     except ValueError as error:
         raise ValueError(f"in covariates: {error}") from None
     if follows and follows.group_names and table.group_names:

@@ -1,13 +1,15 @@
 """One sequence as a user holds it: an array, a list, a Series or a data frame."""
 
+import itertools
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasthmm.arrays import Array, Bools
-from fasthmm.data.columns import is_numbering
+from fasthmm.arrays import Array
+from fasthmm.data.columns import is_numbering, row_labels
+from fasthmm.data.numbering import Numbering, numbered, of_text
 from fasthmm.inference import checks
 
 
@@ -39,6 +41,16 @@ class Part(NamedTuple):
     integers: bool = False
     #: Without a frame, every column by its name, if the model tells them apart.
     named: Mapping[str, Array] | None = None
+    #: If a frame's library has numbered one column of text, `values` are places in this.
+    symbols: list[Any] | None = None
+    #: If it is one categorical column, its levels where they have an order, and else ().
+    levels: tuple[Any, ...] | None = None
+
+    def spelled_out(self) -> "Part":
+        """The part with its `symbols` in place of their numbers."""
+        if self.symbols is None:
+            return self
+        return self._replace(values=np.array(self.symbols, object)[self.values], symbols=None)
 
     def labels(self) -> dict[str, Any]:
         """The label of every column there is, by its name."""
@@ -47,9 +59,19 @@ class Part(NamedTuple):
 
     def column(self, name: Any, purpose: str) -> Array:
         """Another column of the data."""
-        if name not in self.labels().values():
+        label = self._label(name, purpose)
+        return self.named[label] if self.named else _values(self.frame.get_column(label))
+
+    def numbered(self, name: Any, purpose: str) -> Numbering:
+        """That `column`, numbered."""
+        label = self._label(name, purpose)
+        text = None if self.named else of_text(self.frame.get_column(label))
+        return text or numbered(self.column(name, purpose))
+
+    def _label(self, name: Any, purpose: str) -> Any:
+        if str(name) not in (labels := self.labels()):
             raise ValueError(f"{purpose}={name!r} names no column of X{self._listing()}")
-        return self.named[name] if self.named else _values(self.frame.get_column(name))
+        return labels[str(name)]
 
     def only(self, names: Sequence[str]) -> "Part":
         """The part whose values are these columns."""
@@ -60,7 +82,7 @@ class Part(NamedTuple):
             )
         if not names:
             n_rows = len(next(iter(self.named.values())) if self.named else self.frame)
-            return self._replace(values=np.empty((n_rows, 0)), names=())
+            return Part(np.empty((n_rows, 0)), self.frame, (), named=self.named)
         if self.named:
             arrays, integers = [self.named[name] for name in names], False
         else:
@@ -70,11 +92,14 @@ class Part(NamedTuple):
                     raise ValueError(
                         f"column {name!r} is of type {column.dtype}; drop it, or make numbers of it"
                     )
+            if len(series) == 1:
+                part = _of_series(series[0], self.frame, tuple(names))
+                return part._replace(values=part.values[:, np.newaxis])
             arrays, integers = [*map(_values, series)], all(s.dtype.is_integer() for s in series)
         stack: Any = (
             np.ma.column_stack if any(map(np.ma.isMaskedArray, arrays)) else np.column_stack
         )
-        return self._replace(values=stack(arrays), names=tuple(names), integers=integers)
+        return Part(stack(arrays), self.frame, tuple(names), integers, self.named)
 
     def _listing(self) -> str:
         shown = [*self.labels().values()][:20]
@@ -102,6 +127,33 @@ def _values(series: Any) -> Array:
     return np.asarray(series.to_numpy())
 
 
+def _of_series(series: Any, frame: Any, names: tuple[str, ...] | None) -> Part:
+    import narwhals as nw
+
+    dtype, text = series.dtype, of_text(series)
+    is_factor = isinstance(dtype, nw.Categorical | nw.Enum)
+    levels = tuple(getattr(dtype, "categories", ())) if is_factor else None
+    values, symbols = text or (_values(series), None)
+    return Part(values, frame, names, dtype.is_integer(), None, symbols, levels)
+
+
+def are_records(X: Any) -> bool:
+    """Whether `X` lists rows, each a mapping from columns to values."""
+    is_listed = isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)
+    return bool(is_listed) and all(
+        isinstance(row, Mapping) and not any(map(np.ndim, row.values())) for row in (X[0], X[-1])
+    )
+
+
+def _is_row(X: Any, wanted: Wanted) -> bool:
+    """Whether `X` is a Series or a named tuple whose labels are columns, and not steps."""
+    if (labels := row_labels(X)) is None:
+        return False
+    names = {*(wanted.columns or ()), *wanted.covariates}
+    one_by_number = wanted.columns is not None and len(names) == 1 and min(names).isdecimal()
+    return not one_by_number and not names.isdisjoint(map(str, labels))
+
+
 def as_array(values: Any) -> Array:
     """An array, without turning the NaN or the numbers in a list of strings into text."""
     if isinstance(values, np.ndarray):
@@ -110,6 +162,13 @@ def as_array(values: Any) -> Array:
     if isinstance(values, Mapping) or (isinstance(values, str) and len(values) > 1):
         hint = "a data frame of it" if isinstance(values, Mapping) else "list(X) for its letters"
         raise ValueError(f"X is a {type(values).__name__}; pass {hint}")
+    if (
+        type(values) is list
+        and values
+        and type(values[0]) is str
+        and len(set(map(type, values))) == 1
+    ):
+        return np.array(values, object)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -117,8 +176,30 @@ def as_array(values: Any) -> Array:
     return np.array(values, object) if array.dtype.kind in "SU" else array
 
 
+def end_to_end(sequences: list[Any]) -> Array | None:
+    """Plain arrays, or lists, as one array. None for any others, and for those that do not fit."""
+    kinds = set(map(type, sequences))
+    try:
+        if kinds == {list} and not are_records(sequences[0]):
+            whole = as_array([*itertools.chain.from_iterable(sequences)])
+        elif kinds == {np.ndarray}:
+            # An empty one need have neither the others' dtype nor their columns.
+            whole = np.concatenate([*filter(len, sequences)])
+        else:
+            return None
+    except (TypeError, ValueError):
+        return None
+    return whole if whole.ndim <= 2 else None
+
+
 def part_of(X: Any, wanted: Wanted, others: Sequence[Any]) -> Part:
     """Take the `wanted` observations, or else all columns but the covariates and the `others`."""
+    if wanted.by_name and _is_row(X, wanted):
+        X = [dict(zip(row_labels(X), X, strict=True))]
+    if are_records(X):
+        keys = dict.fromkeys(itertools.chain.from_iterable(X))
+        columns = {str(key): as_array([row.get(key) for row in X]) for key in keys}
+        return _observed(Part(_NOTHING, named=columns), wanted, others)
     if not isinstance(X, np.ndarray | list | tuple):
         import narwhals as nw
 
@@ -126,8 +207,7 @@ def part_of(X: Any, wanted: Wanted, others: Sequence[Any]) -> Part:
         if isinstance(held, nw.Series):
             name = (held.name,) if isinstance(held.name, str) and held.name else None
             if not wanted.by_name:
-                frame = held.alias("x").to_frame()
-                return Part(_values(held), frame, name, held.dtype.is_integer())
+                return _of_series(held, held.alias("x").to_frame(), name)
             held = held.alias((name or wanted.columns or wanted.covariates)[0]).to_frame()
         if isinstance(held, nw.LazyFrame):
             raise TypeError("X is a lazy frame; collect it first")
@@ -149,7 +229,8 @@ def _named(X: Any, wanted: Wanted) -> dict[str, Array]:
     if array.ndim > 2:
         raise ValueError(f"X must have a row for each step, not the shape {array.shape}")
     array = array if array.ndim == 2 else array.reshape(-1, 1)
-    if all(map(str.isdecimal, names)):
+    only_covariates = wanted.columns == () and len(names) == array.shape[1]
+    if all(map(str.isdecimal, names)) and not only_covariates:
         names = [*map(str, range(array.shape[1]))]
     elif wanted.columns is None or len(names) != array.shape[1]:
         order = f"an array of {', '.join(map(repr, names))} in that order"
@@ -175,27 +256,6 @@ def _observed(whole: Part, wanted: Wanted, others: Sequence[Any]) -> Part:
     if not names:
         raise ValueError("X has no column of observations")
     return whole.only(names)
-
-
-def _is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
-def numbered(values: Array) -> tuple[Array, list[Any], Bools]:
-    """Number values by first appearance: the numbers, the distinct values, which are missing."""
-    index: dict[Any, int] = {}
-    if values.dtype.kind == "M":  # NumPy would give nanoseconds as integers
-        values = values.astype("datetime64[us]")
-    if values.dtype.kind in "biuf":
-        distinct, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
-        order = np.argsort(firsts)
-        found, codes = distinct[order].tolist(), np.argsort(order)[codes]
-    else:
-        codes = np.fromiter(
-            (index.setdefault(v, len(index)) for v in values.ravel().tolist()), np.int64
-        )
-        found = list(index)
-    return codes.reshape(values.shape), found, np.array([*map(_is_missing, found)], bool)
 
 
 def is_number(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """Data as people hold it, as one table with the sequences one after another; and the way back."""
 
 import copy
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -8,11 +9,22 @@ import numpy as np
 
 from fasthmm.arrays import Array, Bools, Floats, Ints
 from fasthmm.data.cells import Cells
+from fasthmm.data.numbering import numbered
 from fasthmm.data.observations import Observations
-from fasthmm.data.parts import ANY, Part, Wanted, as_array, is_number, numbered, part_of
+from fasthmm.data.parts import (
+    ANY,
+    Part,
+    Wanted,
+    are_records,
+    as_array,
+    end_to_end,
+    is_number,
+    part_of,
+)
 from fasthmm.data.sequences import Reader, Sequences
 from fasthmm.errors import ImpossibleSequenceError
 from fasthmm.inference import checks
+from fasthmm.inference.scratch import NO_VALUES
 
 
 def _listed(X: Any, mixed: bool = False) -> list[Any] | None:
@@ -28,6 +40,7 @@ def _listed(X: Any, mixed: bool = False) -> list[Any] | None:
         or not X
         or isinstance(X[0], str | bytes)
         or not hasattr(X[0], "__len__")
+        or are_records(X)
     ):
         return None
     plain = all(isinstance(item, list | tuple) and len(item) == len(X[0]) for item in X)
@@ -35,6 +48,10 @@ def _listed(X: Any, mixed: bool = False) -> list[Any] | None:
         is_number(value) or value is None or (mixed and isinstance(value, str)) for value in X[0]
     )
     return None if rows else list(X)
+
+
+def _is_name(given: Any) -> bool:
+    return type(given) is int or isinstance(given, str | np.integer)
 
 
 class Table(Cells):
@@ -60,22 +77,25 @@ class Table(Cells):
         wanted: Wanted = ANY,
     ) -> None:
         listed = _listed(X, bool(wanted.blocks))
-        named = [given for given in (groups, states) if isinstance(given, str)]
-        first = part_of(listed[0] if listed else X, wanted, named)
+        named = [given for given in (groups, states) if _is_name(given)]
+        # Most lists can be read as one part, with no work in Python for each sequence.
+        whole = end_to_end(listed) if listed and not wanted.by_name else None
+        first = part_of(listed[0] if listed else X, wanted, named) if whole is None else Part(whole)
         self.columns = wanted.columns or first.names
-        self._parts = [first]
-        if listed:
+        self._listed, self.lengths, self.flat = bool(listed), lengths, first.values.ndim < 2
+        self._parts, self._part_for_each = [first], bool(listed) and whole is None
+        if listed and self._part_for_each:
             wanted = wanted._replace(columns=self.columns)
             self._parts += [part_of(item, wanted, named) for item in listed[1:]]
-        self._listed, self.lengths, self.flat = bool(listed), lengths, first.values.ndim < 2
+        elif listed:
+            self._take_lengths([*map(len, listed)])
         self._order: Ints | None = None
         self._groups: list[Any] | None = None
         values = self._joined()
         self.states = None if states is None else self._labels(states)
         if groups is not None:
-            values = values[self._grouped(groups, len(values))]
-        with self:
-            self._fill(values, all(part.integers for part in self._parts))
+            self._group(groups, len(values))
+        self._take_values(values)
         if wanted.blocks:
             self.blocks = tuple(map(self.only, wanted.blocks))
             self.n_columns = sum(map(len, wanted.blocks))
@@ -98,17 +118,26 @@ class Table(Cells):
             )
         return part.values if part.values.ndim == 2 else part.values.reshape(-1, 1)
 
-    def _joined(self) -> Array:
-        if not self._listed:
-            return self._rows(self._parts[0], "X")
-        blocks = [self._rows(part, f"X[{s}]") for s, part in enumerate(self._parts)]
-        found = [len(block) for block in blocks]
+    def _take_lengths(self, found: list[int]) -> None:
         if self.lengths is not None and not np.array_equal(self.lengths, found):
             raise ValueError("X is a list of sequences, and lengths does not match theirs")
-        self.lengths, filled = (
-            found,
-            {s: block for s, block in enumerate(blocks) if len(block)} or {0: blocks[0]},
-        )
+        self.lengths = np.array(found)
+
+    def _take_values(self, values: Array) -> None:
+        self.levels = self._parts[0].levels
+        with self:
+            self._fill(
+                values if self._order is None else values.take(self._order, axis=0),
+                all(part.integers for part in self._parts),
+                None if self._part_for_each else self._parts[0].symbols,
+            )
+
+    def _joined(self) -> Array:
+        if not self._part_for_each:
+            return self._rows(self._parts[0], "X")
+        blocks = [self._rows(part.spelled_out(), f"X[{s}]") for s, part in enumerate(self._parts)]
+        self._take_lengths([*map(len, blocks)])
+        filled = {s: block for s, block in enumerate(blocks) if len(block)} or {0: blocks[0]}
         width = next(iter(filled.values())).shape[1]
         for s, block in filled.items():
             if block.shape[1] != width:
@@ -119,7 +148,7 @@ class Table(Cells):
         return join(list(filled.values()))  # type: ignore[no-any-return]
 
     def _column(self, given: Any, purpose: str) -> Array:
-        if isinstance(given, str):
+        if _is_name(given):
             return np.concatenate([part.column(given, purpose) for part in self._parts])
         parts = _listed(given) if self._listed else None
         return np.ma.concatenate([*map(as_array, parts)]) if parts else as_array(given)
@@ -128,57 +157,61 @@ class Table(Cells):
         """The states that are known, and -1 for those that are missing in any way."""
         labels = np.ma.filled(self._column(states, "states"), -1)
         if labels.dtype.kind in "Ofb":
-            codes, found, missing = numbered(labels)
-            whole = [-1 if gap else value for value, gap in zip(found, missing, strict=True)]
+            codes, found = numbering = numbered(labels)
+            whole = [-1 if gap else v for v, gap in zip(found, numbering.absent(), strict=True)]
             if wrong := [value for value in whole if not is_number(value) or value % 1]:
                 raise ValueError(f"states holds {wrong[0]!r}, but a state is a number from 0")
             labels = np.array(whole, np.int64)[codes]
         return labels
 
-    def _grouped(self, groups: Any, n_rows: int) -> Any:
+    def _group(self, groups: Any, n_rows: int) -> None:
         """Bring each group's rows together, in the order in which the groups first appear."""
         if self.lengths is not None:
             raise ValueError("give groups alone, without lengths or a list of sequences")
-        codes, self._groups, missing = numbered(self._column(groups, "groups"))
+        codes, self._groups = numbering = (
+            self._parts[0].numbered(groups, "groups")
+            if _is_name(groups)
+            else numbered(as_array(groups))
+        )
         if codes.shape != (n_rows,):
             raise ValueError(
                 f"groups must name one column, or have a value for each of the {n_rows} rows"
             )
-        if missing.any():
+        if (missing := numbering.absent()).any():
             raise ValueError(f"the group of row {missing[codes].argmax()} is missing")
         self.lengths = np.bincount(codes)
         if (codes[:-1] <= codes[1:]).all():
-            return slice(None)
-        self._order = np.argsort(codes, kind="stable")
+            return
+        # A narrow dtype makes the stable sort a radix sort.
+        self._order = np.argsort(codes.astype(np.min_scalar_type(len(missing))), kind="stable")
         if self.states is not None and len(self.states) == n_rows:
             self.states = self.states[self._order]
-        return self._order
 
     def only(self, names: Sequence[str]) -> "Table":
         """The same rows, with these columns of the data."""
         table = copy.copy(self)
         table.columns, table.blocks = tuple(names), ()
         table._parts = [part.only(names) for part in self._parts]
-        values = table._joined()
-        with table:
-            table._fill(
-                values if self._order is None else values[self._order],
-                all(part.integers for part in table._parts),
-            )
+        table._take_values(table._joined())
         return table
 
     def bounds(self) -> Ints:
         """The steps (n_sequences + 1,) at which the sequences begin and end."""
         return checks.sequence_bounds(self.lengths, len(self.values))
 
+    def rows_of_each(self) -> list[slice]:
+        """The steps of each sequence."""
+        return [*itertools.starmap(slice, itertools.pairwise(self.bounds().tolist()))]
+
     def covariates(self, names: Sequence[str], needed: Bools | bool = True) -> Floats:
         """These columns (n, C). They may be missing only in rows that are not `needed` (n,)."""
         found = np.empty((len(self.values), len(names)))
         for place, name in enumerate(names):
             with self.only([name]) as column:
-                if column.symbols is not None:
+                if column.symbols is not None or column.levels is not None:
+                    fault = "holds text" if column.levels is None else "is categorical"
                     raise ValueError(
-                        f"the covariate {name!r} holds text; give numbers, or a column of 0 and 1 "
+                        f"the covariate {name!r} {fault}; give numbers, or a column of 0 and 1 "
                         "for each level but one"
                     )
                 found[:, place] = values = column.floats()[:, 0]
@@ -188,10 +221,15 @@ class Table(Cells):
                 raise ValueError(f"the covariate {name!r} is {fault} in {self.row_name(step)}")
         return found
 
-    def entering(self, names: Sequence[str]) -> Floats:
-        """The `covariates` of the move into each step. Those of a first step are not read."""
-        entered = np.ones(len(self.values) + 1, bool)
-        entered[self.bounds()[int(self.before is not None) :]] = False
+    def entering(self, names: Sequence[str], weights: Floats = NO_VALUES) -> Floats:
+        """The `covariates` of the move into each step.
+
+        Those of a first step are not read, nor those of a sequence whose `weights` are 0.
+        """
+        entered, bounds = np.ones(len(self.values) + 1, bool), self.bounds()
+        if not weights.all():
+            entered[:-1] = np.repeat(weights > 0, np.diff(bounds))
+        entered[bounds[int(self.before is not None) :]] = False
         found = self.covariates(names, entered := entered[:-1])
         # Any row of the data can stand for those.
         found[~entered] = found[entered.argmax()] if entered.any() else 0.0
@@ -248,7 +286,9 @@ class Table(Cells):
         if self._groups is not None:
             sample_weight = self._for_each_group(sample_weight)
         shard = Reader(read, n_states, 0, self.columns)(X, self.lengths, self.states, sample_weight)
-        return shard._replace(covariates=self.entering(moves_on)) if moves_on else shard
+        return (
+            shard._replace(covariates=self.entering(moves_on, shard.weights)) if moves_on else shard
+        )
 
     def _for_each_group(self, weights: Any) -> Any:
         """Weights in a dictionary or a Series are found by their group."""
@@ -274,7 +314,9 @@ class Table(Cells):
         """An answer for each step, in the data's form: an array, a list, a Series or a frame."""
         if not self._listed:
             return self._parts[0].shaped(self.restored(answer), names)
-        blocks = np.split(answer, np.cumsum(self.lengths)[:-1])
+        blocks = [answer[rows] for rows in self.rows_of_each()]
+        if not self._part_for_each:
+            return blocks
         return [part.shaped(block, names) for part, block in zip(self._parts, blocks, strict=True)]
 
     def by_sequence(self, answers: list[Any]) -> Any:
@@ -288,6 +330,12 @@ class Table(Cells):
         if self.columns and column < len(self.columns):
             return f"column {self.columns[column]!r}"
         return "X" if self.flat else f"column {column}"
+
+    def sequence_name(self, sequence: int) -> str:
+        """A sequence, in the user's terms."""
+        if self._groups is not None:
+            return f"group {self._groups[sequence]!r}"
+        return "X" if self.lengths is None else f"sequence {sequence}"
 
     def row_name(self, step: int) -> str:
         """A row, in the user's terms."""
@@ -314,9 +362,9 @@ class Table(Cells):
                 if rest
                 else "X"
             )
-            complaint = error.complaint.replace("masked", "missing").replace(
-                "mask the whole row", "leave out the whole row"
-            )
+            complaint = error.complaint
+            if complaint.startswith("is partly masked"):
+                complaint = complaint.replace("masked", "missing").replace("mask ", "leave out ")
             raise ValueError(f"{what} in {self.row_name(row)} {complaint}") from None
         if isinstance(error, ImpossibleSequenceError) and self._groups is not None:
             step = int(np.sum(self.lengths[: error.sequence])) + error.step

@@ -4,6 +4,7 @@ The log-likelihood's slope comes from one E-step, by Fisher's identity, and its 
 differences of slopes along each direction in which the parameters are free to move.
 """
 
+import functools
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -70,6 +71,9 @@ class _Direction(NamedTuple):
     amounts: list[float]
     room: Any
 
+    def vector(self, n_values: int) -> Floats:
+        return np.bincount(self.places, self.amounts, n_values).astype(np.float64)
+
 
 class _Surface:
     """The log-likelihood about a fitted model, as a function of all its values in one vector."""
@@ -95,6 +99,10 @@ class _Surface:
             stationary(moves, start)
         own = {path: arrays[path] for path in family.arrays()}
         return HMM.borrowing(start, moves, family.with_arrays(own))
+
+    @functools.cached_property
+    def _peak(self) -> float:
+        return self.score(self.centre)
 
     def score(self, point: Floats) -> float:
         return training_score(self._shard, self.model(point), None)
@@ -184,7 +192,7 @@ class _Surface:
 
     def step_along(self, direction: Floats, most: float) -> float:
         """A step that bends the log-likelihood by about 1e-4: above rounding, and still local."""
-        peak, goal = self.score(self.centre), 1e-4 * self._unit
+        peak, goal = self._peak, 1e-4 * self._unit
         size = min(1e-4 * (abs(self.centre[direction != 0]).min() or 1e-3), most)
         for _ in range(12):
             try:
@@ -202,16 +210,19 @@ class _Surface:
         return float(size)
 
 
-def _information(surface: _Surface, basis: Any, steps: Floats) -> tuple[Floats, Floats]:
+def _information(
+    surface: _Surface, free: list[_Direction], basis: Any, steps: Floats
+) -> tuple[Floats, Floats]:
     """The observed information (p, p), and the start's slopes (K, p), along `basis` (P, p)."""
+    onto_basis = basis.T
 
     def direction(j: int) -> Floats:
-        return np.asarray(basis[:, [j]].toarray().ravel() * steps[j])
+        return np.asarray(free[j].vector(len(surface.centre)) * steps[j])
 
     def slope(point: Floats) -> Floats:
         found, start = surface.slopes(point)
         parts = [np.ravel(found.get(k, np.full(v.size, np.nan))) for k, v in surface.arrays.items()]
-        along = basis.T @ np.concatenate(parts)
+        along = onto_basis @ np.concatenate(parts)
         for j in np.flatnonzero(np.isnan(along)).tolist():
             along[j] = (
                 surface.score(point + direction(j)) - surface.score(point - direction(j))
@@ -245,14 +256,8 @@ def standard_errors(
     if free:
         for j, (places, amounts, _) in enumerate(free):
             basis[places, [j] * len(places)] = amounts
-        columns = basis.tocsc()
-        steps = np.array(
-            [
-                surface.step_along(columns[:, [j]].toarray().ravel(), most)
-                for j, (*_, most) in enumerate(free)
-            ]
-        )
-        information, start_slopes = _information(surface, columns, steps)
+        steps = np.array([surface.step_along(one.vector(n_values), one.room) for one in free])
+        information, start_slopes = _information(surface, free, basis.tocsc(), steps)
         if model.stationary:
             basis[: model.n_states] = start_slopes
         moving = np.flatnonzero(abs(basis).sum(axis=1))

@@ -12,6 +12,7 @@ from fasthmm.arrays import Floats, Ints, check_sparse
 Matrix: TypeAlias = Any
 
 _ROUNDING = 1e-14
+_SLACK = 1e-5 + 1e-8  # that of numpy.isclose
 
 
 class RowError(ValueError):
@@ -44,7 +45,7 @@ def block(matrix: Matrix, rows: Ints, columns: Ints) -> Matrix:
 
 def near_one(sums: Floats | float) -> Any:
     """Tell which sums pass for 1, with the slack that the estimators allow."""
-    return np.isclose(sums, 1)
+    return np.abs(sums - 1) <= _SLACK
 
 
 def square_matrix(values: Any) -> Matrix:

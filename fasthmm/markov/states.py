@@ -11,12 +11,17 @@ import numpy as np
 from fasthmm.arrays import Array, Bools, Floats, Ints
 from fasthmm.markov.matrix import near_one
 
+_SCALARS = np.number, np.bool_, np.str_
+
 
 def plain(labels: Iterable[Any]) -> list[Any]:
     """List labels, with NumPy's scalars turned into Python's so that they print as typed."""
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "biufU":
         return list(labels.tolist())
-    return [x.item() if isinstance(x, np.number | np.bool_ | np.str_) else x for x in labels]
+    items = list(labels)
+    if not any(issubclass(kind, _SCALARS) for kind in set(map(type, items))):
+        return items
+    return [x.item() if isinstance(x, _SCALARS) else x for x in items]
 
 
 def is_missing(label: Any) -> bool:

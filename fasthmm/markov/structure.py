@@ -19,8 +19,6 @@ class Structure:
 
     Attributes
     ----------
-    graph : csr_array of shape (n, n)
-        The positive entries.
     class_of : ndarray of shape (n,)
         Each state's class.
     roots : ndarray of shape (n_classes,)
@@ -28,12 +26,19 @@ class Structure:
     """
 
     def __init__(self, matrix: Matrix) -> None:
-        # Given a dense matrix, csgraph would drop the entries below 1e-8.
-        self.graph = compressed(matrix)
-        _, labels = csgraph.connected_components(self.graph, connection="strong")
-        _, first_states = np.unique(labels, return_index=True)
-        self.roots: Ints = np.sort(first_states)
-        self.class_of: Ints = np.searchsorted(self.roots, first_states[labels])
+        self._matrix = matrix
+        self.roots: Ints = np.zeros(1, np.int64)
+        self.class_of: Ints = np.zeros(matrix.shape[0], np.int64)
+        if sparse.issparse(matrix) or not matrix.all():
+            _, labels = csgraph.connected_components(self.graph, connection="strong")
+            _, first_states = np.unique(labels, return_index=True)
+            self.roots = np.sort(first_states)
+            self.class_of = np.searchsorted(self.roots, first_states[labels])
+
+    @cached_property
+    def graph(self) -> Matrix:
+        """The positive entries. Given a dense matrix, csgraph would drop those below 1e-8."""
+        return compressed(self._matrix)
 
     @cached_property
     def _edges(self) -> Matrix:
@@ -97,6 +102,8 @@ class Structure:
     @cached_property
     def periods(self) -> Ints:
         """Each class's period: the gcd of how far its edges depart from the tree's levels."""
+        if self._matrix.diagonal().all():  # every state can stay
+            return np.ones(len(self.roots), dtype=np.int64)
         depths, _ = self._forest
         tails, heads = self._edges.row[self._stays], self._edges.col[self._stays]
         periods = np.zeros(len(self.roots), dtype=np.int64)

@@ -1,7 +1,6 @@
 """An `HMM`'s queries, on data as people hold it. `Queries` says what each one computes."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,17 @@ from fasthmm.data.sequences import Sequences
 from fasthmm.data.table import Table
 from fasthmm.emissions import Family
 from fasthmm.inference import checks
-from fasthmm.inference.algorithms import last_filter
-from fasthmm.model.forecast import Forecast
+from fasthmm.inference.algorithms import last_filter, refuse_impossible
+from fasthmm.inference.alternatives import ranked_paths
+from fasthmm.inference.batch import Batch
+from fasthmm.model.forecast import Forecast, last_rows, states_ahead
 from fasthmm.model.online import OnlineFilter
 from fasthmm.model.queries import Queries
 from fasthmm.model.residuals import pseudo_residuals
 from fasthmm.model.sampling import drawn, draws_as_hmmlearn, first_distribution, generator_of
+
+# So many paths are sought in all sequences at once. One that has more is then asked alone.
+_RANKS_TOGETHER = 256
 
 
 class Answers(Queries):
@@ -143,16 +147,11 @@ class Answers(Queries):
         """Find the path (n,) that `decode` finds. It takes what that does."""
         return self.decode(X, lengths, **options)[1]
 
-    def _for_each(
-        self, query: Callable[[Sequences], Any], X: Any, lengths: Any, groups: Any, states: Any
-    ) -> Any:
-        table, shard = self._taken(X, lengths, groups, states)
-        with table:
-            self.emissions.evidence(shard)  # its checks, while rows have their names
+    def _with_paths(self, shard: Sequences) -> Batch:
+        batch = self._model()._bound(shard, None)
         if not (sizes := np.diff(shard.bounds)).all():
             raise ValueError(f"sequence {sizes.argmin()} is empty, and has no path")
-        answers = [query(shard.one(sequence)) for sequence in range(len(sizes))]
-        return table.by_sequence(answers)
+        return batch
 
     def decode_nbest(
         self, X: Any, n: int, *, lengths: Any = None, groups: Any = None, states: Any = None
@@ -161,8 +160,19 @@ class Answers(Queries):
 
         Several sequences give a list of such pairs, and `groups` a dictionary.
         """
-        return self._for_each(
-            lambda one: Queries.decode_nbest(self, one, n), X, lengths, groups, states
+        table, shard = self._taken(X, lengths, groups, states)
+        n_sought = min(checks.count_argument("n", n, 1), _RANKS_TOGETHER)
+        with table:
+            scores, paths = ranked_paths(batch := self._with_paths(shard), n_sought)
+            refuse_impossible(batch, scores[0])
+        each = zip(table.rows_of_each(), (scores > -np.inf).sum(axis=0).tolist(), strict=True)
+        return table.by_sequence(
+            [
+                Queries.decode_nbest(self, shard.one(s), n)
+                if n_found == n_sought < n
+                else (scores[:n_found, s], paths[:n_found, rows])
+                for s, (rows, n_found) in enumerate(each)
+            ]
         )
 
     def sample_paths(
@@ -176,11 +186,10 @@ class Answers(Queries):
         states: Any = None,
     ) -> Any:
         """Draw paths (n_paths, n_steps) from the posterior; for each sequence, if several."""
-        seeded = isinstance(random_state, int | np.integer)
-        source = np.random.default_rng(random_state) if seeded else random_state
-        return self._for_each(
-            lambda one: Queries.sample_paths(self, one, n_paths, source), X, lengths, groups, states
-        )
+        table, shard = self._taken(X, lengths, groups, states)
+        with table:
+            paths = self._sampled_paths(self._with_paths(shard), n_paths, random_state)
+        return table.by_sequence([paths[:, rows] for rows in table.rows_of_each()])
 
     def aic(self, X: Any, lengths: Any = None, *, groups: Any = None) -> float:
         """Compute Akaike's information criterion; lower is better."""
@@ -226,13 +235,16 @@ class Answers(Queries):
         states : ndarray of shape (n_samples,)
         """
         model, n_samples = self._model(), checks.count_argument("n_samples", n_samples, 1)
-        [context] = contexts(covariates, model._wanted.covariates, n_samples)
+        names, read = model._wanted.covariates, model.emissions.covariates
+        [context] = contexts(covariates, names, n_samples, moves_alone={*names} - {*read})
         if draws_as_hmmlearn(model):
             return super().sample(n_samples, random_state, currstate)
         first = first_distribution(model, currstate)
         [path], columns = drawn(model, first, 1, context, generator_of(random_state))
-        names = model.columns or [f"y{d}" if len(columns) > 1 else "y" for d in range(len(columns))]
-        return with_columns(covariates, names, [column[0] for column in columns]), path
+        drawn_names = model.columns or [
+            f"y{d}" if len(columns) > 1 else "y" for d in range(len(columns))
+        ]
+        return with_columns(covariates, drawn_names, [column[0] for column in columns]), path
 
     def forecast(
         self,
@@ -265,13 +277,12 @@ class Answers(Queries):
         futures = contexts(covariates, model._wanted.covariates, steps, table, groups)
         with table:
             lasts = last_filter(model._bound(shard, None))
-        each = zip(
-            lasts, np.diff(shard.bounds), futures, table.tails(model.emissions.lags), strict=True
-        )
+        ahead = states_ahead(model, lasts, np.diff(shard.bounds) > 0, futures)
+        each = zip(ahead, futures, last_rows(model, table), strict=True)
         return table.by_sequence(
             [
-                Forecast(model, last if length else None, future._replace(past=past), table.flat)
-                for last, length, future, past in each
+                Forecast(model, own, future._replace(past=past), table.flat)
+                for own, future, past in each
             ]
         )
 

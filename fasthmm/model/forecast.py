@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fasthmm.arrays import Array, Floats
+from fasthmm.arrays import Array, Bools, Floats
 from fasthmm.data.context import Context
 from fasthmm.data.parts import side_by_side
+from fasthmm.data.table import Table
 from fasthmm.emissions import Categorical, Family
 from fasthmm.emissions.columns import Block, Columns, blocks_of
 from fasthmm.emissions.marginals import by_state
@@ -23,6 +24,40 @@ if TYPE_CHECKING:
 MAX_FORECAST_CELLS = 2**26
 # The futures that an autoregression's quantiles come from, and the most steps of them all.
 _FUTURES, _FUTURE_STEPS = 20_000, 2**23
+
+
+def states_ahead(model: "HMM", lasts: Floats, begun: Bools, futures: list[Context]) -> Floats:
+    """The probabilities (m, steps, K) of the states after m sequences, from their `lasts` (m, K).
+
+    A sequence that has not `begun` (m,) is empty, and its first step has the model's start.
+    """
+    law, n_steps = model._law, futures[0].n_steps
+    if n_steps * model.n_states > MAX_FORECAST_CELLS:
+        raise ValueError(
+            f"steps is {n_steps}; the most is {MAX_FORECAST_CELLS // model.n_states:,}"
+        )
+    inputs = np.array([one.inputs(law.covariates) for one in futures]) if law.covariates else None
+    states = np.empty((len(lasts), n_steps, model.n_states))
+    for t in range(n_steps):
+        ahead = law.onward(lasts, None if inputs is None else inputs[:, t])
+        if t == 0:
+            ahead[~begun] = model.start
+        states[:, t] = lasts = ahead / ahead.sum(axis=1, keepdims=True)
+    return states
+
+
+def last_rows(model: "HMM", table: Table) -> Floats:
+    """Each sequence's last rows (m, lags, D). Those that an autoregression reads must be there."""
+    tails = table.tails(lags := model.emissions.lags)
+    for family, columns, _ in blocks_of(model.emissions):
+        if (gaps := np.isnan(tails[:, lags - family.lags :, columns])).any():
+            sequence, _, column = np.argwhere(gaps)[0]
+            raise ValueError(
+                f"a forecast needs each sequence's last {family.lags} value(s), but "
+                f"{table.sequence_name(sequence)} lacks one in "
+                f"{table.column_name(columns.start + column)}"
+            )
+    return tails
 
 
 class Forecast:
@@ -40,17 +75,13 @@ class Forecast:
 
     __module__ = "fasthmm"
 
-    def __init__(self, model: "HMM", last: Floats | None, context: Context, flat: bool) -> None:
-        if context.n_steps * model.n_states > MAX_FORECAST_CELLS:
-            most = MAX_FORECAST_CELLS // model.n_states
-            raise ValueError(f"steps is {context.n_steps}; the most is {most:,}")
-        self.model = model
+    def __init__(self, model: "HMM", states: Floats, context: Context, flat: bool) -> None:
+        self.model, self.states = model, states
         self._context, self._flat, self._blocks = context, flat, blocks_of(model.emissions)
-        self._covariates = context.inputs(model._law.covariates)
-        self.states = np.empty((context.n_steps, model.n_states))
-        for t, row in enumerate(self.states):
-            ahead = model.start if last is None else self._onward(last[np.newaxis], t)[0]
-            row[:] = last = ahead / ahead.sum()
+
+    @functools.cached_property
+    def _covariates(self) -> Floats:
+        return self._context.inputs(self.model._law.covariates)
 
     def _onward(self, rows: Floats, step: int) -> Floats:
         return self.model._law.onward(rows, self._covariates[step : step + 1])
@@ -140,6 +171,8 @@ class Forecast:
         for _ in range(100):
             # Cutting at 0 first finds the zeros of an inflated family exactly.
             middle = np.where((low < 0) & (high > 0), 0.0, 0.5 * (low + high))
+            if ((middle == low) | (middle == high)).all():
+                break
             above = reached(middle)
             low, high = np.where(above, low, middle), np.where(above, middle, high)
         return np.rint(high).astype(np.int64) if family.discrete else high

@@ -71,11 +71,10 @@ class OnlineFilter:
         """A chunk, and the latest observations after it."""
         model, family, wanted = self._model, self._model.emissions, self._model._wanted
         n_columns = (family.n_features or 1) + len(wanted.covariates)
-        if wanted.by_name and (labels := row_labels(X)) is not None and n_columns > 1:
-            X = {label: [value] for label, value in zip(labels, X, strict=True)}
-        elif wanted.columns and not wanted.by_name:
+        by_label = wanted.by_name and row_labels(X) is not None
+        if wanted.columns and not wanted.by_name:
             X, wanted = in_order(row_in_order(X, wanted.columns), wanted.columns), ANY
-        if n_columns > 1 and np.ndim(X) == 1 and len(X) in (0, n_columns):
+        if n_columns > 1 and not by_label and np.ndim(X) == 1 and len(X) in (0, n_columns):
             X = np.reshape(as_array(X), (-1, n_columns))
         if self._strict:
             return Chunk(model._moves, family.evidence(Sequences.whole(family.read(X)))), self._past

@@ -293,11 +293,14 @@ class Queries:
         -------
         ndarray of shape (n_paths, n_steps)
         """
+        return self._sampled_paths(self._one_sequence(X, states), n_paths, random_state)
+
+    def _sampled_paths(self, batch: Batch, n_paths: int, random_state: Any) -> Ints:
         source = self.random_state if random_state is None else random_state
         if source is None or isinstance(source, np.random.RandomState):
             source = legacy_stream(source).randint(2**31, size=4)
         n_paths = checks.count_argument("n_paths", n_paths, 1)
-        return sampled_paths(self._one_sequence(X, states), n_paths, np.random.default_rng(source))
+        return sampled_paths(batch, n_paths, np.random.default_rng(source))
 
     def aic(self, X: Any, lengths: Any = None) -> float:
         """Compute Akaike's information criterion on `X` (n, n_features); lower is better."""

@@ -13,7 +13,7 @@ from fasthmm.emissions.marginals import by_state
 if TYPE_CHECKING:
     from fasthmm.model.hmm import HMM
 
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 2**16
 
 
 def pseudo_residuals(model: "HMM", shard: Sequences, filtered: Floats, random_state: Any) -> Floats:
@@ -43,4 +43,5 @@ def _placed(family: Family, rows: Floats, states: Floats, generator: np.random.G
         np.maximum(np.einsum("tk,tkd->td", states, tail), 1e-300)
         for tail in (by_state(marginals, "cdf", X) - passed, by_state(marginals, "sf", X) + passed)
     )
-    return np.where(missing, np.nan, np.where(below < above, ndtri(below), -ndtri(above)))
+    depths = ndtri(np.minimum(below, above))
+    return np.where(missing, np.nan, np.where(below < above, depths, -depths))

@@ -1,6 +1,7 @@
 """Draw how the moves of a `Logit` depend on a covariate."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from scipy.special import expit, logit, ndtri
 
-from fasthmm.arrays import Floats
+from fasthmm.arrays import Bools, Floats
 from fasthmm.fitting.result import Fit
 from fasthmm.inference import checks
 from fasthmm.kernels.updates.stationary import stationary
+from fasthmm.markov import MarkovChain
 from fasthmm.plot.arguments import column_of, model_of
 from fasthmm.plot.canvas import axes, colour, legend, name_axis, state_legend
 from fasthmm.transitions import Logit
@@ -92,18 +94,20 @@ def stationary_probabilities(
     """
     curves = _Curves(model, covariate, values, at, level)
     ax, states = axes(ax, width=7.0), range(len(curves.law.intercepts))
-    curves.draw(ax, _long_run, states, ["-"] * len(states))
+    curves.draw(ax, partial(_long_run, curves.law.allowed()), states, ["-"] * len(states))
     state_legend(ax, states, names)
     ax.set(ylabel="stationary probability", ylim=(0, 1))
     return ax
 
 
-def _long_run(matrices: Floats) -> Floats:
+def _long_run(allowed: Bools, matrices: Floats) -> Floats:
     shares = np.empty(matrices.shape[:2])
     # A move that is allowed is possible, however far its probability has underflowed.
-    for matrix, row in zip(matrices, shares, strict=True):
-        if not stationary(np.where(np.signbit(matrix), 1e-300, matrix), row):
-            raise ValueError("the mask leaves the chain no single stationary distribution")
+    for matrix, row in zip(np.maximum(matrices, 1e-300) * allowed, shares, strict=True):
+        if not stationary(matrix, row):  # which needs every state to lead to state 0
+            if len(found := MarkovChain(matrix).stationary_distributions()) > 1:
+                raise ValueError("the mask leaves the chain no single stationary distribution")
+            row[:] = found[0]
     return shares
 
 

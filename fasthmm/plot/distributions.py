@@ -18,6 +18,8 @@ from fasthmm.plot.canvas import MAX_TICKS, axes, colour, name_axis, name_ticks, 
 
 _GREY = "0.85"
 _MOST_BINS, _MOST_TOTALS, _CURVE_POINTS = 80, 200, 300
+# The top of the axis beside a spike, in heights of the histogram.
+_TALLEST = 1.5
 
 
 def densities(
@@ -110,7 +112,11 @@ def _numbers(
     bars = ax.stairs(heights, edges, fill=True, color=_GREY)
     for state, curve in enumerate(curves.T):
         ax.plot(grid, curve, ".-" if family.discrete else "-", color=colour(state), markersize=4)
-    [total] = ax.plot(grid, curves.sum(axis=1), "--", color="0.1", linewidth=1)
+    whole = curves.sum(axis=1)
+    [total] = ax.plot(grid, whole, "--", color="0.1", linewidth=1)
+    # A density may be unbounded at an end, as a gamma's with a shape under 1 is at 0.
+    if max(whole[0], whole[-1]) > _TALLEST * heights.max():
+        ax.set_ylim(top=_TALLEST * heights.max())
     return [(total, "all states"), (bars, label)]
 
 
