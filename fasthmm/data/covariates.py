@@ -33,9 +33,9 @@ def refuse_dependent(rows: Floats, names: Sequence[str]) -> None:
             raise ValueError(f"{name} is constant; drop it, since the model has an intercept")
         if not 1e-140 < size < 1e140:
             raise ValueError(f"{name} is beyond the range of float64; rescale it")
-    triangle = np.linalg.qr(centred / sizes, mode="r")
+    triangle: Any = np.linalg.qr(centred / sizes, mode="r")
     for c, name in enumerate(names):
         if c >= len(triangle) or abs(triangle[c, c]) < _DEPENDENT:
             shares = np.linalg.lstsq(triangle[:c, :c], triangle[:c, c])[0]
-            others = " and ".join(names[i] for i in np.flatnonzero(abs(shares) > 1e-4))
+            others = " and ".join(names[i] for i in np.flatnonzero(abs(shares) > 1e-4).tolist())
             raise ValueError(f"{name} is collinear with {others}; drop one of them")
