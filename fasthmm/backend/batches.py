@@ -24,6 +24,7 @@ _LEAST_SEQUENCES, _MOST_CELLS = 10, 2**12
 # hmmlearn's densities make temporaries of (n, K, n_features).
 _BLOCK_CELLS = 2**20
 
+_CHAIN = "startprob_", "transmat_", "startprob_subnorm_", "transmat_subnorm_"
 _POSTERIOR_STEPS = "_compute_posteriors_log", "_compute_posteriors_scaling"
 _E_STEPS = (
     *_POSTERIOR_STEPS,
@@ -67,16 +68,15 @@ class _Densities(Evidence):
         self._model, self._X, self._bounds = model, X, bounds
         self._in_logs = logs or not self.by_sequence
         self._density: Callable[[Array], Floats] = getattr(model, steps[not self._in_logs])
-        self._moves = self._current_moves() if self.by_sequence else b""
+        self._chain = self._current_chain() if self.by_sequence else b""
 
-    def _current_moves(self) -> bytes:
-        # A variational model has none until its first M-step.
-        return np.asarray(getattr(self._model, "transmat_", 0)).tobytes()
+    def _current_chain(self) -> bytes:
+        return b"".join(np.asarray(getattr(self._model, name, 0)).tobytes() for name in _CHAIN)
 
     def _of_sequence(self, X: Array) -> Floats:
         values = self._density(X)
-        # A subclass may use its density to give each sequence transitions of its own.
-        _require(self._current_moves() == self._moves)
+        # A subclass may use its density to give each sequence a chain of its own.
+        _require(self._current_chain() == self._chain)
         return values
 
     def logs(self, lo: int, hi: int) -> tuple[Floats, Ints]:

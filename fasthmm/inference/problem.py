@@ -36,13 +36,38 @@ _MISSING_STEP = "a missing step has a log-likelihood of 0 instead"
 _MISSING_MOVE = "every step but a sequence's first needs a matrix"
 
 
-def _as_array(transmat: Any) -> Any:
-    """An array or a sparse matrix. A list with (T, K, K) for each sequence is joined."""
+def _as_array(transmat: Any) -> tuple[Any, Ints | None]:
+    """An array or a sparse matrix. A list of (T, K, K) is joined, and comes with its lengths."""
     if isinstance(transmat, list | tuple) and any(getattr(x, "ndim", 0) == 3 for x in transmat):
-        return joined("transmat", transmat, None)[0]
+        return joined("transmat", transmat, None)
     if is_sparse(transmat) or (np.ma.isMaskedArray(transmat) and transmat.ndim > 2):
-        return transmat
-    return checks.real_array("transmat", transmat)
+        return transmat, None
+    return checks.real_array("transmat", transmat), None
+
+
+def _check_listed(name: str, sizes: Any, bounds: Ints) -> None:
+    """Hold an argument that lists its sequences, with these `sizes`, to the batch's."""
+    lengths = np.diff(bounds)
+    if len(sizes) != len(lengths):
+        raise ValueError(f"{name} lists {len(sizes)} sequences, but there are {len(lengths)}")
+    if (wrong := np.flatnonzero(sizes != lengths)).size:
+        s = wrong[0]
+        raise ValueError(f"{name}[{s}] has {sizes[s]} steps, but sequence {s} has {lengths[s]}")
+
+
+def _are_padded(symbols: Any, lengths: Any, shaped: bool) -> bool:
+    """Whether `symbols` is (B, T). A column (n, 1) is one symbol a step, if it can be."""
+    if np.ndim(symbols) != 2:
+        return False
+    n_rows, width = np.shape(symbols)
+    if width == 1:
+        return np.shape(lengths) == (n_rows,) and (shaped or np.sum(lengths) < n_rows)
+    if lengths is None and not shaped:
+        raise ValueError(
+            f"symbols must have the shape (n,) or (n, 1), not {(n_rows, width)}; for a padded "
+            "batch, pass lengths"
+        )
+    return True
 
 
 class Problem:
@@ -87,7 +112,7 @@ class Problem:
         n_jobs: int | None = None,
     ) -> None:
         self._goal, self._log_scores, self._n_jobs = goal, log_scores, n_jobs
-        matrices = transmat if type(transmat) is np.ndarray else _as_array(transmat)
+        matrices, sizes = (transmat, None) if type(transmat) is np.ndarray else _as_array(transmat)
         self.transmat_shape, self.has_symbols = matrices.shape, symbols is not None
         if startprob is None:
             start = np.zeros(matrices.shape[-1:] or 1)
@@ -101,10 +126,13 @@ class Problem:
             matrix = checks.transition_matrix("transmat", matrices, len(start), True, self._exits)
             moves = Transitions(start, matrix)
         try:
-            bounds = self._read_steps(log_emissions, lengths, symbols, len(start))
+            shaped = matrices.ndim == 4 or getattr(transition_index, "ndim", 0) == 2
+            bounds = self._read_steps(log_emissions, lengths, symbols, len(start), shaped)
+            if sizes is not None:
+                matrices = self._unlisted(matrices, sizes, bounds)
             if moves is None or end is not None:
                 self.shifts, self._shifted = Shifts(bounds), log_scores or end is not None
-            moves = moves or self._read_moves(start, matrices, transition_index)
+            moves = moves or self._read_moves(start, matrices, transition_index, bounds)
         except checks.PlacedError as error:
             raise (self.padding.placed(error) if self.padding else error) from None
         if self.log_end is not None and goal != "rows":
@@ -128,6 +156,16 @@ class Problem:
         """A result (n, ...) for each step, shaped as the steps were given."""
         return self.padding.padded(steps, fill) if self.padding else steps
 
+    def _unlisted(self, matrices: Array, sizes: Ints, bounds: Ints) -> Array:
+        """The joined `matrices` (n, K, K) of a list, in the batch's own shape."""
+        if not self.padding:
+            _check_listed("transmat", sizes, bounds)
+            return matrices
+        n_sequences, n_places = self.padding.shape
+        _check_listed("transmat", sizes, n_places * np.arange(n_sequences + 1))
+        self.transmat_shape = n_sequences, n_places, *matrices.shape[1:]
+        return matrices.reshape(self.transmat_shape)
+
     def _read_end(self, end: Any, n_states: int) -> None:
         if self._log_scores:
             self.log_end, _, self._end_offset = measured("end", end, (n_states,))
@@ -137,16 +175,21 @@ class Problem:
         with np.errstate(divide="ignore"):
             self.log_end, self._end_offset = np.log(weights), 0.0
 
-    def _read_steps(self, logs: Any, lengths: Any, symbols: Any, n_states: int) -> Ints:
-        """Set the evidence and the padding, and return the sequences' bounds."""
+    def _read_steps(
+        self, logs: Any, lengths: Any, symbols: Any, n_states: int, shaped: bool
+    ) -> Ints:
+        """Set the evidence and the padding, and return the sequences' bounds.
+
+        The transitions are `shaped` if they have the axes of a padded batch.
+        """
         if symbols is None:
             logs, lengths = joined("log_emissions", logs, lengths)
             if getattr(logs, "ndim", 0) == 3:
                 return self._read_padded(logs, lengths, n_states)
         else:
             symbols, lengths = joined("symbols", symbols, lengths, n_columns=1)
-            if lengths is not None and getattr(symbols, "ndim", 0) == 2 and symbols.shape[1] != 1:
-                self.padding = Padding(symbols.shape, lengths)
+            if _are_padded(symbols, lengths, shaped):
+                self.padding = Padding(np.shape(symbols), lengths)
                 symbols, lengths = self.padding.packed("symbols", symbols, 0), self.padding.lengths
             checks.refuse_masked("symbols", symbols, _MISSING_STEP)
         checks.refuse_masked("log_emissions", logs, _MISSING_STEP)
@@ -172,7 +215,7 @@ class Problem:
         self.shifts.weighted.append(self._evidence)
         self.shifts.ends += offset
 
-    def _read_moves(self, start: Floats, matrices: Any, index: Any) -> Dynamics:
+    def _read_moves(self, start: Floats, matrices: Any, index: Any, bounds: Ints) -> Dynamics:
         """Any transitions but one matrix of probabilities."""
         if is_sparse(matrices):
             raise ValueError(
@@ -185,7 +228,7 @@ class Problem:
                     "with transition_index, transmat must be a table of the shape "
                     f"(M, {len(start)}, {len(start)}), not {matrices.shape}"
                 )
-            return self._table(start, matrices, self._checked_index(index, len(matrices)))
+            return self._table(start, matrices, self._checked_index(index, len(matrices), bounds))
         if matrices.ndim > 2:
             return self._by_step(start, matrices)
         return self._one_matrix_of_scores(start, matrices)
@@ -230,13 +273,17 @@ class Problem:
         unused[self.shifts.firsts] = True
         return self._given(start, matrices, unused)
 
-    def _checked_index(self, index: Any, n_matrices: int) -> Ints:
+    def _checked_index(self, index: Any, n_matrices: int, bounds: Ints) -> Ints:
         """`transition_index` (n,), with 0 for each sequence's first step."""
         name, n_steps = "transition_index", self._evidence.n_steps
         if self.padding:
             index = self.padding.packed(name, index, 0)
         else:
-            index = joined(name, index, None, n_columns=1)[0]
+            index, sizes = joined(name, index, None, n_columns=1)
+            if sizes is None and np.ndim(index) == 2 and np.shape(index)[1] != 1:
+                index, sizes = np.ravel(index), np.full(*np.shape(index))
+            if sizes is not None:
+                _check_listed(name, sizes, bounds)
         checks.refuse_masked(name, index, _MISSING_MOVE)
         used = checks.integer_vector(name, index).copy()
         if len(used) != n_steps:
@@ -254,7 +301,11 @@ class Problem:
 
     def _given(self, start: Floats, matrices: Array, unused: Bools) -> GivenMatrices:
         """Check `matrices` (m, K, K), but those that are `unused` (m,)."""
-        checks.refuse_masked("transmat", matrices, _MISSING_MOVE)
+        if np.ma.is_masked(matrices):
+            read = np.ma.getmaskarray(matrices) & ~unused[:, np.newaxis, np.newaxis]
+            checks.refuse_masked(
+                "transmat", np.ma.array(np.asarray(matrices), mask=read), _MISSING_MOVE
+            )
         matrices = np.asarray(matrices)
         if not self._log_scores:
             given = GivenMatrices(start, matrices)

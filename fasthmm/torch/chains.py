@@ -84,6 +84,8 @@ class TaggedChains(Chains):
             checks.check_symbols("tags", steps, len(scores.start), what="tags")
         except checks.PlacedError as error:
             raise self._padding.placed(error) from None
+        # A copy, since autograd does not watch the tags, which a later pass trusts.
+        steps = np.array(steps, np.int64)
         self._path = frozen(steps, np.int64), self._logs.places, self._problem.batch.bounds
 
     def _less_tags(self, partitions: Floats) -> Floats:

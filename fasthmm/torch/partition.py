@@ -2,12 +2,11 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from fasthmm.inference.scratch import NO_VALUES
 from fasthmm.torch.chains import Chains, Potentials, as_array
@@ -26,10 +25,24 @@ def untraced(function: Function) -> Function:
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
         compiler: Any = torch.compiler
+        if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+            raise RuntimeError("fasthmm.torch cannot be traced: a trace would keep this one answer")
         run = compiler.disable(function) if compiler.is_compiling() else function
         return run(*arguments, **options)
 
     return cast(Function, call)
+
+
+class _Final(torch.autograd.Function):
+    """``apply(gradient, *sources)``: the gradient, which must not be taken for a constant."""
+
+    @staticmethod
+    def forward(ctx: Any, gradient: Tensor, *sources: Any) -> Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *_: Tensor) -> NoReturn:
+        raise RuntimeError("fasthmm.torch can be differentiated only once")
 
 
 class Values(torch.autograd.Function):
@@ -52,7 +65,6 @@ class Values(torch.autograd.Function):
         return torch.tensor(result, dtype=dtype, device=tensors[2].device)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         """Compute each tensor's gradient, given that of the result."""
         tensors, gradients = ctx.saved_tensors, ctx.gradients
@@ -68,6 +80,8 @@ class Values(torch.autograd.Function):
         for k, (gradient, tensor) in enumerate(zip(gradients, tensors, strict=True), start=3):
             if ctx.needs_input_grad[k]:
                 results[k] = (torch.from_numpy(gradient) * (scale * ctx.factor)).to(tensor)
+                if torch.is_grad_enabled():  # under create_graph=True
+                    results[k] = cast(Any, _Final).apply(results[k], upstream, *tensors)
         return tuple(results)
 
 

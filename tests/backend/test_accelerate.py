@@ -187,3 +187,17 @@ def test_wrong_shapes_never_reach_a_kernel():
         hmmc.viterbi([0.5, 0.5], np.eye(2), np.zeros((4, 3)))
     with pytest.raises(ValueError, match="shape mismatch"):
         hmmc.forward_log([1.0], np.eye(2), np.zeros((4, 2)))
+
+
+def test_a_subclass_may_give_each_sequence_a_start_of_its_own():
+    class Steered(hmm.GaussianHMM):
+        def _compute_log_likelihood(self, X):
+            self.startprob_ = np.array([0.99, 0.01] if len(X) % 2 else [0.01, 0.99])
+            return super()._compute_log_likelihood(X)
+
+    model, X = Steered(2), np.random.default_rng(0).normal(size=(42, 1))
+    model.startprob_, model.transmat_ = np.full(2, 0.5), np.array([[0.9, 0.1], [0.1, 0.9]])
+    model.means_, model.covars_ = np.array([[0.0], [2.0]]), np.ones((2, 1))
+    plain = model.score(X, [3, 4] * 6)
+    with accelerate():
+        assert model.score(X, [3, 4] * 6) == pytest.approx(plain, rel=1e-12)

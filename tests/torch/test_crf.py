@@ -151,3 +151,20 @@ def test_the_example_learns_to_tag():
 def test_torch_is_imported_only_with_its_adapter():
     program = "import sys; from fasthmm import *; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_second_derivative_raises_and_a_first_keeps_its_own_tags():
+    crf, scores = CRF(3, batch_first=True), torch.randn(2, 4, 3, requires_grad=True)
+    weights, tags = torch.eye(3, requires_grad=True), torch.ones(2, 4, dtype=torch.long)
+    [first] = torch.autograd.grad(crf(scores @ weights, tags), scores, create_graph=True)
+    with pytest.raises(RuntimeError, match="only once"):
+        torch.autograd.grad((first**2).sum(), weights)
+    each = crf(scores, tags, reduction="none")
+    tags.fill_(-100)
+    assert torch.allclose(torch.autograd.grad(each.sum(), scores)[0], first, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_is_refused():
+    with pytest.raises(RuntimeError, match="cannot be traced"):
+        torch.jit.trace(CRF(3), (torch.randn(2, 4, 3), torch.zeros(2, 4, dtype=torch.long)))
