@@ -70,3 +70,9 @@ def test_accuracy_on_the_web_treebank(shared_data):
     universal = english().layer("upos").predict(words)
     assert percent(universal, [one.layers["upos"] for one in gold]) >= 91.5
     assert percent(english().lemmatise(words), [one.lemmas for one in gold]) >= 94
+
+
+def test_new_lemmas_get_no_capitals_inside():
+    tagger = Tagger.english()
+    [lemmas] = tagger.lemmatise([["we", "left", "kirkuk", "with", "zahar", "for", "applebee"]])
+    assert [lemma[1:] for lemma in lemmas[2::2]] == ["irkuk", "ahar", "pplebee"]

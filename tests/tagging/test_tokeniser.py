@@ -182,3 +182,11 @@ def test_a_surface_as_written_cuts_the_text_itself(pieces):
     assert all(token == token.strip() for token in written)
     assert [" ".join(token.split()) for token in written] == texts(usual.data, *surface[:2])
     assert parts.tolist() == surface.parts.tolist()
+
+
+@pytest.mark.parametrize(
+    "end", ["on Jan. 3.", "on Dec. 25.", "in Fig. 3.", "at No. 7.", "on p. 5."]
+)
+def test_a_number_after_its_label_can_end_a_sentence(end):
+    first, second = Tagger.english().tokenise(f"We saw it {end} They paid.")
+    assert (first[-1], second) == (".", ["They", "paid", "."])

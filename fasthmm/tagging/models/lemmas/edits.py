@@ -51,7 +51,11 @@ def _edit(ways: Sequence[str], lemma: str) -> Edit:
         return Edit(ways.index(lemma), 0, "")
     kept = [len(commonprefix([way, lemma])) for way in ways]  # noqa: RUF071 (these are no paths)
     casing = kept.index(max(kept))
-    return Edit(casing, len(ways[casing]) - kept[casing], lemma[kept[casing] :])
+    suffix = lemma[kept[casing] :]
+    if kept[casing] and suffix != suffix.lower() and lemma != lemma.title():
+        # From "uk" to "UK" is no rule for endings: it would turn "kirkuk" into "KirkuK".
+        return _edit(ways, lemma.title())
+    return Edit(casing, len(ways[casing]) - kept[casing], suffix)
 
 
 class Endings(NamedTuple):

@@ -154,6 +154,18 @@ def _stop_before(data: Array, tokens: Tokens, gap: int) -> int:
 
 
 @inline
+def _follows_label(tokens: Tokens, number: int) -> bool:
+    """Whether the period before a number is that of a label, as in "Jan. 3" or "p. 5"."""
+    if first_kind(tokens.shapes[number - 1]) in (LOWER, UPPER):
+        return True  # the lexicon has it with its period
+    if tokens.joints[number - 1] != GLUED:
+        return False
+    label = tokens.shapes[number - 2]
+    titled = first_kind(label) == UPPER and size_of(label) <= _SHORT_TITLE
+    return titled or (first_kind(label) == LOWER and size_of(label) == 1)
+
+
+@inline
 def _case_of_period(
     tokens: Tokens, gap: int, traits: int, next_usage: int, dots_ordinals: bool
 ) -> int:
@@ -165,7 +177,9 @@ def _case_of_period(
     first, last = first_kind(shapes[word]), last_kind(shapes[word])
     size, usage = size_of(shapes[word]), traits & _USAGE_BITS
     if first == DIGIT:
-        opens = joints[word] == BREAK or last_kind(shapes[word - 1]) == PERIOD
+        opens = joints[word] == BREAK or (
+            last_kind(shapes[word - 1]) == PERIOD and not _follows_label(tokens, word)
+        )
         if size <= _SHORT_NUMBER and opens and following != DIGIT:
             return ITEM
         before_name = size <= _SHORT_NUMBER and following == UPPER and next_usage != STARTER
