@@ -173,6 +173,8 @@ def _groups(texts: Iterable[Any]) -> Iterator[tuple[int, list[str]]]:
 
 
 def _checked(text: object, number: int) -> str:
+    if hasattr(text, "as_py"):  # a scalar of Arrow
+        text = text.as_py()
     if isinstance(text, str):
         return text
     is_nan = isinstance(text, float) and math.isnan(text)

@@ -46,7 +46,9 @@ def check_choice(name: str, value: object, choices: object) -> None:
 
 def column_names(column: str) -> tuple[Column, ...]:
     """Return the columns that a string such as "upos,xpos" names."""
-    names = tuple(name.strip() for name in str(column).split(","))
+    if not isinstance(column, str):
+        raise TypeError(f"column must be one string, as in 'upos,xpos'; got {column!r:.60}")
+    names = tuple(name.strip() for name in column.split(","))
     for name in names:
         check_choice("column", name, Column)
     if len({name.partition("+")[0] for name in names}) < len(names):

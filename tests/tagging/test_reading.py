@@ -5,7 +5,8 @@ import lzma
 import pytest
 
 from fasthmm.tagging import FormatError, Reading, TaggedCorpus
-from tests.tagging.samples import conllu
+from fasthmm.tagging.jobs.files import Totals
+from tests.tagging.samples import TEST, conllu
 
 CAT, DOG = [("cat", "NOUN")], [("dog", "NOUN")]
 
@@ -130,3 +131,16 @@ def test_long_text_is_checked_across_the_middle_of_a_character(tmp_path, shift):
     path.write_bytes(text + "a/😀".encode()[:-1])
     with pytest.raises(FormatError, match="line 42: byte 0xf0"):
         list(TaggedCorpus(path))
+
+
+def test_what_0_1_0_pickled_still_works():
+    def unpickled(kind, **state):
+        vars(found := kind.__new__(kind)).update(state)
+        return found
+
+    options = {"encoding": "utf-8", "separator": "/", "column": None, "skip_bad": False}
+    reading = unpickled(Reading, format=None, **options)
+    corpus = unpickled(TaggedCorpus, _sources=[str(TEST)], _reading=reading, skipped=0)
+    assert list(corpus) == list(TaggedCorpus(TEST))
+    totals = unpickled(Totals, sentences=1, tokens=2, skipped=3, lines=4)
+    assert totals + Totals(1) == Totals(2, 2, 3, 4)

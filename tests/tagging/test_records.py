@@ -164,10 +164,9 @@ def test_annotate_makes_columns_for_any_library(monkeypatch, many_cores):
         ("We fish.", TypeError, "pass a list"),
         (pd.DataFrame({"text": ["a"]}), TypeError, "pass the column"),
         (["a", b"b"], TypeError, "text 1 .*decode"),
-        (["a", "", "x" * 70_000], ValueError, "text 2: a token is past"),
         (["a", "x " * 9_000_000], ValueError, "text 1: .*16,777,216"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_annotate_refuses(some, error, cause):
     with pytest.raises(error, match=cause):
@@ -263,9 +262,13 @@ def test_a_table_has_a_column_for_a_field_that_comes_late(tmp_path, small_chunks
         ("a.csv", 'ID, text \n1, "We, fish"', "We, fish"),
         ("a.csv", "text\n" + "We " * 50_000, "We " * 50_000),
         ("a.tsv", 'id\ttext\n1\t"We," I say\n', '"We," I say'),
-        ("a.tsv", 'id\ttext\n1\t"We\n2\tfish"\n', '"We'),
+        ("a.tsv", 'id\ttext\n1\t"Dear Bob,\n\tThanks"\n', "Dear Bob,\n\tThanks"),
+        ("a.tsv", 'id\ttext\n1\t"Hello"\n2\t"We," I say\n', '"Hello"'),
+        ("a.tsv", 'id\ttext\n1\t"Hello"\n2\tI say "we"\n', '"Hello"'),
+        ("a.tsv", 'id\ttext\n1\t"Hello"\n2\t"a\tb"\n', "Hello"),
+        ("a.csv", ",,text\n,,We\n", "We"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_tables_as_people_save_them(tmp_path, name, text, expected):
     found = tagged(tmp_path, text, name=name, field="text", writing={"format": "jsonl"})
@@ -294,13 +297,12 @@ HEADERS = {"a.jsonl": b"", "a.csv": b"id,text\n", "a.tsv": b"id\ttext\n"}
         ("a.jsonl", b'{"text": 7}', "a number"),
         ("a.jsonl", b'{"text": "", "a": "\xff"}', "byte 0xff"),
         ("a.jsonl", b'{"text": "", "a": ' + b"[" * 50_000, "too deeply"),
-        ("a.jsonl", b'{"text": "%b"}' % (b"x" * 70_000), "a token is past"),
         ("a.csv", b"1,We,fish", "has 2 fields, and this row 3"),
         ("a.csv", b'1,"We', "quote"),
         ("a.csv", b"\xe9,We", "byte 0xe9"),
         ("a.tsv", b"We", "this row 1"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_a_bad_record_is_named_or_counted(tmp_path, small_chunks, many_cores, name, bad, cause):
     before, after = HEADERS[name] + GOOD[name] * 99, GOOD[name] * 9
@@ -352,13 +354,13 @@ def test_a_record_has_a_limit(tmp_path, small_chunks, monkeypatch, format, place
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_inputs_are_joined_under_one_header(tmp_path, format):
-    first, other = dump(tmp_path / f"a.{format}", POSTS), dump(tmp_path / "b.jsonl", [{"text": ""}])
+    shards = [{"text": "Il", "id": None}], POSTS, [{"more": "x", "id": "d", "text": ""}]
+    paths = [dump(tmp_path / f"{i}.{format}", shard) for i, shard in enumerate(shards)]
+    (empty := tmp_path / "empty.jsonl").touch()
     output, reading = tmp_path / f"out.{format}", Reading(field="text")
-    tag_files(french_tagger(), [first, first], output, reading)
-    assert [record["id"] for record in load(output)] == [*"abcabc"]
-    if format != "jsonl":
-        with pytest.raises(FormatError, match="an earlier input has other fields"):
-            tag_files(french_tagger(), [first, other], output, reading)
+    tag_files(french_tagger(), [empty, *paths, empty], output, reading, Writing(format))
+    found = [(record["id"] or None, record.get("more") or None) for record in load(output)]
+    assert found == [(None, None), ("a", None), ("b", None), ("c", None), ("d", "x")]
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
@@ -394,10 +396,82 @@ def test_quotes_that_never_close_take_linear_time(tmp_path):
 @pytest.mark.parametrize("per_token", [False, True])
 @pytest.mark.parametrize("ids", ["abcde", "b"])
 def test_bad_rows_of_parquet_are_skipped(tmp_path, ids, per_token):
-    texts = {"a": b"We", "b": b"x" * 70_000, "c": b"We", "d": b"\xff", "e": b"We"}
+    texts = {"a": b"We", "b": b"\xfe", "c": b"We", "d": b"\xff", "e": b"We"}
     text = pa.array([texts[name] for name in ids]).view(pa.string())
     table = pa.table({"id": pa.array([*ids], pa.string_view()), "text": text})
     pq.write_table(table, source := tmp_path / "a.parquet")
     options = Reading(skip_bad=True), Writing(per_token=per_token)
     tag_files(sample_tagger(), source, tmp_path / "b.parquet", *options)
     assert [row["id"] for row in load(tmp_path / "b.parquet")] == sorted(set(ids) - {*"bd"})
+
+
+def test_a_run_past_the_limit_of_a_token_is_cut():
+    text = "Il a" + "é" * 70_000 + " parle"
+    columns = french_tagger().annotate(pa.array([None, text]))
+    spans = list(zip(columns["start"], columns["end"], strict=True))
+    assert [text[start:end] for start, end in spans] == list(columns["token"])
+    assert (len(spans), "".join(columns["token"])) == (5, text.replace(" ", ""))
+
+
+def test_the_index_of_pandas_is_a_field(tmp_path, small_chunks):
+    paths = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    for path, start in zip(paths, (10, 210), strict=True):
+        index = pd.RangeIndex(start, start + 200, 2, name="id")
+        pd.DataFrame({"text": ["Il parle"] * 100}, index).to_parquet(path)
+    for output in tmp_path / "out.jsonl", tmp_path / "out.parquet":
+        tag_files(french_tagger(), paths, output)
+        assert [record["id"] for record in load(output)] == [*range(10, 410, 2)]
+    assert pd.read_parquet(output).index.tolist() == [*range(10, 410, 2)]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([2**64 - 1, 1], [2**64 - 1, 1]),
+        ([{}, None], [None, None]),
+        ([{"b": [{}], "c": 1}, {}], [{"b": [None], "c": 1}, {"b": None, "c": None}]),
+        ([False, 1.5e9], "'a' holds both numbers and true or false"),
+        ([{"b": [1, 2.5, True]}], "'a.b' holds both"),
+        ([2**60 + 1, 0.5], "'a' holds an integer that is too large"),
+    ],
+    ids=range(6),
+)
+def test_parquet_holds_a_value_of_json_or_names_its_field(tmp_path, values, expected):
+    posts = [{"text": "Il", "a": value} for value in values]
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            convert(tmp_path, posts, "jsonl", "parquet")
+    else:
+        assert [row["a"] for row in load(convert(tmp_path, posts, "jsonl", "parquet"))] == expected
+
+
+def test_numbers_keep_their_text_in_csv(tmp_path):
+    text = '{"id": 1.10, "a": [1e400, 1234567890123456789012], "text": "We"}\n'
+    found = tagged(tmp_path, text, name="a.jsonl", writing={"format": "csv"})
+    assert '\n1.10,"[1e400,1234567890123456789012]",We,' in found
+    found = tagged(tmp_path, text, name="a.jsonl", writing={"per_token": True})
+    assert found.startswith('{"id":1.10,')
+    with pytest.raises(FormatError, match="line 2: two fields are called 'id'"):
+        tagged(
+            tmp_path, text + text.replace('"a"', '"id"'), name="a.jsonl", writing={"format": "csv"}
+        )
+
+
+def test_parquet_becomes_strict_json(tmp_path):
+    times, days = pa.array([[1]], pa.list_(pa.time64("ns"))), pa.array([3_000_000], pa.date32())
+    table = pa.table({"text": ["We"], "x": [[np.nan, np.inf]], "t": times, "d": days})
+    pq.write_table(table, tmp_path / "a.parquet")
+    tag_files(sample_tagger(), tmp_path / "a.parquet", tmp_path / "a.jsonl")
+    expected = '{"text":"We","x":[null,null],"t":["00:00:00.000000001"],"d":"10183-09-21",'
+    assert (tmp_path / "a.jsonl").read_text().startswith(expected)
+
+
+@pytest.mark.parametrize(("source", "target"), [("csv", "psv"), ("psv", "csv")])
+def test_the_extension_chooses_commas_or_bars(tmp_path, source, target):
+    gaps = {"csv": ",", "psv": "|"}
+    (tmp_path / f"a.{source}").write_text(f"id{gaps[source]}text\n1{gaps[source]}We\n")
+    tag_files(sample_tagger(), tmp_path / f"a.{source}", tmp_path / f"b.{target}")
+    assert (tmp_path / f"b.{target}").read_text().split("\n")[1].split(gaps[target])[:2] == [
+        "1",
+        "We",
+    ]

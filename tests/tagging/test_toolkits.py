@@ -15,7 +15,7 @@ def test_nltk_scores_it_and_backs_off_to_it():
 
     tagger, gold = NltkTagger(sample_tagger()), list(TaggedCorpus(TEST))
     assert tagger.accuracy(gold) == evaluate(sample_tagger(), gold).accuracy
-    first = nltk.UnigramTagger(model={"We": "MINE"}, backoff=tagger)
+    first = nltk.UnigramTagger([[("We", "MINE")]], backoff=tagger)
     assert first.tag(["We", "can", "fish"]) == [("We", "MINE"), ("can", "AUX"), ("fish", "VERB")]
 
 

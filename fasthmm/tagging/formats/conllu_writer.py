@@ -9,6 +9,7 @@ from fasthmm.tagging import buffers
 from fasthmm.tagging.formats.conllu_layout import BLANK, USUAL_LAYOUT, Layout, tag_columns
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.formats.loops.write_conllu import rewrite_conllu, write_conllu
+from fasthmm.tagging.formats.records.values import as_cell
 from fasthmm.tagging.formats.scanned import Scanned
 from fasthmm.tagging.formats.sink import Sink
 from fasthmm.tagging.formats.strings import Strings
@@ -97,7 +98,7 @@ class ConlluWriter(Writer):
             return heading.take(np.zeros_like(numbers)), numbers
         headings = []
         for number, value in enumerate(self.source.ids(scanned.records), first_id):
-            words = [] if value is None else str(value).replace("\0", " ").split()
+            words = as_cell(value).replace("\0", " ").split()
             words = words or [f"{self._id_prefix}{number}"]
             sentence = f"# sent_id = {'_'.join(words)}-"
             headings += [f"# newdoc id = {' '.join(words)}\n{sentence}", sentence]

@@ -15,13 +15,13 @@ from fasthmm.tagging.formats import blocks, streams
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.formats.parsing import bad_byte, valid
 from fasthmm.tagging.formats.records.block import Records
-from fasthmm.tagging.formats.records.format import Fields, RecordFormat
+from fasthmm.tagging.formats.records.format import Fields, RecordFormat, repeated
 from fasthmm.tagging.formats.records.values import as_cell
 from fasthmm.tagging.formats.records.writer import TEXT_ID, LineWriter, json_escapes
 from fasthmm.tagging.formats.sink import Sink
 from fasthmm.tagging.formats.strings import Strings
 from fasthmm.tagging.formats.writer import NEWLINE
-from fasthmm.tagging.options import DEFAULT_FIELD
+from fasthmm.tagging.options import DEFAULT_FIELD, suffix_of
 
 _EXCEL_HINT = re.compile(rb'"?sep=(.)"?\s*')  # a first line that names the delimiter
 _ROW_COST = 8  # bytes that a row counts for beyond its own, so that empty ones fill a block too
@@ -45,19 +45,24 @@ class Row(NamedTuple):
     written: bytes
 
 
+class _Layout(NamedTuple):
+    names: list[str]
+    delimiter: str
+    newline: str
+
+
 class _CsvWriter(LineWriter):
     is_divisible = False
 
     def begin(self, sink: Sink) -> None:
         super().begin(sink)
         like = self.source if self.is_copy and isinstance(self.source, Csv) else None
-        is_tsv = self.writing.format == "tsv"
-        self._delimiter = gap = like.delimiter if like else "\t" if is_tsv else ","
-        newline = like.newline if like else "\n"
-        self._kept = self.kept_names()
-        if not like:
-            found = (name for block in self.surveyed() for fields in block for name in fields)
-            self._kept = list(dict.fromkeys(itertools.chain(self._kept, found)))
+        if not isinstance(layout := sink.columns, _Layout):
+            layout = sink.columns = self._layout(like, sink)
+        self._kept, gap, newline = layout
+        self._delimiter = gap
+        is_same = like is not None and (like.names, like.delimiter) == (self._kept, gap)
+        self._is_verbatim = is_same and not self.writing.per_token
         if self.writing.per_token:
             cells = [bytes([byte]).replace(b'"', b'""') for byte in range(256)]
             self.escapes = Strings.of_bytes([*cells, b'"'])
@@ -68,15 +73,14 @@ class _CsvWriter(LineWriter):
             self.escapes = json_escapes(quote + '"')
             between = [f"]{quote}{gap}{quote}["] * (len(self.added) - 1)
             self.glue = Strings.of([f"{gap}{quote}[", *between, f"]{quote}{newline}"])
-        self.agree(sink, (gap, self._kept))
         if sink.is_empty:
             header = self._line(self._kept + self.added)
-            if like and like.header and not self.writing.per_token:
+            if like and like.header and self._is_verbatim:
                 header = like.header + self._line(["", *self.added])
             sink.write(sink.pack(header + newline.encode()))
 
     def heads(self, records: Records) -> Strings:
-        if self.is_copy:
+        if self._is_verbatim:
             return Strings.of_bytes([row.written for row in records.rows])
         return self.started(self.kept_fields(records), records)
 
@@ -85,6 +89,22 @@ class _CsvWriter(LineWriter):
         self.refuse_new_fields(records, fields, set(names))
         rows = ([as_cell(own.get(name)) for name in names] for own in fields)
         return Strings.of_bytes(list(map(self._line, rows)))
+
+    def _layout(self, like: "Csv | None", sink: Sink) -> _Layout:
+        """Make room for every input's fields, in the first one's dialect if the name allows."""
+        names: list[str] = []
+        for origin in self.origins(sink):
+            found = (name for block in self.surveyed(origin) for fields in block for name in fields)
+            names += self.kept_names(origin) if not names else []  # which may repeat a name
+            more = dict.fromkeys(itertools.chain(self.kept_names(origin), found))
+            known = set(names)
+            names += [name for name in more if name not in known]
+        suffix = suffix_of(sink.name)
+        gap = "\t" if self.writing.format == "tsv" else "|" if suffix == ".psv" else ","
+        if like is None:
+            return _Layout(names, gap, "\n")
+        is_renamed = suffix in Csv.suffixes and suffix != suffix_of(like.source)
+        return _Layout(names, gap if is_renamed else like.delimiter, like.newline)
 
     def _line(self, cells: list[str]) -> bytes:
         """Return a row without its line end."""
@@ -128,8 +148,9 @@ class Csv(RecordFormat):
 
     def fields_of(self, records: Records) -> list[Fields]:
         """Return each row's cells under the header's names."""
-        if len(set(self.names)) < len(self.names) and self.added_fields:
-            raise ValueError(f"{self.source}: two fields have one name, which only CSV can keep")
+        if self.added_fields and (twice := repeated(self.names)) is not None:
+            cause = f"two fields are called {twice!r:.60}, which only the same format can keep"
+            raise ValueError(f"{streams.name_of(self.source)}: {cause}")
         return [dict(zip(self.names, row.cells, strict=True)) for row in records.rows]
 
     def spelled(self, name: str) -> str:
@@ -137,9 +158,9 @@ class Csv(RecordFormat):
         near = [own for own in self.names if own.strip().casefold() == name.casefold()]
         return near[0] if len(near) == 1 else name
 
-    def mended(self, lines: list[bytes], cells: list[str] | None) -> list[str] | None:
-        """Return the cells of the first line alone, if it is better read without quoting."""
-        return None
+    def row(self, cells: list[str], written: bytes) -> Row | str:
+        """Return a row, or what is wrong with its bytes."""
+        return Row(cells, written) if valid(written) is written else bad_byte(written, self.reading)
 
     def _after_header(
         self, lines: Iterable[bytes], first: bytes, number: int, mark: bytes
@@ -151,11 +172,12 @@ class Csv(RecordFormat):
         names = next(_parser().reader([first.decode()], delimiter=self.delimiter))[1:]
         self._is_spaced = bool(names) and all(name.startswith(" ") for name in names)
         self.names = []
-        rows = self._rows(lines)
+        rows = self.rows(lines)
         header, n_lines = next(rows)
         if isinstance(header, str):
             raise FormatError("", number, header)
-        self.names, self.header = header.cells, mark + header.written
+        self.names = [name or f"column {i}" for i, name in enumerate(header.cells, 1)]
+        self.header = mark + header.written
         self.check_names(number, "; the first row must name them")
         return self._gathered(rows, number - 1 + n_lines)
 
@@ -187,7 +209,7 @@ class Csv(RecordFormat):
             raise
         yield records
 
-    def _rows(self, lines: Iterable[bytes]) -> Iterator[tuple[Row | str, int]]:
+    def rows(self, lines: Iterable[bytes]) -> Iterator[tuple[Row | str, int]]:
         """Yield each row, or what is wrong with it, and how many lines it takes.
 
         After a malformed row, reading goes on from its second line, unless lines have been read
@@ -220,13 +242,11 @@ class Csv(RecordFormat):
             except error as fault:
                 cells, cause = None, f"a quote is misplaced or never closed ({fault})"
             credit += _RETRIES
-            if ((alone := self.mended(taken, cells)) or cells is None) and credit >= len(taken):
+            if cells is None and credit >= len(taken):
                 credit -= len(taken) - 1
                 again.extendleft(reversed(taken[1:]))
                 del taken[1:]
-                cells, reader = alone, begin(fed())
+                reader = begin(fed())
             written, n_lines = b"".join(taken).rstrip(b"\r\n"), len(taken)
             taken.clear()
-            if valid(written) is not written:
-                cells, cause = None, bad_byte(written, self.reading)
-            yield cause if cells is None else Row(cells, written), n_lines
+            yield cause if cells is None else self.row(cells, written), n_lines

@@ -3,18 +3,17 @@
 import codecs
 import contextlib
 import json
-import os
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO
 
-from fasthmm.tagging.formats.errors import located
+from fasthmm.tagging.formats.errors import FormatError, located
 from fasthmm.tagging.formats.parsing import bad_byte, valid
 from fasthmm.tagging.formats.records.block import Records
-from fasthmm.tagging.formats.records.format import Fields, RecordFormat, missing
-from fasthmm.tagging.formats.records.values import as_json
+from fasthmm.tagging.formats.records.format import Fields, RecordFormat, missing, repeated
+from fasthmm.tagging.formats.records.values import Number, as_json
 from fasthmm.tagging.formats.records.writer import LineWriter, json_escapes
 from fasthmm.tagging.formats.sink import Sink
-from fasthmm.tagging.formats.streams import STANDARD_STREAM
+from fasthmm.tagging.formats.streams import name_of
 from fasthmm.tagging.formats.strings import Strings
 from fasthmm.tagging.options import Reading
 
@@ -25,6 +24,27 @@ _KINDS = {
     list: "a list",
     dict: "an object",
 }
+_MAX_DEPTH = 64  # of a record that changes its format
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> Fields:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError(f"two fields are called {repeated(name for name, _ in pairs)!r:.60}")
+    return fields
+
+
+_decode_exactly = json.JSONDecoder(
+    object_pairs_hook=_distinct, parse_float=Number, parse_constant=Number
+).decode
+
+
+def _check_depth(fields: Fields) -> None:
+    level: list[Any] = [fields]
+    for _ in range(_MAX_DEPTH):
+        inner = (own.values() if isinstance(own, dict) else own for own in level)
+        level = [value for values in inner for value in values if isinstance(value, dict | list)]
+    if level:
+        raise ValueError(f"the record is nested past the limit of {_MAX_DEPTH} levels")
 
 
 class _JsonSink(Sink):
@@ -100,15 +120,22 @@ class Jsonl(RecordFormat):
         return self._read_slowly(lines)
 
     def fields_of(self, records: Records) -> list[Fields]:
-        """Parse each record whole."""
-        return list(map(self._fields, records.rows))
+        """Parse each record whole, for another format."""
+        found = []
+        for line, row in zip(records.lines, records.rows, strict=True):
+            try:
+                found.append(fields := _decode_exactly(row.decode()))
+                if row.count(b"[") + row.count(b"{") > _MAX_DEPTH:
+                    _check_depth(fields)
+            except (ValueError, RecursionError) as error:
+                raise FormatError("", line, f"{error}; write JSON Lines") from None
+        return found
 
     def survey(self) -> Iterator[list[Fields]]:
         """Read a file once more for its fields; of a stream, the first lines must do."""
-        is_file = self.source != STANDARD_STREAM and os.path.isfile(self.source)
         again, lines = Jsonl(self.source, self.reading), 0
-        with located(self.source, lambda: lines):
-            for raw in again.blocks() if is_file else [self.head]:
+        with located(name_of(self.source), lambda: lines):
+            for raw in again.blocks() if self.is_file else [self.head]:
                 records = self.read(raw)
                 yield self.fields_of(records)
                 lines += records.n_lines

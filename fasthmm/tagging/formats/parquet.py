@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -54,7 +55,8 @@ class Parquet(RecordFormat):
                 file = pq.ParquetFile(handle, pre_buffer=False, buffer_size=_BUFFER_BYTES)
             except (pa.ArrowException, OSError) as error:
                 raise ValueError(f"{name}: it cannot be read as Parquet: {error}") from None
-            self.schema, self.names = file.schema_arrow, file.schema_arrow.names
+            self.schema, self._index = _with_index(file.schema_arrow, file.metadata.num_rows)
+            self.names = self.schema.names
             self.check_names()
             kind = self.schema.field(self.field).type
             kind = kind.value_type if pa.types.is_dictionary(kind) else kind
@@ -78,17 +80,26 @@ class Parquet(RecordFormat):
 
     def fields_of(self, records: Records) -> list[Fields]:
         """Convert each row to Python's values."""
-        return list(records.rows.to_pylist())
+        return list(records.rows.cast(pa.schema(map(_spelled, self.schema))).to_pylist())
 
     def ids(self, records: Records) -> list[Any]:
         """Convert the ids alone."""
-        name = self.id_field
-        return list(records.rows[name].to_pylist()) if name else super().ids(records)
+        if (name := self.id_field) is None:
+            return super().ids(records)
+        return list(records.rows[name].cast(_spelled(self.schema.field(name)).type).to_pylist())
 
     def chosen(self, rows: Any, kept: list[int]) -> Any:
         """Join the runs of rows with these indices: Arrow's `take` lacks some types."""
         runs = np.split(np.array(kept), np.flatnonzero(np.diff(kept) > 1) + 1)
         return pa.concat_batches([rows.slice(run[0] if kept else 0, len(run)) for run in runs])
+
+    def _indexed(self, batch: Any, first: int) -> Any:
+        """Give a batch that starts at the row `first` its part of the index of `_with_index`."""
+        if self._index is None:
+            return batch
+        own = self._index[first : first + len(batch)]
+        index = pa.array(np.arange(own.start, own.stop, own.step, dtype=np.int64))
+        return pa.RecordBatch.from_arrays([*batch.columns, index], schema=self.schema)
 
     def _texts(self, batch: Any) -> Any:
         return batch[self.field].cast(pa.large_string()).view(pa.large_binary()).fill_null(b"")
@@ -101,12 +112,14 @@ class Parquet(RecordFormat):
     def _batches(self, file: Any, closing: contextlib.ExitStack) -> Iterator[Any]:
         """Yield batches with about a block of text each, however large the row groups are."""
         size, facts = streams.CHUNK_BYTES, file.metadata
+        done = 0
         with closing:
             try:
                 for group in range(facts.num_row_groups):
                     own = facts.row_group(group)
                     n_rows = min(size * own.num_rows // (own.total_byte_size + 1) + 1, _MOST_ROWS)
                     for batch in file.iter_batches(n_rows, [group], use_threads=False):
+                        batch, done = self._indexed(batch, done), done + len(batch)
                         # A dictionary can hide how long the texts are.
                         lengths = pc.binary_length(self._texts(batch)).to_numpy()
                         parts = (lengths.cumsum() - lengths) // (2 * size)
@@ -114,6 +127,39 @@ class Parquet(RecordFormat):
                         yield from (batch[start:end] for start, end in itertools.pairwise(cuts))
             except (pa.ArrowException, OSError) as error:
                 raise FormatError("", 1, f"cannot read on from here: {error}") from None
+
+
+def _with_index(schema: Any, n_rows: int) -> tuple[Any, range | None]:
+    """Make a column of the evenly spaced ids that pandas keeps in the metadata alone."""
+    try:
+        facts = schema.pandas_metadata
+        [index] = facts["index_columns"]
+        ids, name = range(index["start"], index["stop"], index["step"]), index["name"]
+        described = list(facts["columns"])
+    except (TypeError, ValueError, LookupError):
+        return schema, None
+    if len(ids) != n_rows or (name is None and ids == range(n_rows)):
+        return schema, None
+    field = name if isinstance(name, str) and name not in schema.names else "__index_level_0__"
+    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    described.append({"name": name, "field_name": field, **types})
+    facts |= {"index_columns": [field], "columns": described}
+    metadata = schema.metadata | {b"pandas": json.dumps(facts).encode()}
+    return schema.append(pa.field(field, pa.int64())).with_metadata(metadata), ids
+
+
+def _spelled(field: Any) -> Any:
+    """Return a field with strings for its dates and times: Python's would lose digits and years."""
+    kind = field.type
+    if pa.types.is_temporal(kind):
+        return field.with_type(pa.string())
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(map(_spelled, kind)))
+    if pa.types.is_map(kind):
+        return field.with_type(pa.map_(_spelled(kind.key_field), _spelled(kind.item_field)))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return field.with_type(pa.large_list(_spelled(kind.value_field)))
+    return field
 
 
 def _is_utf8(texts: Any) -> bool:

@@ -9,8 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fasthmm.tagging.formats import streams
+from fasthmm.tagging.formats.errors import FormatError
+from fasthmm.tagging.formats.parquet_types import Shape, without_empty
 from fasthmm.tagging.formats.records.block import Records
-from fasthmm.tagging.formats.records.format import Fields
+from fasthmm.tagging.formats.records.format import RecordFormat
 from fasthmm.tagging.formats.records.tokens import TokenTable, arrow_strings
 from fasthmm.tagging.formats.records.writer import RecordWriter
 from fasthmm.tagging.formats.sink import Sink
@@ -18,19 +20,24 @@ from fasthmm.tagging.options import Reading
 
 
 @contextlib.contextmanager
-def _fitting_columns(source: str) -> Iterator[None]:
+def _fitting_columns(source: str, field: str | None = None) -> Iterator[None]:
     """Report in one line the values that Parquet cannot hold in one column."""
     try:
         yield
-    except (pa.ArrowException, OverflowError, UnicodeEncodeError) as error:
-        cause = f"the records do not fit Parquet's columns ({error!s:.200}); write JSON Lines"
+    except FormatError:
+        raise
+    except (pa.ArrowException, OverflowError, ValueError) as error:
+        what = "the records do" if field is None else f"the field {field!r:.60} does"
+        cause = f"{what} not fit Parquet's columns ({error!s:.200}); write JSON Lines"
         raise ValueError(f"{streams.name_of(source)}: {cause}") from None
 
 
-def _widened(schema: Any, records: list[Fields]) -> Any:
-    """Return a schema that has room for these records too."""
-    own = pa.schema(pa.infer_type(records))
-    return pa.unify_schemas([schema, own], promote_options="permissive")
+def _joined(schemas: list[Any]) -> Any:
+    """Return a schema that has room for the records of each."""
+    if all(schema == schemas[0] for schema in schemas):
+        return schemas[0]
+    joined = pa.unify_schemas(schemas, promote_options="permissive")
+    return pa.schema((field.with_nullable(True) for field in joined), schemas[0].metadata)
 
 
 class _ParquetSink(Sink):
@@ -72,14 +79,15 @@ class ParquetWriter(RecordWriter):
     def begin(self, sink: Sink) -> None:
         """Settle the schema."""
         super().begin(sink)
-        with _fitting_columns(self.source.source):
-            self._kept = self._kept_schema()
-            kinds = [column.type for column in self._columns(self._no_tokens(), 0)]
-            self._schema = self._kept
-            for name, kind in zip(self.added, kinds, strict=True):
-                self._schema = self._schema.append(pa.field(name, kind))
-            self.agree(sink, self._schema)
-            if sink.is_empty and isinstance(sink, _ParquetSink):
+        if sink.columns is None:
+            with _fitting_columns(self.source.source):
+                sink.columns = _joined(list(map(self._kept_schema, self.origins(sink))))
+        self._kept: Any = sink.columns
+        self._schema: Any = self._kept
+        for name, column in zip(self.added, self._columns(self._no_tokens(), 0), strict=True):
+            self._schema = self._schema.append(pa.field(name, column.type))
+        if sink.is_empty and isinstance(sink, _ParquetSink):
+            with _fitting_columns(self.source.source):
                 sink.open(self._schema, self._encodings())
 
     def write_lists(self, records: Records, table: TokenTable) -> Any:
@@ -119,34 +127,43 @@ class ParquetWriter(RecordWriter):
             "column_encoding": {ours["offsets"]: "DELTA_BINARY_PACKED"},
         }
 
-    def _kept_schema(self) -> Any:
-        if self.is_copy:
-            schema = self.origin.schema  # type: ignore[attr-defined]
-            if not self.writing.per_token:
-                return schema
-            ids = map(schema.field, self.kept_names())  # Arrow cannot repeat views of strings
-            return pa.schema(
-                f.with_type(pa.string()) if f.type == pa.string_view() else f for f in ids
-            )
-        schema = None
-        for fields in filter(None, self.surveyed()):
-            schema = _widened(schema or pa.schema([]), fields)
-        return schema or pa.schema((name, pa.string()) for name in self.kept_names())
+    def _kept_schema(self, origin: RecordFormat) -> Any:
+        if (schema := getattr(origin, "schema", None)) is None:
+            shape = Shape()
+            for fields in self.surveyed(origin):
+                shape.add(fields)
+            names = self.kept_names(origin)
+            return pa.schema(shape.fields() or [(name, pa.string()) for name in names])
+        if not self.writing.per_token:
+            return schema
+        ids = map(schema.field, self.kept_names(origin))  # Arrow cannot repeat views of strings
+        return pa.schema(f.with_type(pa.string()) if f.type == pa.string_view() else f for f in ids)
 
     def _kept_columns(self, records: Records) -> list[Any]:
-        if self.is_copy:
-            if self.writing.per_token:
-                return [records.rows[field.name].cast(field.type) for field in self._kept]
+        if self.is_copy and records.rows.schema == self._kept:
             return list(records.rows.columns)
-        if not self._kept.names:
-            return []
-        fields = self.kept_fields(records)
-        self.refuse_new_fields(records, fields, set(self._kept.names))
-        with _fitting_columns(self.source.source):
-            # Arrow would drop a nested field, or a fraction, that a given type has no room for.
-            if fields and _widened(self._kept, fields) != self._kept:
-                raise pa.ArrowInvalid("a field's type differs from that in the first records")
-            return list(pa.array(fields, pa.struct(self._kept)).flatten())
+        fields = [] if self.is_copy else self.kept_fields(records)
+        if fields:
+            self.refuse_new_fields(records, fields, set(self._kept.names))
+        columns = []
+        for field in self._kept:
+            with _fitting_columns(self.source.source, field.name):
+                if not self.is_copy:
+                    columns.append(self._converted([own.get(field.name) for own in fields], field))
+                elif field.name in records.rows.schema.names:
+                    columns.append(records.rows[field.name].cast(field.type))
+                else:
+                    columns.append(pa.nulls(len(records.texts), field.type))
+        return columns
+
+    def _converted(self, values: list[Any], field: Any) -> Any:
+        if not self.origin.is_file:  # Arrow would drop a fraction or a field that came unsurveyed
+            (shape := Shape()).add([{field.name: value} for value in values])
+            if _joined([pa.schema([field]), pa.schema(shape.fields())]).types != [field.type]:
+                raise ValueError("its type differs from that in the first records")
+        if "null" in str(field.type):
+            values = [without_empty(value, field.type) for value in values]
+        return pa.array(values, field.type)
 
     def _no_tokens(self) -> TokenTable:
         n_strings = 1 + len(self.columns) + self.writing.lemmas

@@ -11,6 +11,9 @@ class Sink:
 
     Attributes
     ----------
+    name : str
+    inputs : list of Format
+        Those that it is to take, unopened; a table needs the fields of all.
     numbered : int
         How many sentences or records have been given numbers.
     id_prefix : str
@@ -23,7 +26,8 @@ class Sink:
     """
 
     def __init__(self, file: BinaryIO, name: str, reading: Reading) -> None:
-        self._file = file
+        self.name, self._file = name, file
+        self.inputs: list[Any] = []
         self._compress = COMPRESSORS.get(compression_of(name))
         self._encoding = None if reading.is_utf8 else reading.encoding
         self._errors = reading.errors

@@ -1,11 +1,12 @@
 """Tag files: a stream of blocks, worked on by several threads and written in order."""
 
 import contextlib
+import operator
 import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from queue import SimpleQueue
 from typing import Any, BinaryIO, NamedTuple
 
@@ -38,9 +39,7 @@ class Totals:
     skipped_records: int = 0  # which are among those skipped
 
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(
-            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return Totals(*map(operator.add, astuple(self), astuple(other)))
 
 
 class _Leg(NamedTuple):
@@ -153,6 +152,7 @@ def tag_files(
         contextlib.closing(first.sink(file)) as sink,
     ):
         sink.id_prefix = "fasthmm-" * is_mixed
+        sink.inputs = [job.reader(tagger) for job in jobs]
         for number, job in enumerate(jobs, 1):
             totals += run_job(tagger, job, sink, n_threads, None, number > 1, number < len(jobs))
         sink.finish()

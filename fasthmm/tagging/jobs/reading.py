@@ -33,8 +33,6 @@ class TaggedCorpus:
 
     Attributes
     ----------
-    sources : list of str
-        The files.
     skipped : int
         How many bad sentences the latest pass has left out.
 
@@ -46,12 +44,17 @@ class TaggedCorpus:
 
     def __init__(self, paths: StrPath | Iterable[StrPath], reading: Reading | None = None) -> None:
         self._reading = reading or Reading()
-        self.sources = [found.source for found in inputs_of(as_names(paths), self._reading)]
+        self._sources = [found.source for found in inputs_of(as_names(paths), self._reading)]
         self.skipped = 0
+
+    @property
+    def sources(self) -> list[str]:
+        """The files."""
+        return self._sources
 
     def __iter__(self) -> Iterator[TaggedSentence]:
         self.skipped = 0
-        for source in self.sources:
+        for source in self._sources:
             reading = self._reading.of_file(source, formats.DEFAULT_TAGGED)
             if reading.format not in formats.TAGGED:
                 raise ValueError(f"{name_of(source)}: the {reading.format} format holds no tags")

@@ -35,3 +35,5 @@ class NltkTagger(TaggerI):  # type: ignore[misc]
     def choose_tag(self, tokens: list[str], index: int, history: list[str]) -> str:
         """Return one word's tag, as the `backoff` of a sequential tagger."""
         return self.tag(tokens)[index][1]
+
+    tag_one = choose_tag  # what such a tagger calls while it is trained

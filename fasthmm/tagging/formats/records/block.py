@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fasthmm.arrays import Ints
+from fasthmm.arrays import Array, Ints
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.formats.parsing import Block, bad_tokens
 from fasthmm.tagging.formats.scanned import Scanned
+from fasthmm.tagging.text.batch import MAX_TOKEN_BYTES, Batch
+from fasthmm.tagging.text.contractions import Surface
 
 if TYPE_CHECKING:
     from fasthmm.tagging.formats.records.format import RecordFormat
@@ -60,6 +62,29 @@ class Records:
         self.lines.append(line)  # type: ignore[attr-defined]
 
 
+def _cut_long_tokens(batch: Batch, surface: Surface) -> tuple[Batch, Surface]:
+    """Cut runs such as base64 into tokens within the limit, between characters."""
+    step = MAX_TOKEN_BYTES - 3  # a cut may move back by so many bytes
+    sizes = (batch.ends - batch.starts).astype(np.int64)
+    is_long = (sizes > MAX_TOKEN_BYTES) & (surface.ends - surface.starts == sizes)
+    counts = np.where(is_long, -(-sizes // step), 1)
+    words, firsts = np.repeat(np.arange(len(sizes)), counts), np.append(0, counts.cumsum())
+    skips = (np.arange(len(words)) - firsts[words]) * step
+    for _ in range(3):
+        skips -= batch.data[batch.starts[words] + skips] & 0xC0 == 0x80
+
+    def cut(starts: Array, ends: Array) -> tuple[Array, Array]:
+        starts, ends = (starts[words] + skips).astype(np.uint32), ends[words]
+        later = np.flatnonzero(skips)
+        ends[later - 1] = starts[later]
+        return starts, ends
+
+    return (
+        Batch(batch.data, *cut(batch.starts, batch.ends), firsts[batch.bounds]),
+        Surface(*cut(surface.starts, surface.ends), surface.parts[words]),
+    )
+
+
 class RecordBlock(Block):
     """One block's records, less the bad ones: a record is passed over whole."""
 
@@ -84,4 +109,6 @@ class RecordBlock(Block):
         openings = sizes.cumsum(dtype=np.uint32) - sizes
         assert format.tokeniser is not None
         batch, surface = format.tokeniser.split(text, format.as_written)
+        if sizes.max(initial=0) > MAX_TOKEN_BYTES:
+            batch, surface = _cut_long_tokens(batch, surface)
         return Scanned(text, batch, openings, surface=surface, records=records)

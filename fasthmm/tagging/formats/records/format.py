@@ -1,12 +1,15 @@
 """The base of a format of records."""
 
-from collections.abc import Collection, Iterator
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 from fasthmm.tagging.formats.errors import FormatError
 from fasthmm.tagging.formats.format import Format
 from fasthmm.tagging.formats.records.block import RecordBlock, Records
+from fasthmm.tagging.formats.streams import STANDARD_STREAM
 from fasthmm.tagging.options import DEFAULT_FIELD, DEFAULT_ID_FIELD
 
 Fields: TypeAlias = dict[str, Any]
@@ -26,6 +29,11 @@ class RecordFormat(Format):
     unit = "record"
     is_self_describing = True
     names: list[str]
+
+    @property
+    def is_file(self) -> bool:
+        """Whether the input can be read twice."""
+        return self.source != STANDARD_STREAM and os.path.isfile(self.source)
 
     @property
     def field(self) -> str:
@@ -91,8 +99,15 @@ class RecordFormat(Format):
                 raise FormatError("", line, cause)
 
 
+def repeated(names: Iterable[str]) -> str | None:
+    """Return a name that occurs twice, if any does."""
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
 def missing(name: str, names: Collection[str], option: str = "--field") -> str:
     """Say that a field is missing, and which there are."""
     listed = ", ".join(f"{other!r:.60}" for other in list(names)[:_MOST_LISTED]) or "none"
     more = ", ..." * (len(names) > _MOST_LISTED)
+    if "." in name and name.partition(".")[0] in names:
+        more += "; nested fields are not read"
     return f"there is no field {name!r:.60} (see {option}); the fields are {listed}{more}"

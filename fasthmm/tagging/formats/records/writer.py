@@ -1,5 +1,6 @@
 """The bases of the writers of records."""
 
+import copy
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fasthmm.tagging import buffers, formats
-from fasthmm.tagging.formats.errors import FormatError
+from fasthmm.tagging.formats.errors import FormatError, located
 from fasthmm.tagging.formats.lines import Lines
 from fasthmm.tagging.formats.loops.write_records import write_lists, write_rows
 from fasthmm.tagging.formats.records.block import Records
@@ -68,7 +69,7 @@ class RecordWriter(Writer):
         if writing.per_token:
             numbers = ["start", "end", *["confidence"] * writing.confidence]
             self.added = [TEXT_ID, "sentence", *string_names(columns, writing), *numbers]
-        if clashes := set(self.kept_names()) & set(self.added):
+        if clashes := set(self.kept_names(self.origin)) & set(self.added):
             raise FormatError("", 1, f"the field {min(clashes)!r} would be overwritten; rename it")
 
     def write(self, scanned: Scanned, labelled: Labelled, first_id: int) -> Any:
@@ -88,11 +89,22 @@ class RecordWriter(Writer):
         """Return a row for each token. The texts are numbered from `first`."""
         raise NotImplementedError
 
-    def kept_names(self) -> list[str]:
-        """Return the input's fields that go out, as far as its start shows them."""
+    def origins(self, sink: Sink) -> Iterator[RecordFormat]:
+        """Yield this input, and open those of the output's others that can be read twice."""
+        yield self.origin
+        for other in map(copy.copy, sink.inputs[1:]):  # what opening reads is not kept
+            if not isinstance(other, RecordFormat):
+                yield Lines("", other.reading)
+            elif other.is_file:
+                with located(other.source, lambda: 0, other.counted):
+                    next(other.blocks(), None)
+                yield other
+
+    def kept_names(self, origin: RecordFormat) -> list[str]:
+        """Return an input's fields that go out, as far as its start shows them."""
         if self.writing.per_token:
-            return [name] if (name := self.origin.id_field) else []
-        return self.origin.names
+            return [name] if (name := origin.id_field) else []
+        return origin.names
 
     def kept_fields(self, records: Records) -> list[Fields]:
         """Return the fields of each record that go out."""
@@ -101,12 +113,12 @@ class RecordWriter(Writer):
         name = self.origin.id_field
         return [{name: value} if name else {} for value in self.origin.ids(records)]
 
-    def surveyed(self) -> Iterator[list[Fields]]:
+    def surveyed(self, origin: RecordFormat) -> Iterator[list[Fields]]:
         """Yield the kept fields of records, where they may differ from one to the next."""
         if not self.writing.per_token:
-            yield from self.origin.survey()
-        elif name := self.origin.id_field:
-            for block in self.origin.survey():
+            yield from origin.survey()
+        elif name := origin.id_field:
+            for block in origin.survey():
                 yield [{name: fields.get(name)} for fields in block]
 
     def refuse_new_fields(self, records: Records, fields: list[Fields], known: set[str]) -> None:
@@ -115,13 +127,6 @@ class RecordWriter(Writer):
             if not known.issuperset(own):
                 cause = f"the field {min(own.keys() - known)!r:.60} is new here"
                 raise FormatError("", line, f"{cause}; read from a file, or write JSON Lines")
-
-    @staticmethod
-    def agree(sink: Sink, columns: object) -> None:
-        """Refuse to add to a table that has other columns."""
-        if sink.columns is not None and sink.columns != columns:
-            raise FormatError("", 1, "an earlier input has other fields; use --output-dir")
-        sink.columns = columns
 
 
 class LineWriter(RecordWriter):
