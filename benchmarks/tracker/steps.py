@@ -11,7 +11,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 LEAST_RUNS = 3  # on each side of a step
 NEAR = 3  # runs
@@ -43,15 +42,20 @@ class Step(NamedTuple):
     confidence: float
 
 
+def _cauchy(x: np.ndarray) -> np.ndarray:
+    return _TYPICAL / (np.pi * (_TYPICAL**2 + x**2))
+
+
 def _model(logs: np.ndarray, noise: float) -> tuple[np.ndarray, tuple]:
     """Return the levels, and the start, transitions and log-emissions of a chain over them."""
     spacing = noise / 2
     levels = spacing * np.unique(np.rint(logs / spacing)[:, None] + [-1, 0, 1])
-    moves = _JUMP * spacing * stats.cauchy.pdf(levels - levels[:, None], scale=_TYPICAL)
+    moves = _JUMP * spacing * _cauchy(levels - levels[:, None])
     moves += np.diag(1 - moves.sum(axis=1))
     errors = logs[:, None] - levels
-    odd = np.where(errors > 0, _SLOW, 1 - _SLOW) * stats.halfcauchy.pdf(abs(errors), scale=_TYPICAL)
-    likelihoods = (1 - _OUTLIER) * stats.norm.pdf(errors, scale=noise) + _OUTLIER * odd
+    usual = np.exp(-0.5 * (errors / noise) ** 2) / (noise * np.sqrt(2 * np.pi))
+    odd = 2 * np.where(errors > 0, _SLOW, 1 - _SLOW) * _cauchy(errors)
+    likelihoods = (1 - _OUTLIER) * usual + _OUTLIER * odd
     return levels, (np.full(len(levels), 1 / len(levels)), moves, np.log(likelihoods))
 
 
