@@ -169,7 +169,8 @@ def bisect(
     if not change.alarming or change.obstacle:
         print(f"No one commit is confirmed. Half of the change is reached at {suspects[-1][:7]}.")
         raise typer.Exit(1)
-    print(f"{cell}: {tables.change(change.ratio)}, of {tables.change(whole.ratio)} in all, at")
+    overall, there = tables.change(whole.ratio), tables.change(change.ratio)
+    print(f"{cell} changes by {overall} between the two ends, and by {there} at")
     print(*(f"{commit[:7]} {subjects[commit]}" for commit in suspects), sep="\nor ")
 
 
