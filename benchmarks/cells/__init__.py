@@ -7,6 +7,7 @@ from typing import Any
 from benchmarks.cells import (
     adapters,
     backend,
+    features,
     files,
     kernels,
     large,
@@ -17,7 +18,7 @@ from benchmarks.cells import (
 )
 from benchmarks.cells.cell import Cell
 
-_PARTS = programs, kernels, models, backend, adapters, taggers, prose, files, large
+_PARTS = programs, kernels, models, backend, adapters, taggers, prose, files, large, features
 
 # What the tracker's quick comparison covers.
 QUICK = (
