@@ -83,14 +83,17 @@ def _queries() -> Iterator[Feature]:
         yield _feature((10, 1000), f"{holder}/sample", line, hmmlearn="estimator.sample(n, 0)")
         line = f"{holder}.online(2).update(X)"
         yield _query(f"{holder}/online", line, core="estimator.filter_proba(X)")
-        line = "{}.get_stationary_distribution()".format
-        yield _fixed(f"{holder}/stationary", line(holder), hmmlearn=line("estimator"))
         yield _fixed(f"{holder}/save", f"{holder}.save(output)")
+    line = "estimator.get_stationary_distribution()"
+    yield _fixed("estimator/stationary", line, hmmlearn=line)
+    yield _fixed("model/stationary", "hidden(model.emissions).get_stationary_distribution()")
+    yield _fixed("model/chain", "hidden(model.emissions).chain")
     yield _query("model/sample-at-once", "model.sample(n, rng)", core="rng.normal(size=(n, 3))")
     yield _query("model/residuals", "model.residuals(X, lengths)", core=filtered)
     line = "[{}.update(row) for row in X]".format
     yield _slow("model/online-steps", line("stream"), plain=line("estimator_stream"))
-    yield _fixed("model/online-pending", "stream.pending()")
+    yield _fixed("model/online-state", "stream.pending(), stream.forecast, stream.log_likelihood")
+    yield _query("model/log_density", "model.emissions.log_density(X)", core="model.score(X)")
     yield _fixed("model/build", "fasthmm.HMM(start, moves, em.Gaussian(means, variances))")
     yield _fixed("model/edit", "model.permuted([2, 0, 1]).free_values()")
     yield _fixed("model/convert", "fasthmm.HMM.from_estimator(estimator).to_estimator()")
@@ -138,6 +141,7 @@ def _fits() -> Iterator[Feature]:
         "Mixture": ("em.Mixture(em.Gaussian(), 2)", "X"),
         "Multinomial": ("em.Multinomial()", "outcomes"),
         "NegativeBinomial": ("em.NegativeBinomial()", "counts"),
+        "own": ("own_family", "amounts.round(1) + 0.1"),
         "Poisson": ("em.Poisson()", "counts"),
         "Regression": ("em.Regression(lags=1)", "X"),
         "StudentT": ("em.StudentT()", "X"),
@@ -171,6 +175,11 @@ def _fits() -> Iterator[Feature]:
         built = f"{name}(3, n_iter=3, random_state=0, implementation='scaling')"
         line = f"{built}.fit({data}).monitor_.iter"
         yield _slow(f"estimator/{name.partition('.')[2]}", line, hmmlearn=line)
+    for name, line in {
+        "score": "score(X, lengths)",
+        "fit": "fit(X, lengths).monitor_.iter",
+    }.items():
+        yield _slow(f"estimator/hooked-{name}", f"hooked.{line}", hmmlearn=f"hooked.{line}")
     yield _fixed("estimator/accelerate", "backend.accelerate().undo()")
 
 
@@ -193,7 +202,15 @@ def _chains() -> Iterator[Feature]:
         yield _chain(f"chain/{name}", f"{chain}.{name}()", quantecon=peer)
     yield _chain("chain/period", f"{chain}.period", quantecon="quantecon.MarkovChain(P).period")
     yield _chain("chain/spectrum", f"{chain}.second_eigenvalue_modulus")
-    yield _chain("chain/absorption", "markov.MarkovChain(absorbing).absorption().times")
+    line = "(found := markov.MarkovChain(absorbing).absorption()).times, found.{}".format
+    for name in "probabilities", "fundamental":
+        yield _chain(f"chain/absorption-{name}", line(name))
+    facts = (
+        *("communicating_classes", "recurrent_classes", "transient_classes", "absorbing_states"),
+        *("periods", "is_irreducible", "is_ergodic", "is_reversible"),
+    )
+    line = f"[getattr(one, fact) for one in [markov.MarkovChain(absorbing)] for fact in {facts}]"
+    yield _chain("chain/classes", line)
     yield _chain("chain/read", "markov.read_chain(chain_file)")
     yield _chain("command/chain", "command('chain', chain_file)")
     core = "np.bincount(50 * codes[:-1] + codes[1:])"
@@ -227,6 +244,7 @@ def _tagging() -> Iterator[Feature]:
     yield _text("tagger/lexicon", "tagger.with_lexicon(tagging.read_lexicon(lexicon_file))")
     for name, line in {
         "explain": "tagger.explain(sentence)",
+        "chain": "classic.resmoothed(alpha=0.5).chain",
         "resmoothed": "classic.resmoothed(alpha=0.5)",
         "from_tables": "tagging.Tagger.from_tables({'N': 1}, {'N': {'N': 1}}, {'N': {'a': 1}})",
         "save": "tagger.save(output)",
@@ -256,7 +274,7 @@ def _plots() -> Iterator[Feature]:
         "selection": "selection",
         "transition_probabilities": "driven",
         "stationary_probabilities": "driven",
-        "transition_graph": "model.chain",
+        "transition_graph": "estimator.chain",
         "trellis": "tagger.explain(sentence[:5])",
         "confusion_matrix": "evaluation",
         "smoothing_sweep": "tagging.sweep(classic, gold, 'alpha', [0.1, 1])",

@@ -83,10 +83,39 @@ class _Series(_Seeded):
 
     @cached_property
     def estimator(self) -> Any:
-        found = self.who.estimator("GaussianHMM", 3, init_params="")
+        found = self.who.estimator("GaussianHMM", 3, n_iter=3, tol=-np.inf, init_params="")
         found.startprob_, found.transmat_, found.n_features = self.start, self.moves, 2
         found.means_, found.covars_ = self.means, self.variances
         return found
+
+    @cached_property
+    def hooked(self) -> Any:
+        """The `estimator`, as a subclass with a density of its own on one of hmmlearn's hooks."""
+
+        class Laplace(type(self.estimator)):
+            def _compute_log_likelihood(self, X: np.ndarray) -> np.ndarray:
+                return -abs(X[:, np.newaxis] - self.means_).sum(axis=2)
+
+        vars(found := Laplace()).update(vars(self.estimator))
+        return found
+
+    @cached_property
+    def own_family(self) -> Any:
+        """A blank family that a user wrote, with NumPy alone."""
+
+        class Exponential(self.fasthmm.emissions.Univariate):
+            support = "positive"
+
+            def __init__(self, rates: Any = None) -> None:
+                super().__init__(rates=rates)
+
+            def ranges(self) -> dict[str, str]:
+                return {"rates": "positive"}
+
+            def log_densities(self, x: np.ndarray) -> np.ndarray:
+                return np.log(self.rates) - self.rates * x
+
+        return Exponential()
 
     @cached_property
     def lengths(self) -> np.ndarray:
