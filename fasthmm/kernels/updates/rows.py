@@ -1,5 +1,7 @@
 """The M-step for rows of probabilities, and for rates."""
 
+import numpy as np
+
 from fasthmm.arrays import Floats
 from fasthmm.jit import inline, kernel
 
@@ -19,17 +21,16 @@ def update_rows(counts: Floats, prior: Floats, keep_zeros: bool, rows: Floats) -
 
     A row with no counts stays as it is, and with `keep_zeros` so does a probability of 0.
     """
+    weights = np.empty(rows.shape[1])
     for i in range(len(rows)):
         mass = 0.0
-        for j in range(rows.shape[1]):
-            mass += _count(counts, prior, keep_zeros and rows[i, j] == 0.0, i, j)
-        for j in range(rows.shape[1] if mass > UNVISITED else 0):
-            rows[i, j] = _count(counts, prior, keep_zeros and rows[i, j] == 0.0, i, j) / mass
-
-
-@inline
-def _count(counts: Floats, prior: Floats, barred: bool, i: int, j: int) -> float:
-    return 0.0 if barred else max(entry(prior, i, j) - 1.0 + float(counts[i, j]), 0.0)
+        for j in range(len(weights)):
+            barred = keep_zeros and rows[i, j] == 0.0
+            weights[j] = 0.0 if barred else max(entry(prior, i, j) - 1.0 + counts[i, j], 0.0)
+            mass += weights[j]
+        if mass > UNVISITED:
+            for j in range(len(weights)):
+                rows[i, j] = weights[j] / mass
 
 
 @kernel
