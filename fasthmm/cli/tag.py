@@ -7,6 +7,7 @@ import typer
 
 from fasthmm.cli import options
 from fasthmm.cli.plumbing import notify
+from fasthmm.cli.rehearsal import rehearsed
 from fasthmm.tagging.options import Reading, Writing
 
 if TYPE_CHECKING:
@@ -81,11 +82,11 @@ def tag(
     chosen = word_column, tag_column, field, id_field
     reading = Reading(format, encoding, separator, column, skip_bad, errors, *chosen)
     writing = Writing(output_format, decoder, confidence, lemmas, per_token)
-    tagger = options.load_tagger(model, output, lexicon=lexicon, encoding=encoding)
-    if output_dir is None:
-        totals = tag_files(tagger, sources, output or "-", reading, writing, jobs)
-        _report_skipped(totals)
-        return
+    with rehearsed(jobs):
+        tagger = options.load_tagger(model, output, lexicon=lexicon, encoding=encoding)
+        if output_dir is None:
+            _report_skipped(tag_files(tagger, sources, output or "-", reading, writing, jobs))
+            return
     if scheduler is None:
         report = tag_into_folder(tagger, sources, output_dir, reading, writing, jobs)
     else:

@@ -36,6 +36,14 @@ class Sequences(NamedTuple):
         labels, covariates = (x if x is None else x[rows] for x in (self.labels, self.covariates))
         return self.whole(self.data.take(rows))._replace(labels=labels, covariates=covariates)
 
+    def first(self, n_steps: int) -> "Sequences":
+        """Only so many steps; the sequences after them are empty."""
+        labels, covariates = (
+            x if x is None else x[:n_steps] for x in (self.labels, self.covariates)
+        )
+        data, bounds = self.data.take(slice(n_steps)), np.minimum(self.bounds, n_steps)
+        return self._replace(data=data, bounds=bounds, labels=labels, covariates=covariates)
+
     def n_observed(self) -> float:
         """The steps that are not wholly missing, each counted as often as its weight says."""
         missing = self.data.missing

@@ -13,6 +13,7 @@ from fasthmm.display.progress import progress_bar, tell
 from fasthmm.emissions import Family
 from fasthmm.emissions.columns import as_family
 from fasthmm.errors import FitWarning, callers_level
+from fasthmm.fitting.rehearsal import rehearsed
 from fasthmm.fitting.result import Fit
 from fasthmm.fitting.search import Search
 from fasthmm.fitting.separation import separated_moves
@@ -85,7 +86,8 @@ def fit(
         nullcontext() if progress is False else on_compile(lambda: tell(_COMPILING, progress)),
     ):
         task = task_of(table, n_states, emissions, sample_weight, start, transitions, fixed)
-        model, occupancy, effort = Search(task, random_state, n_jobs, tick).outcome()
+        with rehearsed(task, n_jobs):
+            model, occupancy, effort = Search(task, random_state, n_jobs, tick).outcome()
     order = np.arange(model.n_states)
     if task.symmetric:
         means = model.emissions.expected()

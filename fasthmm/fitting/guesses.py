@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 
 from fasthmm.arrays import Array, Floats, Ints, is_sparse
-from fasthmm.fitting.task import Task
+from fasthmm.data.sequences import Sequences
 from fasthmm.inference.threads import run_in_order
 from fasthmm.kernels.search import guesses as kernels
 from fasthmm.kernels.search.features import LEVEL, NEIGHBOURS, SPREAD, TAILS
+from fasthmm.model.hmm import HMM
 from fasthmm.training.clustering import n_draws
 
 # Each start's view of the data: its kind, and how many steps it reaches to either side.
@@ -29,12 +30,19 @@ _ONE_CALL = 2**14
 
 
 class Guesser:
-    """Makes the guesses (S, n) for a task."""
+    """Makes the guesses (S, n) for a `model`, whose states are `symmetric` if any order will do."""
 
-    def __init__(self, task: Task, generator: np.random.Generator, n_threads: int) -> None:
-        self._task, self._generator, self._n_threads = task, generator, n_threads
-        self._shard, self._n_states = task.corpus.shard, task.model.n_states
-        self._features = task.model.emissions.features(self._shard.counted())
+    def __init__(
+        self,
+        model: HMM,
+        shard: Sequences,
+        symmetric: bool,
+        generator: np.random.Generator,
+        n_threads: int,
+    ) -> None:
+        self._model, self._shard, self._symmetric = model, shard, symmetric
+        self._generator, self._n_threads, self._n_states = generator, n_threads, model.n_states
+        self._features = model.emissions.features(shard.counted())
 
     def first(self) -> Array:
         """Clusters of many views of the data, numbered so as to suit any mask and labels."""
@@ -53,7 +61,7 @@ class Guesser:
             run_in_order(
                 cluster, [slice(s, s + 1) for s in range(len(_VIEWS))], id, self._n_threads
             )
-        if not self._task.symmetric:
+        if not self._symmetric:
             # Where the states come in order, equal parts of each sequence are a good guess.
             lengths = np.diff(bounds)
             steps = np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)
@@ -71,7 +79,7 @@ class Guesser:
         return self._suited(guesses)
 
     def _suited(self, guesses: Array) -> Array:
-        for guess in () if self._task.symmetric else guesses:
+        for guess in () if self._symmetric else guesses:
             guess[:] = self._numbering(guess)[guess]
             if (labels := self._shard.labels) is not None:
                 np.copyto(guess, labels, "unsafe", labels >= 0)
@@ -81,7 +89,7 @@ class Guesser:
         """The state for each cluster, found by swaps, that best agrees with the mask and labels."""
         from scipy.optimize import linear_sum_assignment
 
-        model, bounds, labels = self._task.model, self._shard.bounds, self._shard.labels
+        model, bounds, labels = self._model, self._shard.bounds, self._shard.labels
         n_states, firsts = self._n_states, bounds[:-1][np.diff(bounds) > 0]
         moves, alone = np.zeros((n_states, n_states)), np.zeros((n_states, n_states))
         np.add.at(moves, (guess[:-1], guess[1:]), 1)

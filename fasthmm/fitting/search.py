@@ -83,7 +83,8 @@ class Search:
         raise self._failure()
 
     def _explore(self) -> None:
-        guesser = Guesser(self._task, self._generator, self._course.n_threads)
+        task, n_threads = self._task, self._course.n_threads
+        guesser = Guesser(task.model, task.corpus.shard, task.symmetric, self._generator, n_threads)
         n_fields = min(_MOST_FIELDS, max(1, _STEPS_IN_ALL // self._task.corpus.size().n_steps))
         varied = -np.inf
         for _ in range(n_fields):

@@ -7,16 +7,18 @@ import os
 import pickle
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
 import numba
 from numba.core import caching
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
+from fasthmm.jit.claims import claimed
 from fasthmm.storage.atomic import atomic_write
 
 _IMPORT = re.compile(r"^from (\S+) import (\([^)]*|.*)", re.MULTILINE)
@@ -119,6 +121,9 @@ class _Entries:
         # Damaged machine code unpickles well, and then crashes or gives wrong answers.
         return pickle.loads(pickled) if checksum == self._checksum(key, pickled) else None
 
+    def claim(self, key: str) -> Path:
+        return self._path(key).with_suffix(".claim")
+
     def save(self, key: str, compiled: Any) -> None:
         pickled = dumps(compiled)
         with atomic_write(self._path(key), durable=False) as file:
@@ -140,13 +145,24 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
         stamp = _source_stamp(frozenset({function.__module__, __name__, *callees}))
         name = f"{Path(function.__globals__['__file__']).stem}-{function.__qualname__}"
         self._cache_file = _Entries(Path(self.cache_path), name, stamp)
+        self._claims = contextlib.ExitStack()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Fetch a kernel, or None to have it compiled."""
+        """Fetch a kernel, or None to have it compiled. If another process is at that, wait."""
         with contextlib.suppress(Exception):
             # Numba's own method would first import all that compiling needs, which is slow.
             rtsys.initialize(context)
+            if (found := self._load_overload(signature, context)) is not None:
+                return found
+            claim = self._cache_file.claim(self._index_key(signature, context.codegen()))
+            self._claims.enter_context(claimed(claim))
             return self._load_overload(signature, context)
+
+    @contextlib.contextmanager
+    def releasing(self) -> Iterator[None]:
+        """Wrap a compilation, so that a claim that `load_overload` takes ends with it."""
+        with global_compiler_lock, self._claims:
+            yield
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Store a kernel. A full disk or a lost folder costs a later compilation, and no more."""

@@ -6,6 +6,7 @@ use `fastmath`, which breaks infinities. Each compiles on its first call.
 
 import contextlib
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,6 +16,7 @@ from fasthmm.jit.subnormals import FlushingCompiler
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_LAST_KNOWN_NUMBA = 0, 68
 
 
 @contextlib.contextmanager
@@ -42,14 +44,31 @@ def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     return compiled
 
 
+def _linking() -> Any:
+    """That module, unless Numba may have changed the internals that it rests on."""
+    known = numba.version_info.short <= _LAST_KNOWN_NUMBA
+    return import_module("fasthmm.jit.linking") if known else None
+
+
+def _callee(function: Callable[..., Any], **options: Any) -> Any:
+    """Return what compiles `function` for other compiled code."""
+    if linking := _linking():
+        options["pipeline_class"] = linking.unfinished(options.get("pipeline_class"))
+    return _dispatcher(function, no_cpython_wrapper=True, **options)
+
+
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, and cache it on disk where that is possible."""
     compiled = _dispatcher(function, **options)
+    if linking := _linking():
+        compiled.__class__ = linking.TwoFaced
+        compiled.make_callee = lambda: _callee(function, **options)
     # With nowhere to write, no source to key on, or Numba's internals changed, do without.
     with contextlib.suppress(Exception):
         from fasthmm.jit.cache import KernelCache
 
         compiled._cache = KernelCache(function)
+        compiled.compile = compiled._cache.releasing()(compiled.compile)
     return cast(Function, compiled)
 
 
@@ -60,12 +79,12 @@ def flushing_kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as a part of them."""
-    return cast(Function, _dispatcher(function, no_cpython_wrapper=True))
+    return cast(Function, _callee(function))
 
 
 def inline(function: Function) -> Function:
     """Compile a function that only kernels call, and have LLVM inline it into each of them."""
-    return cast(Function, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
+    return cast(Function, _callee(function, forceinline=True))
 
 
 def uncounted(compiled: Function) -> Function:

@@ -1,0 +1,49 @@
+"""Compile on several cores. Numba takes one, so other processes fill the cache beside this one."""
+
+import contextlib
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from fasthmm.jit.policy import on_compile
+
+#: A small job that picklable arguments describe, and that needs kernels which the real one will.
+Rehearsal: TypeAlias = Callable[[], object]
+
+_CHILD = "import pickle, sys; f = sys.stdin.buffer; sys.path = pickle.load(f); pickle.load(f)()"
+
+
+@contextlib.contextmanager
+def _running(rehearsal: Rehearsal) -> Iterator[None]:
+    with tempfile.TemporaryFile() as task:
+        task.write(pickle.dumps(sys.path) + pickle.dumps(rehearsal))
+        task.seek(0)
+        command, nowhere = [sys.executable, "-P", "-c", _CHILD], subprocess.DEVNULL
+        child = subprocess.Popen(command, stdin=task, stdout=nowhere, stderr=nowhere)
+    try:
+        yield
+    finally:
+        child.terminate()
+        child.wait()
+
+
+@contextlib.contextmanager
+def rehearsing(rehearsals: Callable[[], Iterable[Rehearsal]]) -> Iterator[None]:
+    """If a kernel has to be compiled inside the block, run each rehearsal in a process of its own.
+
+    They end with the block. One that fails costs nothing but its gain.
+    """
+    # In a frozen or an embedding program, the executable is that program and no interpreter.
+    is_python = Path(sys.executable or "").name.lower().startswith("python")
+
+    def begin() -> None:
+        with contextlib.suppress(Exception):
+            for rehearsal in rehearsals() if is_python else ():
+                children.enter_context(_running(rehearsal))
+
+    with contextlib.ExitStack() as children, on_compile(begin):
+        yield
