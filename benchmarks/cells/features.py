@@ -180,6 +180,8 @@ def _fits() -> Iterator[Feature]:
         "fit": "fit(X, lengths).monitor_.iter",
     }.items():
         yield _slow(f"estimator/hooked-{name}", f"hooked.{line}", hmmlearn=f"hooked.{line}")
+    line = "on_hooks.fit(X[:, :1] ** 2, lengths).monitor_.iter"
+    yield _slow("estimator/all-hooks-fit", line, hmmlearn=line)
     yield _fixed("estimator/accelerate", "backend.accelerate().undo()")
 
 

@@ -100,6 +100,33 @@ class _Series(_Seeded):
         return found
 
     @cached_property
+    def on_hooks(self) -> Any:
+        """An estimator whose emissions are all on hmmlearn's hooks: exponential ones."""
+
+        class Waits(import_module(f"{self.who.library}.base").BaseHMM):
+            def _init(self, X: np.ndarray, lengths: Any = None) -> None:
+                self.scales_ = np.arange(1.0, 4.0)
+
+            def _compute_log_likelihood(self, X: np.ndarray) -> np.ndarray:
+                return -np.log(self.scales_) - X / self.scales_
+
+            def _initialize_sufficient_statistics(self) -> dict[str, Any]:
+                return super()._initialize_sufficient_statistics() | {"steps": 0.0, "time": 0.0}
+
+            def _accumulate_sufficient_statistics(self, stats: dict, X: Any, *rest: Any) -> None:
+                super()._accumulate_sufficient_statistics(stats, X, *rest)
+                stats["steps"] += rest[1].sum(axis=0)
+                stats["time"] += X[:, 0] @ rest[1]
+
+            def _do_mstep(self, stats: dict[str, Any]) -> None:
+                super()._do_mstep(stats)
+                self.scales_ = stats["time"] / stats["steps"]
+
+        found = Waits(3, n_iter=3, tol=-np.inf, init_params="", implementation="scaling")
+        found.startprob_, found.transmat_, found.n_features = self.start, self.moves, 1
+        return found
+
+    @cached_property
     def own_family(self) -> Any:
         """A blank family that a user wrote, with NumPy alone."""
 

@@ -99,8 +99,12 @@ class BaseHMM(Estimator):
 
     def _built_in(self) -> Family | None:
         """The family of the built-in class that this one extends, if any."""
+        if not self._family:
+            return None
+        if self._conversion is not None and self._conversion.is_current(self.__dict__):
+            return self._conversion.model.emissions
         with checks.renamed(self._users_names()):
-            return self._emissions() if self._family else None
+            return self._emissions()
 
     _unhooked_model = Estimator._model
 
@@ -162,6 +166,11 @@ class BaseHMM(Estimator):
     def _built_in_statistics(self, X: Array, posteriors: Floats) -> dict[str, Any]:
         family = self._built_in()
         return statistics.shown(family, family and family.statistics(X, posteriors))
+
+    def _add_statistics(self, stats: dict[str, Any], X: Array, posteriors: Floats) -> None:
+        stats[CHAIN_OWED] = True
+        for name, value in self._built_in_statistics(X, posteriors).items() if self._family else ():
+            stats[name] = stats[name] + value
 
     def _check_sum_1(self, name: str) -> None:
         """For subclasses' `_check`: the attribute `name` must hold distributions."""
@@ -235,9 +244,7 @@ class BaseHMM(Estimator):
         added after the last sequence.
         """
         stats["nobs"] += 1
-        stats[CHAIN_OWED] = True
-        for name, value in self._built_in_statistics(X, posteriors).items():
-            stats[name] = stats[name] + value
+        self._add_statistics(stats, X, posteriors)
 
     @hook
     def _do_mstep(self, stats: dict[str, Any]) -> None:

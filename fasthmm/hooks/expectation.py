@@ -1,14 +1,17 @@
 """The E-step through a subclass's hooks, which are called one sequence at a time."""
 
+import functools
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from fasthmm.arrays import Floats
+from fasthmm.arrays import Array, Floats, Ints
 from fasthmm.data.sequences import Sequences
 from fasthmm.emissions.family import Sums
 from fasthmm.hooks.emissions import HookedEmissions
+from fasthmm.hooks.overrides import STATISTICS_HOOKS, overrides
 from fasthmm.inference.algorithms import log_lattice
 from fasthmm.inference.batch import Batch
 from fasthmm.inference.evidence import LogMatrix
@@ -31,9 +34,17 @@ def hooked_e_step(shard: Sequences, estimator: Any, model: HMM | None, density_h
     counts = expectation(batch, shard.weights, posteriors)
     log_prob = weighted_score(batch, counts.scores, shard.weights)
     stats = estimator._initialize_sufficient_statistics()
-    with np.errstate(under="ignore"):
-        for arguments in _shown(shard, batch, given.values, posteriors, estimator.implementation):
-            estimator._accumulate_sufficient_statistics(stats, *arguments)
+    if overrides(estimator, STATISTICS_HOOKS[1]):
+        lattices = _lattices(batch, given.values, shard.bounds, estimator.implementation)
+        with np.errstate(under="ignore"):
+            for X, weights, logs, *passes in _by_sequence(shard, posteriors, *lattices):
+                estimator._accumulate_sufficient_statistics(stats, X, logs, weights, *passes)
+    else:
+        # The inherited hook reads no lattice, and takes all the sequences as well as one.
+        values, missing = shard.data
+        seen = slice(None) if missing is None else ~missing[:, 0]
+        estimator._add_statistics(stats, values[seen], posteriors[seen])
+        stats["nobs"] += sum(1 for _ in _by_sequence(shard))
     # These two come from the whole batch at once, unless the subclass counted its own.
     inherited = stats.pop(CHAIN_OWED, False)
     for name, value in ("start", counts.start), ("trans", counts.moves):
@@ -42,26 +53,24 @@ def hooked_e_step(shard: Sequences, estimator: Any, model: HMM | None, density_h
     return Sums(stats, log_prob=log_prob)
 
 
-def _shown(
-    shard: Sequences, batch: Batch, logs: Floats, posteriors: Floats, implementation: str
-) -> Iterator[tuple[Any, ...]]:
-    """For each sequence that counts: its observed steps, and the four lattices at those."""
+def _by_sequence(shard: Sequences, *arrays: Floats) -> Iterator[list[Array]]:
+    """For each sequence that counts: its observed steps, and the rows of `arrays` at those."""
     values, missing = shard.data
+    for s, (lo, hi) in enumerate(pairwise(shard.bounds.tolist())):
+        rows = slice(lo, hi) if missing is None else lo + np.flatnonzero(~missing[lo:hi, 0])
+        if len(X := values[rows]) and (not len(shard.weights) or shard.weights[s]):
+            yield [X, *(array[rows] for array in arrays)]
+
+
+def _lattices(batch: Batch, logs: Floats, bounds: Ints, implementation: str) -> tuple[Floats, ...]:
+    """The likelihoods and both passes (n, K), as that mode of hmmlearn shows them to a hook."""
     alpha, beta = log_lattice(batch, reverse=False), log_lattice(batch, reverse=True)
-    for s, rows in enumerate(map(slice, shard.bounds[:-1], shard.bounds[1:])):
-        seen = slice(None) if missing is None else ~missing[rows, 0]
-        X = values[rows][seen]
-        if len(X) and (not len(shard.weights) or shard.weights[s]):
-            lattices = logs[rows], alpha[rows], beta[rows]
-            if implementation == "scaling":
-                lattices = _as_scaled(*lattices)
-            lattice, forward, backward = (part[seen] for part in lattices)
-            yield X, lattice, posteriors[rows][seen], forward, backward
-
-
-def _as_scaled(logs: Floats, alpha: Floats, beta: Floats) -> tuple[Floats, Floats, Floats]:
-    """One sequence's log lattices, as hmmlearn's scaling mode shows them to a hook."""
-    so_far = np.logaddexp.reduce(alpha, axis=1, keepdims=True)
-    remaining = so_far[-1] - np.vstack([[0.0], so_far[:-1]])
-    with np.errstate(under="ignore", over="ignore"):
-        return np.exp(logs), np.exp(alpha - so_far), np.exp(beta - remaining)
+    if implementation != "scaling":
+        return logs, alpha, beta
+    lengths = np.diff(bounds)
+    with np.errstate(under="ignore", over="ignore", invalid="ignore"):
+        so_far = functools.reduce(np.logaddexp, alpha.T)
+        before = np.roll(so_far, 1)
+        before[bounds[:-1][lengths > 0]] = 0.0
+        remaining = so_far[np.repeat(bounds[1:] - 1, lengths)] - before
+        return np.exp(logs), np.exp(alpha - so_far[:, None]), np.exp(beta - remaining[:, None])

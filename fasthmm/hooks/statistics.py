@@ -58,8 +58,7 @@ def _edited(stats: dict[str, Any]) -> Moments:
     products = "obs*obs.T" if "obs*obs.T" in implied else "obs**2"
     # Missing features leave the weights' maximum, "post", not quite additive.
     names = ("obs", products, "post")[: 2 + (moments.weight == moments.weight[:, :1]).all()]
-    slack = {name: 1e-9 * abs(implied[name]).max() for name in names}
-    if all(np.allclose(stats[name], implied[name], 0, slack[name]) for name in names):
+    if all(abs(stats[k] - implied[k]).max() <= 1e-9 * abs(implied[k]).max() for k in names):
         return moments
     weight = np.broadcast_to(stats["post"][:, np.newaxis], moments.weight.shape)
     return Moments.from_sums(weight, stats["obs"], stats[products])
