@@ -27,8 +27,10 @@ def normalize(a: Array, axis: int | None = None) -> None:
         The axis to sum along. By default the whole array is summed.
     """
     _refuse_unless_floats(a)
-    sums = a.sum(axis, keepdims=True)
-    a /= np.where(sums == 0, 1, sums)
+    sums = np.add.reduce(a, axis, keepdims=True)
+    if np.count_nonzero(sums) < sums.size:
+        sums = np.where(sums == 0, 1, sums)
+    a /= sums
 
 
 def log_normalize(a: Array, axis: int | None = None) -> None:

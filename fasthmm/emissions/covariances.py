@@ -73,9 +73,13 @@ def as_matrices(covars: Floats, covariance_type: str, means_shape: tuple[int, ..
     each = for_each_mean(covars, covariance_type, means_shape)
     if covariance_type == "full":
         return covars
+    if covariance_type != "tied":
+        size = means_shape[-1]
+        rows = np.zeros((*each.shape[:-1], size * size))
+        rows[..., :: size + 1] = each
+        each = rows.reshape(*each.shape, size)
     # An edit of the copy would be lost.
-    tied = covariance_type == "tied"
-    return frozen(each if tied else each[..., np.newaxis] * np.eye(means_shape[-1]), np.float64)
+    return frozen(each, np.float64)
 
 
 def compacted(values: Any, covariance_type: str, n_states: int) -> Floats:

@@ -160,8 +160,14 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
     @property
     def chain(self) -> "MarkovChain":
         """The Markov chain of the hidden states."""
-        moves = checks.transition_matrix("transmat_", self._fitted("transmat_"), self._n_states())
-        return HMM.of(transitions=moves).chain
+        return HMM.of(transitions=self._moves()).chain
+
+    def get_stationary_distribution(self) -> Floats:
+        """Compute the hidden chain's stationary distribution (K,); raise if it has several."""
+        from fasthmm.markov.stationary import plain_shares
+
+        plain = plain_shares(self._moves())
+        return super().get_stationary_distribution() if plain is None else plain
 
     def save(self, path: StrPath) -> None:
         """Write the model to `path`, atomically and with no pickle. `fasthmm.load` reads it."""
@@ -203,6 +209,9 @@ class Estimator(Queries, BaseEstimator):  # type: ignore[misc]
         except ValueError:
             with checks.renamed(self._users_names()):
                 raise
+
+    def _moves(self) -> Any:
+        return checks.transition_matrix("transmat_", self._fitted("transmat_"), self._n_states())
 
     def _users_names(self) -> dict[str, str]:
         return {MODEL_NAMES[name]: name.lstrip("_") for name in self._letters.values()}

@@ -5,16 +5,33 @@ from itertools import pairwise
 import numpy as np
 
 from fasthmm.arrays import Floats, Ints
+from fasthmm.kernels.updates.stationary import stationary
 from fasthmm.markov.elimination import solve
 from fasthmm.markov.matrix import Matrix, block
 from fasthmm.markov.structure import Structure
 
 # Small classes are solved together, about this many states at a time.
 _BATCH = 128
+# No ratio of two shares can leave the range of floats if no entry is smaller.
+_LEAST_PLAIN = 1e-100
+# Beyond this the blocked elimination is the quicker.
+_MOST_PLAIN = 100
+
+
+def plain_shares(matrix: Matrix) -> Floats | None:
+    """Return the stationary distribution if the matrix is small, dense and far from any zero."""
+    if not isinstance(matrix, np.ndarray) or len(matrix) > _MOST_PLAIN:
+        return None
+    if matrix.min() < _LEAST_PLAIN:
+        return None
+    stationary(matrix / matrix.sum(axis=1, keepdims=True), shares := np.empty(len(matrix)))
+    return shares
 
 
 def class_shares(matrix: Matrix, structure: Structure) -> Floats:
     """Return each state's stationary probability within its own class; 0 if it is transient."""
+    if (plain := plain_shares(matrix)) is not None:
+        return plain
     shares = structure.closed[structure.class_of].astype(np.float64)
     states, bounds = structure.grouped(structure.closed & (structure.sizes > 1))
     grouped = block(matrix, states, states)
