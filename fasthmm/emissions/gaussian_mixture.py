@@ -83,6 +83,7 @@ class GaussianMixture(Mixture):
     # Its parameters are plain arrays, unlike those of other mixtures.
     arrays, with_arrays, permuted = Family.arrays, Family.with_arrays, Family.permuted
     flat, from_flat, sorted = Family.flat, Family.from_flat, Family.sorted
+    at_limit, pivots = Family.at_limit, Family.pivots
     is_blank = False
 
     def entries(self, names: Sequence[Any] | None) -> Iterator[Entry]:

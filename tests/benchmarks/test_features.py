@@ -27,7 +27,7 @@ REASONS = {
     "it hands back a stored value, or one line's arithmetic on some": [
         *("*.n_states", "MarkovChain.states", "MarkovChain.transmat", "Fit.aic", "Fit.bic"),
         *("Selection.best", "Evaluation.accuracies", "*HMM.covars_", "*HMM.means_"),
-        "CRF.extra_repr",
+        *("CRF.extra_repr", "TaggedCorpus.sources"),
     ],
     "it is only raised": ["*Error", "FitWarning"],
     "its time is that of Dask's connection": ["fasthmm.distributed.tagging.connect"],

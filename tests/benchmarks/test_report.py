@@ -95,7 +95,8 @@ def test_publishing_rewrites_every_table_and_plot_and_no_prose(tmp_path, name):
     assert "Some CPU" in after
     assert generated.sub("", before) == generated.sub("", after)
     drawn = {image.name for image in tmp_path.glob("images/*")}
-    assert drawn == set(re.findall(r"\(images/(.*?)\)", after))
+    by_examples = {f"{script.stem}.png" for script in DOCS.with_name("examples").glob("*.py")}
+    assert drawn == set(re.findall(r"\(images/(.*?)\)", after)) - by_examples
 
 
 def test_no_page_is_published_without_all_its_cells_and_peers(tmp_path, capsys):

@@ -83,9 +83,10 @@ class ParquetWriter(RecordWriter):
             with _fitting_columns(self.source.source):
                 sink.columns = _joined(list(map(self._kept_schema, self.origins(sink))))
         self._kept: Any = sink.columns
-        self._schema: Any = self._kept
+        schema: Any = self._kept
         for name, column in zip(self.added, self._columns(self._no_tokens(), 0), strict=True):
-            self._schema = self._schema.append(pa.field(name, column.type))
+            schema = schema.append(pa.field(name, column.type))
+        self._schema = schema
         if sink.is_empty and isinstance(sink, _ParquetSink):
             with _fitting_columns(self.source.source):
                 sink.open(self._schema, self._encodings())
