@@ -1,6 +1,7 @@
 """Every check and benchmark of the project. List them with ``python -m nox -l``."""
 
 import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,6 +10,9 @@ import nox
 
 ROOT = Path(__file__).resolve().parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")["project"]
+# Each worker holds PyTorch and spaCy, so there are at most four.
+EVERY_CORE = "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"
+PROMPT = "import sys\nfor line in sys.argv[1:]: exec(compile(line, 'README.md', 'single'))"
 
 nox.options.sessions = ["tests", "lint", "types"]
 nox.options.reuse_venv = "yes"
@@ -23,7 +27,7 @@ def install_project(session: nox.Session, extras: str) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests; arguments after -- go to pytest."""
     install_project(session, "bench")
-    session.run("python", "-m", "pytest", *session.posargs)
+    session.run("python", "-m", "pytest", *(session.posargs or EVERY_CORE))
 
 
 @nox.session(reuse_venv=False)
@@ -35,7 +39,7 @@ def floors(session: nox.Session) -> None:
     session.install("--editable", ".[bench]", *oldest)
     # Kernels compiled by this Numba must not displace those that the other sessions share.
     cache = {"NUMBA_CACHE_DIR": str(Path(session.create_tmp()).resolve())}
-    session.run("python", "-m", "pytest", *session.posargs, env=cache)
+    session.run("python", "-m", "pytest", *(session.posargs or EVERY_CORE), env=cache)
 
 
 @nox.session
@@ -72,12 +76,12 @@ def hmmlearn(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=False)
 def install(session: nox.Session) -> None:
-    """Install the wheel, then the git URL, outside the checkout, and run the main job from each."""
+    """Install the wheel, then the git URL, outside the checkout, and run the README from each."""
     with tempfile.TemporaryDirectory() as name, session.chdir(name):
         folder = Path(name)
-        for sample in ROOT.glob("examples/sample-*.txt"):
-            shutil.copy(sample, folder)
+        shutil.copytree(ROOT / "examples", folder / "examples")
         session.run("python", "-m", "venv", "venv")
+        readme_lines = re.findall(r"(?m)^>>> (.*)", (ROOT / "README.md").read_text("utf-8"))
         scripts = folder / "venv" / Path(session.bin).name
 
         def run(program: str, *arguments: str) -> str:
@@ -86,15 +90,17 @@ def install(session: nox.Session) -> None:
         session.run("python", "-m", "pip", "wheel", "--quiet", "--no-deps", str(ROOT))
         for source in str(next(folder.glob("*.whl"))), f"git+{ROOT.as_uri()}":
             run("python", "-m", "pip", "install", source)
-            run("fasthmm", "train", "sample-train.txt", "-o", "model.npz")
+            run("fasthmm", "train", "examples/sample-train.txt", "-o", "model.npz")
             Path("plain.txt").write_text("The dog sleeps.\n")
             for model in ["-m", "model.npz"], []:
                 if "The/D" not in run("fasthmm", "tag", "plain.txt", *model):
                     session.error(f"{source} did not tag a determiner")
-            scores = run("fasthmm", "eval", "sample-test.txt", "-m", "model.npz", "--json")
+            scores = run("fasthmm", "eval", "examples/sample-test.txt", "-m", "model.npz", "--json")
             counts, _ = json.JSONDecoder().raw_decode(scores, scores.index("{"))
             if counts["correct"] < 0.8 * counts["tokens"]:
                 session.error(f"{source} tags the sample badly: {counts}")
+            if "Log-likelihood -329.4603" not in run("python", "-c", PROMPT, *readme_lines):
+                session.error(f"{source} does not fit the README's earthquakes")
             run("python", "-m", "pip", "uninstall", "--yes", "fasthmm")
 
 

@@ -9,7 +9,6 @@ from benchmarks.jobs import clusters, files, processes
 from benchmarks.jobs.corpora import MADE_UP, TREEBANKS
 
 FILE_TOKENS = {"tokens": 10e6, "text": 6e6, "conllu": 4e6, "jsonl": 4e6, "parquet": 4e6}
-NUMBA = by.Contender("import numba", "numba")
 
 _RIVALS = by.TWO_THREADS, by.RUSTLING
 _streamed = partial(Cell, powers=(1, 0))  # linear time, and bounded memory
@@ -30,7 +29,7 @@ def cells(scale: float, seed: int) -> Iterator[Cell]:
     yield Cell(
         "files/sentence",
         processes.one_sentence,
-        [NUMBA],
+        [by.NUMBA],
         sizeless="it times the start of a process",
     )
     for size, n in ("100MB", 2e7), ("500MB", 1e8):

@@ -72,6 +72,11 @@ def _features() -> Iterator[Cell]:
         yield start_up(f"startup/warm/{name}", partial(processes.start_up, name), [by.SCALING])
         job = partial(processes.start_up, name, cold=True)
         yield start_up(f"startup/cold/{name}", job, turns=1)
+    for name, job in (
+        ("tag", partial(processes.one_sentence, cold=True)),
+        ("fit", processes.first_fit),
+    ):
+        yield start_up(f"first-run/{name}", job, [by.NUMBA], turns=2)
 
 
 def _hard_cases(scale: float) -> Iterator[Cell]:

@@ -26,6 +26,10 @@ _ESTIMATOR = """from {} import hmm
 model = hmm.CategoricalHMM(2)
 model.startprob_, model.transmat_, model.emissionprob_ = start, moves, emissions
 print(model.decode(X)[1])"""
+_FIT = """import sys, numpy as np, fasthmm
+counts = np.loadtxt(sys.argv[1], int, delimiter=",", skiprows=1)[:, 1]
+print(round(fasthmm.fit(counts, 3, fasthmm.emissions.Poisson()).log_likelihood, 2))"""
+_EARTHQUAKES = Path(__file__).resolve().parents[2] / "examples" / "earthquakes.csv"
 
 
 def _python(*arguments: str, cold: bool = False, output: int = subprocess.PIPE) -> str:
@@ -89,12 +93,21 @@ def resident_in_command(corpus: str, n_tokens: int, who: Contender) -> Call:
     return _resident(_python, *command, output=subprocess.DEVNULL)
 
 
-def one_sentence(who: Contender) -> Call:
+def one_sentence(who: Contender, cold: bool = False) -> Call:
     """Tag a sentence as a whole process, with the built-in model; the rival only imports Numba."""
     if who != OURS:
         return Call(partial(_python, "-c", "import numba"), expect(""))
     (source := scratch_folder() / "input").write_text("Time flies like an arrow.\n")
-    return Call(partial(_python, "-m", "fasthmm", "tag", str(source)), _check_tagged)
+    run = partial(_python, "-m", "fasthmm", "tag", str(source), cold=cold)
+    return Call(run, _check_tagged, remote=cold)
+
+
+def first_fit(who: Contender) -> Call:
+    """Fit the README's earthquakes in a process with no cache; the rival only imports Numba."""
+    if who != OURS:
+        return one_sentence(who)
+    run = partial(_python, "-c", _FIT, str(_EARTHQUAKES), cold=True)
+    return Call(run, expect("-329.46\n"), remote=True)
 
 
 def _check_tagged(output: str) -> None:

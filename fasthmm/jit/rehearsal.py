@@ -1,6 +1,7 @@
 """Compile on several cores. Numba takes one, so other processes fill the cache beside this one."""
 
 import contextlib
+import os
 import pickle
 import subprocess
 import sys
@@ -14,21 +15,30 @@ from fasthmm.jit.policy import on_compile
 #: A small job that picklable arguments describe, and that needs kernels which the real one will.
 Rehearsal: TypeAlias = Callable[[], object]
 
-_CHILD = "import pickle, sys; f = sys.stdin.buffer; sys.path = pickle.load(f); pickle.load(f)()"
+_CHILD = """import gc, pickle, sys
+gc.disable()
+sys.path = pickle.load(sys.stdin.buffer)
+pickle.load(sys.stdin.buffer)()"""
 
 
 @contextlib.contextmanager
 def _running(rehearsal: Rehearsal) -> Iterator[None]:
-    with tempfile.TemporaryFile() as task:
-        task.write(pickle.dumps(sys.path) + pickle.dumps(rehearsal))
-        task.seek(0)
-        command, nowhere = [sys.executable, "-P", "-c", _CHILD], subprocess.DEVNULL
-        child = subprocess.Popen(command, stdin=task, stdout=nowhere, stderr=nowhere)
-    try:
-        yield
-    finally:
-        child.terminate()
-        child.wait()
+    # The child may be ended at any time, so its temporary files go where this process clears them.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        (task := Path(folder, "task")).write_bytes(pickle.dumps(sys.path) + pickle.dumps(rehearsal))
+        with task.open("rb") as given:
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-c", _CHILD],
+                stdin=given,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | {"TMPDIR": folder},
+            )
+        try:
+            yield
+        finally:
+            child.terminate()
+            child.wait()
 
 
 @contextlib.contextmanager
