@@ -21,6 +21,7 @@ from tests.tagging.samples import pairs, tagged
 from tests.tagging.test_tokeniser import cut
 
 NOUNS = ["cat", "dog", "bird", "goat"]
+OPENINGS = ["He left.", "The end.", "Also we do.", "If so, go.", "Bob went.", "I know.", "One day."]
 
 
 def sentence(words, glued=lambda before, word: word in ".!"):
@@ -162,6 +163,16 @@ paragraphs = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 def test_no_paragraph_depends_on_another(texts, corpus):
     tokenise = taught(corpus).tokenise
     assert tokenise("\n\n".join(texts)) == [one for text in texts for one in tokenise(text)]
+
+
+def test_a_long_token_is_the_same_whatever_paragraph_comes_before():
+    tokenise, address = Tagger.english().tokenise, "http://example.com/" + "long-" * 20
+    texts = [f"{before} {address} {after}" for before in ("See", "Yes.") for after in OPENINGS]
+    alone = [sentence for text in texts for sentence in tokenise(text)]
+    for seed in range(20):
+        lead = "".join(random.Random(seed).choices("abcdefgh", k=8))
+        together = tokenise("".join(f"{lead}\n\n{text}\n\n" for text in texts))
+        assert [sentence for sentence in together if sentence != [lead]] == alone
 
 
 @pytest.mark.parametrize("corpus", [letters, ideographs])

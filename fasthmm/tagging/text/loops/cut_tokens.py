@@ -39,7 +39,7 @@ from fasthmm.tagging.text.loops.spelling import (
     spell_prose,
 )
 from fasthmm.tagging.text.loops.symbols import symbol_end
-from fasthmm.tagging.text.loops.tokens import BREAK, GLUED, SPACED, Tokens, shape_of
+from fasthmm.tagging.text.loops.tokens import BREAK, GLUED, LONG_KEY, SPACED, Tokens, shape_of
 
 _STRIP = 1024  # bytes
 _PAUSES, _BLANKS = tuple(b",."), tuple(b" \r\n")
@@ -296,7 +296,7 @@ def _cut_strip(
             key, any_loose = folded_key(keys, i, end), any_loose | loose
         at = np.uint64(n)
         tokens.starts[at], tokens.ends[at] = places[np.uint64(i)], places[np.uint64(end)]
-        tokens.keys[at] = key
+        tokens.keys[at] = key if end - i <= LONGEST_SPAN else LONG_KEY
         tokens.shapes[at], tokens.joints[at] = shape_of(letters, i, end), joint
         n += 1
         is_spaced = kind_of(letters[np.uint64(end)]) >= SPACE

@@ -12,6 +12,9 @@ from fasthmm.tagging.text.loops.spelling import KIND_BITS, kind_of
 # A FUSED token has turned out to be the rest of the word before it.
 GLUED, SPACED, BREAK, FUSED = range(4)
 
+# For tokens of over LONGEST_SPAN letters, whose folded key depends on the text before them.
+LONG_KEY = np.uint64(1)
+
 _SIZE_SHIFT = 10
 _LONG = 7  # letters, from which on a shape does not tell sizes apart
 
@@ -21,7 +24,7 @@ class Tokens(NamedTuple):
 
     starts: Array  # in bytes
     ends: Array
-    keys: Array  # folded, and of no use for a token of over LONGEST_SPAN letters
+    keys: Array  # folded, or LONG_KEY
     shapes: Array  # as `shape_of` packs them
     joints: Array  # this one has a last BREAK too, after the text
 
