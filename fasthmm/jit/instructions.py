@@ -64,6 +64,12 @@ def pop_bit(_: Any, bits: Any) -> Any:
 
 
 @instruction
+def count_bits(_: Any, bits: Any) -> Any:
+    """Count the bits that are set."""
+    return types.int64(types.uint64), lambda _, builder, __, arguments: builder.ctpop(*arguments)
+
+
+@instruction
 def copy_stride(_: Any, target: Any, i: Any, source: Any, j: Any) -> Any:
     """Do ``target[i : i + STRIDE] = source[j : j + STRIDE]`` on bytes."""
 

@@ -136,7 +136,7 @@ def annotate(
         # These are copies, since the table's arrays are borrowed and have room to spare.
         packed = [(table.data[row[0] : row[-1]].copy(), row - row[0]) for row in table.edges]
         return {
-            "text_id": table.text_ids(first),
+            "n_tokens": np.diff(table.bounds),
             "sentence": table.sentences.copy(),
             **dict(zip(strings, packed, strict=True)),
             "start": table.offsets[:, 0].copy(),
@@ -149,10 +149,12 @@ def annotate(
     opening = list(itertools.islice(groups, 2))
     n_threads = thread_count(n_jobs) if len(opening) > 1 or n_jobs == 0 else 1
     run_in_order(columns_of, itertools.chain(opening, groups), parts.append, n_threads)
-    return {
+    columns: Annotations = {
         name: (StringColumn if name in strings else np.concatenate)([own[name] for own in parts])
         for name in parts[0]
     }
+    n_tokens = columns.pop("n_tokens")
+    return {"text_id": np.repeat(np.arange(len(n_tokens)), n_tokens), **columns}
 
 
 def _groups(texts: Iterable[Any]) -> Iterator[tuple[int, list[str]]]:

@@ -6,10 +6,19 @@
 import numpy as np
 
 from fasthmm.arrays import Array
-from fasthmm.jit import kernel, uncounted
+from fasthmm.jit import inline, kernel, uncounted
+from fasthmm.jit.instructions import WINDOW, count_bits, low_bytes
 from fasthmm.tagging.formats.loops.output import put
 
 _PLUS = ord("+")
+_ONE = np.uint64(1)
+
+
+@inline
+def _characters_before(place: np.uint32, tails: Array) -> int:
+    window, rest = np.uint64(place // WINDOW), np.uint64(place % WINDOW)
+    near = count_bits(tails[window, 0] & (_ONE << rest) - _ONE)
+    return int(np.int64(place) - np.int64(tails[window, 1]) - near)
 
 
 @kernel
@@ -20,32 +29,35 @@ def locate_tokens(
     ends: Array,
     parts: Array,
     sentence_bounds: Array,
-    characters: Array,
+    tails: Array,
     offsets: Array,
     sentences: Array,
     text_bounds: Array,
 ) -> None:
     """Fill the last three arrays as `TokenTable` describes, for the texts that start at `openings`.
 
-    `characters` is scratch: it gets the number of characters before each byte, and before the end.
+    `tails` (n_windows, 2) is scratch. For each WINDOW of the text it gets a bit for each byte that
+    starts no character, and the number of such bytes before the window.
     """
-    count = characters[0] = np.int32(0)
-    for i in range(len(characters) - 1):
-        count = np.int32(count + (data[i] & 0xC0 != 0x80))
-        characters[i + 1] = count
+    count = 0
+    for window in range(len(tails)):
+        bits = low_bytes(data, window * WINDOW, 0xBF) ^ low_bytes(data, window * WINDOW, 0x7F)
+        tails[window, 0], tails[window, 1] = bits, count
+        count += count_bits(bits)
     n = n_texts = base = number = 0
     for sentence in range(len(sentence_bounds) - 1):
         first, last = sentence_bounds[sentence], sentence_bounds[sentence + 1]
         if first == last:
             continue
         while n_texts < len(openings) and openings[n_texts] <= starts[first]:
-            text_bounds[n_texts], base, number = n, characters[openings[n_texts]], 0
+            text_bounds[n_texts], base, number = n, _characters_before(openings[n_texts], tails), 0
             n_texts += 1
         for word in range(first, last):
-            if parts[np.uint64(word)]:
-                offsets[np.uint64(n), 0] = characters[starts[np.uint64(word)]] - base
-                offsets[np.uint64(n), 1] = characters[ends[np.uint64(word)]] - base
-                sentences[np.uint64(n)] = number
+            at, i = np.uint64(n), np.uint64(word)
+            if parts[i]:
+                offsets[at, 0] = _characters_before(starts[i], tails) - base
+                offsets[at, 1] = _characters_before(ends[i], tails) - base
+                sentences[at] = number
                 n += 1
         number += 1
     for text in range(n_texts, len(text_bounds)):

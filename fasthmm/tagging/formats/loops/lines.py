@@ -30,15 +30,16 @@ def ends_line(byte: np.uint8) -> bool:
 @inline
 def after_mark(data: Array, i: int) -> int:
     """Step over a byte-order mark."""
+    # Here and in `next_line`, a branch lets the next line start before these bytes have been read.
     at = np.uint64(i)
-    return i + 3 * int((data[at] == 0xEF) & (data[at + 1] == 0xBB) & (data[at + 2] == 0xBF))
+    return i + 3 if data[at] == 0xEF and data[at + 1] == 0xBB and data[at + 2] == 0xBF else i
 
 
 @inline
 def next_line(data: Array, end: int) -> int:
     """Step over the line end at `end`."""
     at = np.uint64(end)
-    return end + 1 + int((data[at] == RETURN) & (data[at + 1] == LINE_FEED))
+    return end + 2 if data[at] == RETURN and data[at + 1] == LINE_FEED else end + 1
 
 
 @kernel

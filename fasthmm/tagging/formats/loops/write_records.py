@@ -11,13 +11,14 @@ import numpy as np
 
 from fasthmm.arrays import Array
 from fasthmm.jit import inline, kernel, subroutine, uncounted
+from fasthmm.jit.instructions import WINDOW, low_bytes, pop_bit
 from fasthmm.tagging.formats.loops.output import Spans, put, put_number, put_one, put_share
 
 Table: TypeAlias = tuple[Array, Array, Array, Array, Array, Array]  # the fields of a TokenTable
 
 _QUOTE = cast(int, np.int64(256))  # its place among the escapes
 
-_OPEN, _CLOSE, _COMMA, _APOSTROPHE = b"[],'"
+_OPEN, _CLOSE, _COMMA, _APOSTROPHE, _SPACE, _DOUBLE_QUOTE, _BACKSLASH = b"[],' \"\\"
 _FORMULA = np.isin(np.arange(256), list(b"=+-@"))  # what a spreadsheet would start to compute
 _NEEDS_QUOTES = np.isin(np.arange(256), list(b'",;|\t\r\n'))
 
@@ -37,12 +38,15 @@ def _put_escaped(out: Array, at: int, data: Array, start: int, end: int, escapes
 
 
 @inline
-def _next_escape(data: Array, i: int, escapes: Spans) -> int:
-    """Return where the next byte is that does not stand for itself; in JSON, padding is such."""
-    _, starts, ends = escapes
-    while ends[data[np.uint64(i)]] - starts[data[np.uint64(i)]] == 1:
-        i += 1
-    return i
+def _next_escape(data: Array, i: int) -> int:
+    """Return where the next byte is that JSON escapes, as it does padding."""
+    while True:
+        bits = low_bytes(data, i, _SPACE - 1)
+        bits |= low_bytes(data, i, _DOUBLE_QUOTE) ^ low_bytes(data, i, _DOUBLE_QUOTE - 1)
+        bits |= low_bytes(data, i, _BACKSLASH) ^ low_bytes(data, i, _BACKSLASH - 1)
+        if bits:
+            return i + pop_bit(bits)[0]
+        i += WINDOW
 
 
 @inline
@@ -69,7 +73,7 @@ def _put_json(
         at = put(out, at, data, start, end)
     else:
         at = _put_escaped(out, at, data, _int(start), _int(end), escapes)
-        clean[column] = _next_escape(data, _int(end), escapes)
+        clean[column] = _next_escape(data, _int(end))
     return put_one(out, at, escapes, _QUOTE)
 
 

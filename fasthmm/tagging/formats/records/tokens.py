@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Array, frozen
+from fasthmm.jit.instructions import WINDOW
 from fasthmm.tagging import buffers
 from fasthmm.tagging.formats.loops.gather_tokens import gather_strings, locate_tokens
 from fasthmm.tagging.formats.scanned import Scanned
@@ -64,9 +65,9 @@ class TokenTable(NamedTuple):
         n = int(np.count_nonzero(parts))
         offsets, sentences = buffers.empty((n, 2), np.int32), buffers.empty(n, np.int32)
         bounds = np.empty(len(scanned.openings) + 1, np.int32)
-        characters = buffers.empty(len(scanned.text) + 1, np.int32)
+        tails = buffers.empty((len(scanned.text) // WINDOW + 1, 2), np.uint64)
         words, found = (starts, ends, parts, batch.bounds), (offsets, sentences, bounds)
-        locate_tokens(batch.data, scanned.openings, *words, characters, *found)
+        locate_tokens(batch.data, scanned.openings, *words, tails, *found)
 
         columns = labelled.strings(names)
         size = len(batch.data) + sum(column.size + len(parts) for column in columns)
