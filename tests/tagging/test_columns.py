@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from fasthmm.tagging import FormatError, Reading, TaggedCorpus, Tagger, read_lexicon
+from fasthmm.tagging import FormatError, Reading, TaggedCorpus, Tagger, read_lexicon, tag_files
 from tests.tagging.samples import conllu, layered_tagger, pairs, sample_tagger, tagged
 
 CHUNKS = "-DOCSTART- -X- O\n\n# id = 1\nthe DT B-NP\ncat NN I-NP\n\n# # O\nnaps VBZ B-VP\n"
@@ -101,3 +101,11 @@ def test_a_lexicon_is_read(tmp_path):
 def test_a_bad_line_of_structure_is_skipped(tmp_path):
     found = tagged(tmp_path, b"# id = \xff\n\nWe x\n", word_column=1, skip_bad=True)
     assert found == b"We x PRON\n"
+
+
+@pytest.mark.parametrize("stray", ["The DT O\n\t\nWe PRP O\n", "The DT O\t\n\nWe PRP O\n"])
+def test_a_stray_tab_does_not_become_the_delimiter(tmp_path, stray):
+    (source := tmp_path / "a.txt").write_text(stray)
+    tag_files(sample_tagger(), source, tmp_path / "o.txt", Reading(word_column=1))
+    rows = [line.strip() for line in (tmp_path / "o.txt").read_text().splitlines()]
+    assert [len(row.split(" ")) for row in rows if row] == [4, 4]

@@ -475,3 +475,33 @@ def test_the_extension_chooses_commas_or_bars(tmp_path, source, target):
         "1",
         "We",
     ]
+
+
+@pytest.mark.parametrize("format", ["csv", "tsv", "parquet"])
+def test_half_of_a_surrogate_pair_is_a_bad_record_for_a_table(tmp_path, format):
+    (source := tmp_path / "a.jsonl").write_text('{"text": "We."}\n{"text": "Hi \\ud83d we"}\n')
+    with pytest.raises(FormatError, match="surrogate") as caught:
+        tag_files(sample_tagger(), source, tmp_path / "o", writing=Writing(format))
+    assert caught.value.line == 2
+    options = Reading(skip_bad=True), Writing(format)
+    assert tag_files(sample_tagger(), source, tmp_path / "o", *options).skipped == 1
+
+
+def test_an_open_quote_in_tsv_swallows_no_numbered_rows(tmp_path):
+    (source := tmp_path / "a.tsv").write_text('id\ttext\n1\t"Hi\n2\tfine\n3\tit is 5"\n4\tok\n')
+    tag_files(sample_tagger(), source, output := tmp_path / "o.jsonl", Reading(field="text"))
+    texts = [json.loads(line)["text"] for line in output.read_text().splitlines()]
+    assert texts == ['"Hi', "fine", 'it is 5"', "ok"]
+
+
+def test_a_bad_string_beside_the_text_names_its_row(tmp_path):
+    notes = pa.array([b"fine", b"\xff"]).view(pa.string())
+    pq.write_table(pa.table({"text": ["We.", "We."], "note": notes}), tmp_path / "a.parquet")
+    with pytest.raises(FormatError, match=r"a\.parquet.*2.*UTF-8"):
+        tag_files(sample_tagger(), tmp_path / "a.parquet", tmp_path / "o.csv")
+
+
+def test_an_array_of_json_is_named(tmp_path):
+    (source := tmp_path / "a.jsonl").write_text('[\n  {"text": "We."}\n]\n')
+    with pytest.raises(FormatError, match="JSON array"):
+        tag_files(sample_tagger(), source, tmp_path / "o.jsonl")

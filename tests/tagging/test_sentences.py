@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.jobs import prose
-from fasthmm.tagging import Tagger, evaluate_raw
+from fasthmm.tagging import Tagger, evaluate_raw, tag_files
 from fasthmm.tagging.formats import blocks, streams
 from fasthmm.tagging.text import running
 from fasthmm.tagging.text.corpus import Corpus, TaggedSentence
@@ -194,3 +194,17 @@ def test_f1_on_dev_splits(shared_data, treebank, tokens, sentences):
     figures = prose.figures(treebank, "dev")
     assert figures["tokens"] >= tokens
     assert figures["sentences"] >= sentences
+
+
+def test_a_block_that_ends_between_touching_sentences_keeps_that(tmp_path, monkeypatch):
+    def conllu(text):
+        (source := tmp_path / "a.txt").write_text(text)
+        tag_files(Tagger.english(), source, tmp_path / "o.conllu")
+        return (tmp_path / "o.conllu").read_text()
+
+    text = "It ends here.They go on.We do too. " * 200 + "The end."
+    whole = conllu(text + "\n")
+    monkeypatch.setattr(streams, "CHUNK_BYTES", 499)
+    monkeypatch.setattr(blocks, "CHUNK_BYTES", 499)
+    assert conllu(text) == whole
+    assert whole.count("SpaceAfter=No") == 5 * 200 + 1

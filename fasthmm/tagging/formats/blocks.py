@@ -2,6 +2,7 @@
 
 import codecs
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,9 @@ def read_blocks(
     is_inside = span is not None and span.start > 0
     if not is_inside:
         refuse_mismatch(head, format)
-    blocks = _cut(itertools.chain([head], chunks), format)
+    is_last = span is None or span.stop >= os.path.getsize(format.source)
+    tail = [b" "] * (format.cuts_anywhere and is_last)
+    blocks = _cut(itertools.chain([head], chunks, tail), format)
     first = next(blocks, b"")
     # Every span must learn the same from the file's start as a reader of the whole does.
     format.begin(_head(next(read_blocks(format)) if is_inside else first))

@@ -18,6 +18,7 @@ from fasthmm.tagging.formats.writer import Labelled, blank_line_after
 from fasthmm.tagging.text.batch import Batch, texts
 
 _HEADER = re.compile(r"(?i)(?:word|token|form)s? (?:(?:tag|label|chunk)s?|[ux]?pos|ner?|\w+_tags?)")
+_TABBED_ROW = re.compile(rb"\S *+\t[\t ]*+\S[^\r\n]*+")
 _SAMPLE = 5000  # rows
 
 
@@ -65,7 +66,8 @@ class Columns(Vertical):
         self.width = int(np.bincount(widths).argmax()) if len(widths) else 0
         if not self.width:
             return
-        self.delimiter = "\t" if b"\t" in head or self.width == 1 else " "
+        is_tabbed = 2 * len(_TABBED_ROW.findall(head)) > len(widths)
+        self.delimiter = "\t" if is_tabbed or self.width == 1 else " "
         word, tag = self._numbers()
         if word > self.width or tag > self.width + (not self.is_gold) or word == tag:
             wanted = "of tags" if word == tag else word if word > self.width else tag

@@ -74,7 +74,8 @@ class ConlluWriter(Writer):
             size += len(batch.data) + Strings(*batch[:3]).size + headings.size
             out = buffers.empty(size + _NEW_ROW_BYTES * len(batch.starts), np.uint8)
             surface = scanned.surface or Surface.plain(batch)
-            size = write_conllu(*batch, surface, *filling, headings, numbers, out)
+            next_block = len(scanned.text) if self.source.cuts_anywhere else -1
+            size = write_conllu(*batch, surface, *filling, headings, numbers, next_block, out)
         return out[:size].data
 
     def closing(self, ending: bytes) -> bytes:

@@ -64,6 +64,10 @@ class Format:
         Those that the output adds to a record, which the input must not have.
     as_written : bool
         Whether prose keeps the gaps inside its tokens, so that offsets hold.
+    allows_surrogates : bool
+        Whether the output can hold half of a UTF-16 pair.
+    cuts_anywhere : bool
+        Whether a block may end between tokens that touch. The file's end then gains a space.
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
@@ -79,6 +83,8 @@ class Format:
     head = b""
     added_fields: Sequence[str] = ()
     as_written = False
+    allows_surrogates = True
+    cuts_anywhere = False
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO
 
@@ -24,6 +25,7 @@ _KINDS = {
     list: "a list",
     dict: "an object",
 }
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _MAX_DEPTH = 64  # of a record that changes its format
 
 
@@ -166,6 +168,8 @@ class Jsonl(RecordFormat):
             except ValueError:  # Python itself writes NaN, and halves of surrogate pairs
                 value = json.loads(line.decode("utf-8-sig"))
         except json.JSONDecodeError as error:
+            if line.lstrip().startswith(b"["):
+                raise ValueError("this is a JSON array; put one object on each line") from None
             cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
             raise ValueError(f"this line is not a whole JSON object: {cause}") from None
         except RecursionError:
@@ -179,4 +183,6 @@ class Jsonl(RecordFormat):
             raise ValueError(missing(self.field, fields))
         if kind := _KINDS.get(type(text := fields[self.field])):
             raise ValueError(f"the field {self.field!r:.60} holds {kind}, and not text")
+        if text and not self.allows_surrogates and _SURROGATE.search(text):
+            raise ValueError("the text has half of a surrogate pair; write JSON Lines")
         return text

@@ -80,13 +80,13 @@ class Parquet(RecordFormat):
 
     def fields_of(self, records: Records) -> list[Fields]:
         """Convert each row to Python's values."""
-        return list(records.rows.cast(pa.schema(map(_spelled, self.schema))).to_pylist())
+        return _as_python(records.rows.cast(pa.schema(map(_spelled, self.schema))), records)
 
     def ids(self, records: Records) -> list[Any]:
         """Convert the ids alone."""
         if (name := self.id_field) is None:
             return super().ids(records)
-        return list(records.rows[name].cast(_spelled(self.schema.field(name)).type).to_pylist())
+        return _as_python(records.rows[name].cast(_spelled(self.schema.field(name)).type), records)
 
     def chosen(self, rows: Any, kept: list[int]) -> Any:
         """Join the runs of rows with these indices: Arrow's `take` lacks some types."""
@@ -160,6 +160,19 @@ def _spelled(field: Any) -> Any:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return field.with_type(pa.large_list(_spelled(kind.value_field)))
     return field
+
+
+def _as_python(rows: Any, records: Records) -> list[Any]:
+    """Convert the rows of a batch or of one column, and name the first that is not UTF-8."""
+    with contextlib.suppress(UnicodeDecodeError):
+        return list(rows.to_pylist())
+    found = []
+    for i, line in enumerate(records.lines):
+        try:
+            found += rows.slice(i, 1).to_pylist()
+        except UnicodeDecodeError:
+            raise FormatError("", line, "a string is not valid UTF-8; write Parquet") from None
+    return found
 
 
 def _is_utf8(texts: Any) -> bool:

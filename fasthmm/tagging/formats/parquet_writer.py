@@ -101,12 +101,6 @@ class ParquetWriter(RecordWriter):
         kept = [column.take(table.text_ids(0)) for column in self._kept_columns(records)]
         return pa.Table.from_arrays(kept + self._columns(table, first), schema=self._schema)
 
-    def escaped(self, output: Any) -> Any:
-        """Refuse halves of surrogate pairs, which Parquet's strings cannot hold."""
-        with _fitting_columns(self.source.source):
-            output.validate(full=True)
-        return output
-
     def _encodings(self) -> dict[str, Any]:
         """Choose cheap encodings for the text and its lists, which would be slow to compress.
 

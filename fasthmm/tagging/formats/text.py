@@ -28,6 +28,8 @@ _LIST_MARK = re.compile(r"\W*|\(?\w{1,4}[.)]|.*:")
 class Text(Format):
     """Sentences run on, and a blank line always ends one."""
 
+    cuts_anywhere = True
+
     def other_format(self, text: str, lines: list[str]) -> str | None:
         """Name the records or the markup that would otherwise pass for prose."""
         for name, pattern in _NOT_PROSE.items():

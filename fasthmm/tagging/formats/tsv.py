@@ -54,4 +54,8 @@ class Tsv(Csv):
         if quoted != plain:
             return quoted < plain
         rows = [row.written for row, _ in super().rows(sample) if isinstance(row, Row)]
+        cells = [line.rstrip().split(b"\t") for line in sample if line.strip()]
+        is_numbered = any(all(map(bytes.isdigit, column)) for column in zip(*cells, strict=False))
+        if is_numbered and len(list(filter(None, rows))) < len(cells):
+            return False  # a quote would swallow lines that have their own numbers
         return any(b'""' in row for row in rows) or not any(map(_BARE_QUOTE.match, rows))

@@ -95,6 +95,8 @@ class Job(NamedTuple):
         source = formats.named(self.reading.format)(self.source, self.reading, tagger.tokeniser)
         source.added_fields = self.writer.added_fields(self.reading.columns, self.writing)
         source.as_written = self.writer.gives_offsets
+        # An escape in a cell would shift the offsets.
+        source.allows_surrogates = self.writing.format == "jsonl" or not source.as_written
         return source
 
     def sink(self, file: BinaryIO) -> Sink:

@@ -96,11 +96,13 @@ def write_conllu(
     targets: Array,
     headings: Spans,
     numbers: Array,
+    next_block: int,
     out: Array,
 ) -> int:
     """Write sentences with their text, ranges and spacing; returns the number of bytes.
 
     Each starts with its string of `headings` and its number of `numbers`, which end its id.
+    `next_block` is the byte at which the token after the last one starts, or -1.
     """
     labels, firsts, lasts = cells
     token_starts, token_ends, parts = surface
@@ -120,9 +122,8 @@ def write_conllu(
         at += 1
         for i in range(first, last):
             following = i + parts[i]
-            joined = (
-                parts[i] and following < len(parts) and token_starts[following] == token_ends[i]
-            )
+            next_start = token_starts[following] if following < len(parts) else next_block
+            joined = parts[i] and next_start == token_ends[i]
             if parts[i] > 1:
                 at = put_number(out, at, i - first + 1)
                 out[at] = _DASH
