@@ -26,3 +26,4 @@ def claimed(path: Path) -> Iterator[None]:
         finally:
             with contextlib.suppress(OSError):
                 path.unlink()
+            fcntl.flock(file, fcntl.LOCK_UN)  # a fork may have the file open too

@@ -69,6 +69,7 @@ def kernel(function: Function, **options: Any) -> Function:
 
         compiled._cache = KernelCache(function)
         compiled.compile = compiled._cache.releasing()(compiled.compile)
+        compiled.is_cached = True
     return cast(Function, compiled)
 
 
@@ -110,15 +111,15 @@ def variant(*constants: object) -> Callable[[Function], Function]:
 
 
 @contextlib.contextmanager
-def on_compile(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` once if a kernel has to be compiled inside the block."""
+def on_compile(notify: Callable[[], None], cached_only: bool = False) -> Iterator[None]:
+    """Call `notify` once if a kernel has to be compiled inside the block, or one for our cache."""
     from numba.core import event
 
     pending = [notify]
 
     class Listener(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            while pending:
+        def on_start(self, start: Any) -> None:
+            while pending and (not cached_only or hasattr(start.data["dispatcher"], "is_cached")):
                 pending.pop()()
 
         def on_end(self, _: object) -> None:
