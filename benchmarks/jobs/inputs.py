@@ -223,7 +223,8 @@ class _Series(_Seeded):
     @cached_property
     def scores(self) -> tuple[Any, ...]:
         """The start, transitions and emissions of a CRF, on sequences of 20 steps."""
-        parts = np.log(self.start), np.log(self.moves), self.logs.reshape(-1, 20, 3)
+        logs = self.logs[: self.n - self.n % 20].reshape(-1, 20, 3)
+        parts = np.log(self.start), np.log(self.moves), logs
         return tuple(import_module("torch").tensor(part, requires_grad=True) for part in parts)
 
 
