@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from fasthmm.tagging import Tagger
     from fasthmm.training.baum_welch import baum_welch
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 __all__ = [
     "HMM",
