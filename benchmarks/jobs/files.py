@@ -55,7 +55,9 @@ class _Fresh:
         from fasthmm import Tagger
 
         self.tagger = Tagger.load(self._path)
-        if self.tagger.has_lemmas:  # they load on first use, and loading is left out
+        if getattr(
+            self.tagger, "has_lemmas", False
+        ):  # they load on first use, and loading is left out
             self.tagger.lemmatise([["a"]])
 
 
@@ -68,7 +70,7 @@ def files(corpus: str, format: str, n_tokens: int, who: Contender, lemmas: bool 
     source, output = (scratch_folder() / name for name in ("input", "output"))
     size, fresh = write_input(source, corpus, format, n_tokens), _Fresh(corpus)
 
-    writing = Writing(lemmas=lemmas and who != NO_LEMMAS)
+    writing = Writing(lemmas=True) if lemmas and who != NO_LEMMAS else Writing()
 
     def reset() -> None:
         output.unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """What to say of a fit that is valid but probably not what was wanted; None if all is well."""
 
 import functools
-import itertools
 
 import numpy as np
 
@@ -24,16 +23,15 @@ def _direction(size: int) -> Floats:
 def _twins(signatures: Floats) -> list[tuple[int, int]]:
     """Pairs of states whose rows agree. Sorting by a projection makes such rows neighbours."""
     size = signatures.shape[1]
-    places = np.einsum("km,m->k", signatures, _direction(size)).tolist()
-    neighbours = itertools.pairwise(sorted(range(len(places)), key=places.__getitem__))
+    places = np.einsum("km,m->k", signatures, _direction(size))
+    places = places[order := places.argsort(kind="stable")]
     # Rows that agree lie this close in the projection, with room for its rounding.
-    reach = 2 * _SAME * size
-    pairs = (
-        sorted((i, j))
-        for i, j in neighbours
-        if places[j] - places[i] < reach + 1e-9 * abs(places[i])
-    )
-    return [(i, j) for i, j in pairs if abs(signatures[i] - signatures[j]).max() < _SAME]
+    reach = 2 * _SAME * size + 1e-9 * max(-places.item(0), places.item(-1))
+    if not len(near := (places[1:] - places[:-1] < reach).nonzero()[0]):
+        return []
+    pairs = np.sort([order[near], order[near + 1]], axis=0)
+    agree = abs(signatures[pairs[0]] - signatures[pairs[1]]).max(axis=1) < _SAME
+    return list(zip(*pairs[:, agree].tolist(), strict=True))
 
 
 def _responses(shard: Sequences, model: HMM) -> Floats:

@@ -1,5 +1,6 @@
 """Tagged sentences as arrays of numbers: what training starts from."""
 
+import itertools
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -112,8 +113,8 @@ class Corpus:
     def of(cls, sentences: Iterable[TaggedWords]) -> "Corpus":
         """Number the words and tags of sentences, which are read once."""
         check_tagged(sentences)
-        words: dict[str, int] = {}
-        tags: dict[str, int] = {}
+        words: dict[str, int] = defaultdict(itertools.count().__next__)
+        tags: dict[str, int] = defaultdict(itertools.count().__next__)
         word_ids, tag_ids, starts, paragraphs = (array("q") for _ in range(4))
         contractions: Counter[tuple[str, tuple[str, ...]]] = Counter()
         contracted: list[tuple[int, int, str]] = []
@@ -121,9 +122,9 @@ class Corpus:
         layers: defaultdict[str, _Numbering] = defaultdict(_Numbering)
         for number, sentence in enumerate(sentences):
             starts.append(start := len(word_ids))
-            for word, tag in checked_pairs(sentence, number):
-                word_ids.append(words.setdefault(word, len(words)))
-                tag_ids.append(tags.setdefault(tag, len(tags)))
+            pairs = checked_pairs(sentence, number)
+            word_ids.fromlist([words[word] for word, _ in pairs])
+            tag_ids.fromlist([tags[tag] for _, tag in pairs])
             if isinstance(sentence, TaggedSentence):
                 _check_lengths(sentence, number)
                 if sentence.contractions:
@@ -136,7 +137,7 @@ class Corpus:
                     lemmas.add(sentence.lemmas, start)
                 for name, labels in sentence.layers.items():
                     layers[name].add(labels, start)
-            spaces.extend([-1] * (len(word_ids) - len(spaces)))
+            spaces.frombytes(b"\xff" * (len(word_ids) - len(spaces)))  # -1
         if not (n := len(word_ids)):
             raise ValueError("there are no tagged words to train on")
         first, opens_paragraph = np.zeros((2, n + 1), np.bool_)
@@ -169,6 +170,8 @@ def checked_pairs(sentence: TaggedWords, number: int) -> TaggedWords:
     """Return a sentence as a list, if it is made of (word, tag) pairs."""
     pairs = list(sentence)
     for pair in pairs:
+        if type(pair) is tuple and len(pair) == 2 and type(pair[0]) is type(pair[1]) is str:
+            continue  # the usual case, which `match` takes three times as long over
         match pair:
             case (str(), str()):
                 pass

@@ -45,7 +45,7 @@ def _next_escape(data: Array, i: int) -> int:
         bits |= low_bytes(data, i, _DOUBLE_QUOTE) ^ low_bytes(data, i, _DOUBLE_QUOTE - 1)
         bits |= low_bytes(data, i, _BACKSLASH) ^ low_bytes(data, i, _BACKSLASH - 1)
         if bits:
-            return i + pop_bit(bits)[0]
+            return i + _int(pop_bit(bits)[0])
         i += WINDOW
 
 
