@@ -70,8 +70,9 @@ def docs(session: nox.Session) -> None:
 def hmmlearn(session: nox.Session) -> None:
     """Run hmmlearn's own tests on our estimators, then on our kernels."""
     install_project(session, "test")
+    # scikit-learn's threads spin while they wait, which takes minutes beside the other checks.
     for mode in "aliased", "accelerated":
-        session.run("python", "-m", "tests.hmmlearn_suite", mode)
+        session.run("python", "-m", "tests.hmmlearn_suite", mode, env={"OMP_NUM_THREADS": "1"})
 
 
 @nox.session(reuse_venv=False)
