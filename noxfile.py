@@ -69,7 +69,7 @@ def docs(session: nox.Session) -> None:
 @nox.session
 def hmmlearn(session: nox.Session) -> None:
     """Run hmmlearn's own tests on our estimators, then on our kernels."""
-    install_project(session, "test")
+    session.install("--editable", ".", "hmmlearn==0.3.3", "pytest")
     # scikit-learn's threads spin while they wait, which takes minutes beside the other checks.
     for mode in "aliased", "accelerated":
         session.run("python", "-m", "tests.hmmlearn_suite", mode, env={"OMP_NUM_THREADS": "1"})
