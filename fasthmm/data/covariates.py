@@ -23,6 +23,20 @@ def covariate_names(on: Any) -> tuple[str, ...]:
     return names
 
 
+def described(names: Sequence[str]) -> list[str]:
+    """What a message calls these covariates."""
+    return [f"the covariate {name!r}" for name in names]
+
+
+def spanning(rows: Floats) -> Floats:
+    """At most C + 1 rows, which stand for the whole ones of `rows` (n, C) in `refuse_dependent`."""
+    rows = rows[~np.isnan(rows).any(axis=1)]
+    if len(rows) <= rows.shape[1]:
+        return rows
+    steps: Any = np.linalg.qr(rows - rows[0], mode="r")
+    return np.vstack([rows[0], rows[0] + steps / np.sqrt(len(rows))])
+
+
 def refuse_dependent(rows: Floats, names: Sequence[str]) -> None:
     """Refuse a column of `rows` (n, C) that is constant, or linear in those before it."""
     centred = rows - rows[:1]

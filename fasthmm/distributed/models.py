@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fasthmm.arrays import Bools
+from fasthmm.arrays import Bools, Floats
+from fasthmm.data.covariates import described, refuse_dependent, spanning
 from fasthmm.data.sequences import Sequences
 from fasthmm.distributed.shards import DaskCorpus, Shards, fields_of
+from fasthmm.emissions import Regression
+from fasthmm.emissions.columns import Block, blocks_of
 from fasthmm.errors import FitWarning, callers_level
 from fasthmm.fitting.runners import FINE, Course, Runners
 from fasthmm.fitting.separation import separated_moves
@@ -32,14 +35,35 @@ def _has_values(shard: Sequences) -> Bools:
     return np.ones(values.shape[1], bool) if missing is None else np.any(~missing, axis=0)
 
 
+def _spanning_covariates(shard: Sequences) -> Floats:
+    assert shard.covariates is not None
+    return spanning(shard.covariates)
+
+
+def _spanning_rows(shard: Sequences, block: Block) -> Floats:
+    return spanning(block.rows(shard.data.floats(slice(None))))
+
+
+def _refuse_useless_columns(model: HMM, corpus: DaskCorpus) -> None:
+    """A column may be empty, constant or collinear in some shards, but not in all together."""
+    columns = corpus.size().columns
+    if not (seen := corpus.total(_has_values)[: model.emissions.n_features]).all():
+        name = columns[seen.argmin()] if columns else int(seen.argmin())
+        raise ValueError(f"column {name!r} has no values in any shard; drop it")
+    if on := model._law.covariates:
+        refuse_dependent(np.vstack(corpus.each(_spanning_covariates)), described(on))
+    for block in blocks_of(model.emissions):
+        if isinstance(block.family, Regression):
+            rows = np.vstack(corpus.each(_spanning_rows, block))
+            block.family.refuse_open_slopes(rows, columns and columns[block.columns])
+
+
 def fitted(model: HMM, shards: Shards) -> HMM:
     """What ``fasthmm.fit(X, model).model`` is for all the shards together."""
     corpus = DaskCorpus(shards.persisted(shards.mapped(_checked, model)))
     corpus.refuse_weightless()
+    _refuse_useless_columns(model, corpus)
     size = corpus.size()
-    if not (seen := corpus.total(_has_values)[: model.emissions.n_features]).all():
-        name = size.columns[seen.argmin()] if size.columns else int(seen.argmin())
-        raise ValueError(f"column {name!r} has no values in any shard; drop it")
     start, stationary = first_start("auto", model.start, model.transitions, size.n_counted)
     like = model.unchecked(start=start, columns=size.columns, stationary=stationary)
     course = Course(like, corpus, Priors(stationary=stationary), None)

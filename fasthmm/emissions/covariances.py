@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fasthmm.arrays import Bools, Floats, frozen
-from fasthmm.data.observations import Observations, read_reals
 from fasthmm.inference import checks
 
 COVARIANCE_TYPES = ("spherical", "diag", "full", "tied")
@@ -31,14 +30,6 @@ def check_type(covariance_type: Any) -> None:
 def has_matrices(covariance_type: str) -> bool:
     """Whether this type has covariances between features."""
     return covariance_type in ("full", "tied")
-
-
-def read_for(covariance_type: str, X: Any) -> Observations:
-    """Check observations, for a reader that lets only independent features go missing singly."""
-    data = read_reals(X)
-    if data.missing is not None and has_matrices(covariance_type):
-        return data.whole_steps(f"covariance_type={covariance_type!r}")
-    return data
 
 
 def n_free(covars: Floats, covariance_type: str) -> int:

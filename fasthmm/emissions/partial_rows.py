@@ -36,7 +36,8 @@ class _Block(NamedTuple):
 class PartialRows:
     """The `rows` of `X` (n, D) that are partly NaN, under `means` (K, D) and their `whiteners`.
 
-    The `whiteners` (K, D, D) are those of `full_logs`. `whole` is `X` with such rows all NaN.
+    The `whiteners` (K, D, D) are those of `full_logs`; they have fewer rows if the last features
+    are given, and never missing. `whole` is `X` with such rows all NaN.
     """
 
     def __init__(self, X: Floats, rows: Bools, means: Floats, whiteners: Floats) -> None:

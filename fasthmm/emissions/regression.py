@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fasthmm.arrays import Array, Floats, Ints, frozen
 from fasthmm.data.context import Context
-from fasthmm.data.covariates import covariate_names, refuse_dependent
+from fasthmm.data.covariates import covariate_names, described, refuse_dependent
 from fasthmm.data.observations import Observations, read_reals
 from fasthmm.data.table import Table
 from fasthmm.emissions import covariances as compact
@@ -17,6 +17,7 @@ from fasthmm.emissions.family import Compiled, Range, Resident, Sums
 from fasthmm.emissions.gaussian import Gaussian, GaussianPrior
 from fasthmm.emissions.labels import Entry
 from fasthmm.emissions.moments import Moments
+from fasthmm.emissions.partial_rows import PartialRows, are_partial
 from fasthmm.inference import checks
 from fasthmm.inference.scratch import NO_ROWS
 from fasthmm.kernels.densities.regression import add_lags, regression_logs
@@ -138,7 +139,7 @@ class Regression(Compiled):
 
     def read(self, X: Any) -> Observations:
         """See `Family.read`."""
-        return compact.read_for(self.covariance_type, X)
+        return read_reals(X)
 
     def input_names(self, columns: Sequence[Any] | None, n_features: int) -> list[str]:
         """What to call each of the P inputs, if the observations are the `columns`."""
@@ -148,16 +149,42 @@ class Regression(Compiled):
 
     # The density and the fit.
 
+    def _partial_rows(self, X: Floats, gaps: bool) -> PartialRows | None:
+        """Under a covariance matrix, the rows of `X` that lack some observations, if any do.
+
+        Whitening ``y - coefficients @ inputs`` is linear in the whole row, as for a `Gaussian`.
+        """
+        if not gaps or self._noise.independent:
+            return None
+        if not (rows := are_partial(np.isnan(X[:, : self.n_features]))).any():
+            return None
+        # Any inputs would serve as the centre; typical ones cost no digits.
+        typical = np.mean(X[rows], axis=0, keepdims=True)
+        inputs = np.repeat(typical[:, self.n_features :], self.n_states, axis=0)
+        whiteners = self._noise._factors.scales
+        return PartialRows(
+            X,
+            rows,
+            np.hstack([self._means(typical)[0], inputs]),
+            np.concatenate([whiteners, -whiteners @ self.coefficients], axis=2),
+        )
+
     def fill_logs(self, X: Floats, gaps: bool, table: Floats) -> None:
         """See `Family.fill_logs`."""
         regression_logs(X, self.intercepts, self.coefficients, self._noise._each(), table)
+        if partial := self._partial_rows(X, gaps):
+            partial.fill_logs(self._noise._factors.constants, table)
 
     def added(self, sums: Sums, X: Floats, gaps: bool, posteriors: Floats) -> Sums:
-        """The moments of the ``whole`` rows and, under its number, of each feature's other rows."""
-        rows: dict[Any, Floats] = {"whole": X}
-        if gaps and self.n_features > 1:
+        """The moments of the ``whole`` rows and, under its number, of each feature's other rows.
+
+        Under a covariance matrix, a row is made whole by what each state expects of its gaps.
+        """
+        completed = self._partial_rows(X, gaps)
+        rows: dict[Any, Floats] = {"whole": completed.whole if completed else X}
+        if gaps and self.n_features > 1 and not completed:
             unseen = np.isnan(X[:, : self.n_features])
-            partial: Any = unseen.any(axis=1) & ~unseen.all(axis=1)
+            partial = are_partial(unseen)
             rows["whole"] = np.where(partial[:, np.newaxis], np.nan, X)
             for d in np.flatnonzero((~unseen[partial]).any(axis=0)).tolist():
                 kept = partial & ~unseen[:, d]
@@ -166,6 +193,8 @@ class Regression(Compiled):
             if key not in sums:
                 sums[key] = Moments(np.zeros((self.n_states, X.shape[1])), "full")
             sums[key].add(frozen(chosen, np.float64), gaps, posteriors)
+        if completed:
+            sums["whole"] = completed.added(sums["whole"], posteriors)
         return sums
 
     def _by_feature(self, statistics: dict[Any, Any]) -> Iterator[tuple[slice, Moments]]:
@@ -200,26 +229,30 @@ class Regression(Compiled):
     def resident(self, data: Observations, prior: Any) -> Resident | None:
         """See `Family.resident`."""
         gaps = data.missing
-        if gaps is not None and (gaps.any(axis=1) != gaps.all(axis=1)).any():
+        if gaps is not None and are_partial(gaps).any():
             return None
         learns = prior is None or "coefficients" not in prior.fixed
         noise = self._noise._each().shape, self._noise._rules(prior)
         return Resident(regression, (data.floats(slice(None)), gaps is not None, *noise, learns))
 
     def fittable_rows(self, table: Table) -> Floats:
-        """The coded rows that have nothing missing. It refuses those that leave a slope open."""
-        rows, n_features = self.read(self.coded(table)).floats(slice(None)), table.n_columns
+        """The coded rows that have nothing missing, which must leave no slope open."""
+        rows = self.read(self.coded(table)).floats(slice(None))
         rows = rows[~np.isnan(rows).any(axis=1)]
+        self.refuse_open_slopes(rows, table.columns)
+        return rows
+
+    def refuse_open_slopes(self, rows: Floats, columns: Sequence[str] | None) -> None:
+        """Refuse whole coded `rows` that are too few, or whose values depend on each other."""
         if len(rows) <= rows.shape[1]:
             raise ValueError(
                 f"X has {len(rows)} whole row(s) with known inputs, too few for this regression"
             )
-        lagged = self.input_names(table.columns, n_features)[len(self.on) :]
-        names = [f"the covariate {name!r}" for name in self.on] + lagged
-        names += [*map(table.column_name, range(n_features))]
+        n_features = (rows.shape[1] - len(self.on)) // (1 + self.lags)
+        names = described(self.on) + self.input_names(columns, n_features)[len(self.on) :]
+        names += [f"column {name!r}" for name in columns or range(n_features)]
         # With the inputs first, an observation that they fit exactly is the one that is named.
         refuse_dependent(np.roll(rows, -n_features, axis=1), names)
-        return rows
 
     def uninformed(self, table: Table, n_states: int) -> Self:
         """See `Family.uninformed`. Each state has the regression of all the data."""

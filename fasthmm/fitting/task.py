@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasthmm.arrays import Floats, is_sparse
-from fasthmm.data.covariates import refuse_dependent
+from fasthmm.data.covariates import described, refuse_dependent
 from fasthmm.data.table import Table
 from fasthmm.emissions import Categorical, Family, Gaussian, Regression
 from fasthmm.emissions.columns import parts_of
@@ -238,7 +238,7 @@ def task_of(
 
     held = _fixed_names(fixed, given, family) | (set() if isinstance(start, str) else {"start"})
     if shard.covariates is not None and "transitions" not in held:
-        refuse_dependent(shard.covariates, [f"the covariate {name!r}" for name in on])
+        refuse_dependent(shard.covariates, described(on))
     if not any(name.endswith(("emissions", "coefficients")) for name in held):
         for part, own in zip(parts_of(given.emissions), table.blocks or [table], strict=True):
             if isinstance(part, Regression) and not part.is_blank:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fasthmm.arrays import Floats
 from fasthmm.base import BaseHMM
-from fasthmm.data.observations import Observations
+from fasthmm.data.observations import Observations, read_reals
 from fasthmm.data.sequences import Sequences
 from fasthmm.emissions import covariances
 from fasthmm.estimator.auto import auto_prior
@@ -23,7 +23,10 @@ class NormalHMM(BaseHMM):
     _settings = (*BaseHMM._settings, "covariance_type", "n_mix")
 
     def _read(self, X: Any) -> Observations:
-        return covariances.read_for(self.covariance_type, X)
+        data, kind = read_reals(X), self.covariance_type
+        if data.missing is not None and covariances.has_matrices(kind):
+            return data.whole_steps(f"covariance_type={kind!r}")
+        return data
 
     def _means(self, *owners: int) -> Floats:
         means = self._array("means_", *owners, None)

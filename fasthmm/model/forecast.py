@@ -55,7 +55,8 @@ def last_rows(model: "HMM", table: Table) -> Floats:
             raise ValueError(
                 f"a forecast needs each sequence's last {family.lags} value(s), but "
                 f"{table.sequence_name(sequence)} lacks one in "
-                f"{table.column_name(columns.start + column)}"
+                f"{table.column_name(columns.start + column)}; end it before the gap, and "
+                "forecast more steps"
             )
     return tails
 

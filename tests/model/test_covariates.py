@@ -267,7 +267,7 @@ def test_a_vector_autoregression_ends_where_the_slope_is_zero(kind):
         covariances=np.ones((2, 2)),
     )
     X = HMM(START, MATRIX, truth).sample(400, 0)[0]
-    X[50], X[100 : 100 + 20 * (kind in ("diag", "spherical")) : 4, 1] = np.nan, np.nan
+    X[50], X[100:120:4, 1] = np.nan, np.nan
     fit = fasthmm.fit(X, 2, em.Regression(lags=2, covariance_type=kind), start="free")
     family = fit.model.emissions
     for name, values in family.arrays().items():
@@ -467,3 +467,49 @@ def test_a_collinear_covariate_is_named_in_a_run_from_a_model():
     data = draw(MODELS["regression"], 50)[0]
     with pytest.raises(ValueError, match="'x' is constant"):
         fasthmm.fit(data.assign(x=1.0), MODELS["regression"])
+
+
+@pytest.mark.parametrize("level", [0, 1e6])
+def test_a_partly_missing_row_has_the_density_of_what_was_seen(level):
+    rng = np.random.default_rng(0)
+    roots, slopes = rng.normal(size=(2, 3, 3)), rng.normal(size=(2, 3, 1))
+    matrices = roots @ roots.transpose(0, 2, 1) + np.eye(3)
+    intercepts = rng.normal(size=(2, 3)) - level * slopes[..., 0]
+    family = em.Regression(
+        "x", 0, "full", intercepts=intercepts, coefficients=slopes, covariances=matrices
+    )
+    y, x = rng.normal(size=(30, 3)), rng.normal(level, size=30)
+    y[rng.random(y.shape) < 0.4] = np.nan
+    y[np.isnan(y).all(axis=1), 0] = 1.0
+    data = pd.DataFrame(y, columns=[*"abc"]).assign(x=x)
+    for k in range(2):
+        expected = sum(
+            stats.multivariate_normal.logpdf(
+                row[seen], (intercepts[k] + slopes[k, :, 0] * z)[seen], matrices[k][seen][:, seen]
+            )
+            for row, z, seen in zip(y, x, ~np.isnan(y), strict=True)
+        )
+        staying = HMM(np.eye(2)[k], np.eye(2), family, [*"abc"])
+        assert staying.score(data) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("name", ["x", "z"])
+def test_a_covariate_must_vary_over_all_the_shards_but_not_in_each(name):
+    from fasthmm import distributed
+
+    truth = MODELS["all"]
+    shards = [draw(truth, 150, seed)[0].assign(**{name: seed}) for seed in range(2)]
+    expected = fasthmm.fit(shards, truth).log_likelihood
+    assert distributed.fit(truth, shards).score(shards) == pytest.approx(expected, abs=1e-5)
+    with pytest.raises(ValueError, match=f"'{name}' is constant"):
+        distributed.fit(truth, [shard.assign(**{name: 0.1}) for shard in shards])
+
+
+def test_covariates_that_are_collinear_over_the_shards_are_named():
+    from fasthmm import distributed
+
+    line = em.Regression([*"ab"], intercepts=[0, 1], coefficients=np.eye(2), covariances=[1, 1])
+    values = np.random.default_rng(0).normal(size=(3, 40, 2))
+    shards = [pd.DataFrame(own, columns=[*"ya"]).eval("b = 3 * a + 7") for own in values]
+    with pytest.raises(ValueError, match="'b' is collinear with the covariate 'a'"):
+        distributed.fit(HMM(START, MATRIX, line, ["y"]), shards)
