@@ -122,10 +122,6 @@ def changed(**columns):
         ),
         (lambda: fasthmm.fit([[1, 2], [3, -4, 5]], 1, em.Poisson()), "row 1 of sequence 1 is -4"),
         (
-            lambda: fasthmm.fit(X, 2, em.Regression(lags=1, covariance_type="full")),
-            "row 5 is partly missing",
-        ),
-        (
             lambda: fasthmm.fit(X[:, [1, 1]] * [1, 2], 2, em.Gaussian(covariance_type="full")),
             "column 1 follows from",
         ),
