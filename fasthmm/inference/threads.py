@@ -93,7 +93,9 @@ class _Run(Generic[Item, Result]):
         self._window = window
         self._in_turn = in_turn
         self._taking = threading.Lock()
-        self._progress = threading.Condition(threading.Lock())
+        # No Condition: it locks in Python code, where Ctrl-C can leave the lock held for good.
+        self._progress = threading.Lock()
+        self._sleepers: list[queue.SimpleQueue[None]] = []
         self._waiting: dict[int, Result | Exception] = {}
         self._taken = 0
         self._consumed = 0
@@ -129,12 +131,21 @@ class _Run(Generic[Item, Result]):
     def abandon(self) -> None:
         self.over = True
         with self._progress:
-            self._progress.notify_all()
+            self._wake_all()
 
     def _wait_until(self, ready: Callable[[], bool]) -> None:
-        if not ready():
+        while not ready():
+            bell: queue.SimpleQueue[None] = queue.SimpleQueue()
             with self._progress:
-                self._progress.wait_for(lambda: self.over or ready())
+                if self.over or ready():
+                    return
+                self._sleepers.append(bell)
+            bell.get()
+
+    def _wake_all(self) -> None:
+        for bell in self._sleepers:
+            bell.put(None)
+        self._sleepers.clear()
 
     def _deliver(self, index: int, outcome: Result | Exception) -> None:
         """Consume every outcome whose turn has come. The items' end arrives as a StopIteration."""
@@ -154,7 +165,7 @@ class _Run(Generic[Item, Result]):
                 except Exception as error:
                     self.error = error
                     self.over = True
-            self._progress.notify_all()
+            self._wake_all()
 
 
 def run_in_order(

@@ -181,8 +181,11 @@ def test_termination_leaves_the_old_output_and_no_draft(tmp_path):
         # More than a pipe holds, so this returns only once the command is at work.
         process.stdin.write(b"We fish .\n" * 300_000)
         process.terminate()
-        assert process.wait() == 143
-        process.stdin.raw.close()
+        try:
+            assert process.wait(60) == 143
+        finally:
+            process.kill()
+            process.stdin.raw.close()
     assert (tmp_path / "out").read_text() == "old"
     assert sorted(os.listdir()) == ["model", "out", "test.txt", "train.txt"]
 

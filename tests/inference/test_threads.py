@@ -1,8 +1,10 @@
+import itertools
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -11,6 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fasthmm
+from fasthmm.inference import threads
 from fasthmm.inference.threads import run_in_order, thread_count
 from tests.models import FAMILIES, assert_same_parameters, build, draw
 from tests.oracles import log, random_model
@@ -76,6 +79,35 @@ def test_ctrl_c_stops_an_hour_of_work_and_leaves_the_library_usable():
             assert float(process.communicate(timeout=60)[0]) == 0
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_ctrl_c_at_any_moment_ends_the_call_and_frees_every_thread(in_turn, monkeypatch):
+    monkeypatch.setattr(threads, "_pool", threads._Pool())
+    together, interrupted = threading.Barrier(3, timeout=30), []
+
+    def call(moment):
+        events = itertools.count()
+
+        def interrupt(frame, event, _):
+            # Python runs signal handlers as a function starts, and after a call into C.
+            if event in ("call", "c_return") and next(events) == moment:
+                raise KeyboardInterrupt
+
+        try:
+            sys.setprofile(interrupt)
+            run_in_order(time.sleep, [0, 1e-3, 0, 0] * 3, id, 3, in_turn)
+            sys.setprofile(None)
+        except KeyboardInterrupt:
+            interrupted.append(moment)
+
+    for moment in range(150):
+        run_in_order(lambda _: together.wait(), range(3), id, 3)
+        caller = threading.Thread(target=call, args=[moment], daemon=True)
+        caller.start()
+        caller.join(30)
+        assert not caller.is_alive()
+    assert len(interrupted) > 20
 
 
 def test_results_and_errors_come_in_order():
