@@ -191,9 +191,14 @@ class _Surface:
             yield _Direction([i, largest], [1.0, -1.0], self.centre[i] / 2)
 
     def step_along(self, direction: Floats, most: float) -> float:
-        """A step that bends the log-likelihood by about 1e-4: above rounding, and still local."""
-        peak, goal = self._peak, 1e-4 * self._unit
-        size = min(1e-4 * (abs(self.centre[direction != 0]).min() or 1e-3), most)
+        """A step that bends the log-likelihood by about 1e-4: above rounding, and still local.
+
+        Rounding passes for a bend, so the search comes down from the longest step, where there is
+        one, and the goal grows with the data, as the rounding does.
+        """
+        peak, goal = self._peak, max(1e-4 * self._unit, 1e-8 * self._shard.n_observed())
+        guess = 1e-4 * (abs(self.centre[direction != 0]).min() or 1e-3)
+        size = most / 50 if most < np.inf else guess
         for _ in range(12):
             try:
                 bend = abs(

@@ -442,17 +442,18 @@ def test_the_level_of_an_autoregression_leaves_its_slopes_errors_alone(level):
     assert raised.coefficients == pytest.approx(plain.coefficients, rel=5e-3)
 
 
-@pytest.mark.parametrize("shape", [3, 1e4, 1e6])
-def test_the_errors_of_a_narrow_distribution(shape):
+@pytest.mark.parametrize("n", [2000, 200_000])
+@pytest.mark.parametrize("shape", [3, 1e4, 1e5, 1e6])
+def test_the_errors_of_a_narrow_distribution(shape, n):
     rng = np.random.default_rng(0)
-    gamma = fasthmm.fit(rng.gamma(shape, 1 / shape, 2000), 1, em.Gamma())
+    gamma = fasthmm.fit(rng.gamma(shape, 1 / shape, n), 1, em.Gamma())
     a = gamma.model.emissions.shapes.item()
-    expected = np.sqrt(a / (a * special.polygamma(1, a) - 1) / 2000)
+    expected = np.sqrt(a / (a * special.polygamma(1, a) - 1) / n)
     assert gamma.standard_errors.emissions.shapes.item() == pytest.approx(expected, rel=5e-3)
-    beta = fasthmm.fit(rng.beta(shape, 2 * shape, 2000), 1, em.Beta())
+    beta = fasthmm.fit(rng.beta(shape, 2 * shape, n), 1, em.Beta())
     both = beta.model.emissions.flat()
     information = np.diag(special.polygamma(1, both)) - special.polygamma(1, both.sum())
-    expected = np.sqrt(np.linalg.inv(2000 * information)[0, 0])
+    expected = np.sqrt(np.linalg.inv(n * information)[0, 0])
     assert beta.standard_errors.emissions.alphas.item() == pytest.approx(expected, rel=5e-3)
 
 
