@@ -1,6 +1,7 @@
 """An estimator's `fit`: a start, the EM loop, and a usable model whatever happens."""
 
 import copy
+import math
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -128,6 +129,9 @@ class Trainer:
                 except ValueError as error:
                     errors.append(error)
                     continue
+                # Starts often differ in their numbering alone, and rounding must not choose.
+                if math.isclose(score, scores.max(), rel_tol=1e-13):
+                    score = scores.max()
                 if not best or score > scores.max():
                     best = run, dict(vars(estimator)), copy.deepcopy(vars(estimator.monitor_))
                 scores[index] = score

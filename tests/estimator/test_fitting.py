@@ -10,6 +10,7 @@ from scipy import sparse
 from fasthmm import ImpossibleSequenceError, hmm
 from fasthmm.base import ConvergenceMonitor
 from fasthmm.errors import FitWarning
+from fasthmm.estimator.trainer import Trainer
 from fasthmm.training.corpus import LocalCorpus
 from tests.models import (
     FAMILIES,
@@ -152,6 +153,15 @@ def test_restarts_keep_the_best_and_record_all(family):
     assert model.score(X) == model.init_scores_.max()
     assert model.random_state == 3
     assert_array_equal(model.init_scores_.copy(), model.fit(X).init_scores_)
+
+
+@pytest.mark.parametrize(("gain", "first_wins"), [(1e-13, True), (1e-9, False)])
+def test_rounding_does_not_choose_among_starts(gain, first_wins, monkeypatch):
+    X, scores = draw(build("poisson"), 100)[0], iter([-100, -100 + gain])
+    monkeypatch.setattr(Trainer, "final_score", lambda _: next(scores))
+    first, best = (blank("poisson", random_state=0, n_iter=1, n_init=n).fit(X) for n in (1, 2))
+    assert np.array_equal(best.lambdas_, first.lambdas_) == first_wins
+    assert best.init_scores_.argmax() == (0 if first_wins else 1)
 
 
 class Interrupting(ConvergenceMonitor):
