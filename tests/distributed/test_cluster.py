@@ -75,7 +75,8 @@ def test_a_first_worker_that_comes_late_is_checked_too():
         running = pool.submit(clusters.checked_compute, None)
         wait_for_tasks(empty, running)
         empty.scale(1)
-        with pytest.raises(ImportError, match="worker cannot import fasthmm"):
+        # Its first task or the poll of new workers may find it; the poll knows its address.
+        with pytest.raises(ImportError, match=r"worker (at \S+ )?cannot import fasthmm"):
             running.result(60)
 
 
