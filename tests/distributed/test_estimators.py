@@ -91,10 +91,12 @@ def test_workers_compile_into_one_cold_cache(tmp_path):
     cold = {"NUMBA_CACHE_DIR": str(tmp_path)}
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, env=cold, **options) as cluster, Client(cluster) as client:
-        first = distributed.fit(blank("categorical", **OPTIONS), shards)
-        client.restart()
-        second = distributed.fit(blank("categorical", **OPTIONS), shards)
+
+    def fit_on_new_workers():
+        with LocalCluster(n_workers=2, env=cold, **options) as cluster, Client(cluster):
+            return distributed.fit(blank("categorical", **OPTIONS), shards)
+
+    first, second = fit_on_new_workers(), fit_on_new_workers()
     assert list(tmp_path.rglob("*.nbc"))
     assert_same_parameters(first, blank("categorical", **OPTIONS).fit(X, lengths), 1e-12, 1e-15)
     assert_same_parameters(second, first, 0)
