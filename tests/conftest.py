@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import signal
 from pathlib import Path
@@ -17,6 +18,13 @@ settings.load_profile("seeded")
 os.environ.setdefault("MPLBACKEND", "Agg")
 # A background job ignores Ctrl-C, and so would the processes that the tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Fill librosa's cache first: Numba can corrupt a gufunc that two workers cache at once."""
+    if importlib.util.find_spec("librosa"):
+        importlib.import_module("librosa.core.pitch")
 
 
 @pytest.fixture(scope="session")
