@@ -1,18 +1,12 @@
 import pytest
 
+from tests.distributed.loopback import local_cluster
+
 
 @pytest.fixture(scope="session")
 def cluster():
     """Two worker processes on loopback. A nanny replaces a worker that a test kills."""
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        processes=True,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    ) as running:
+    with local_cluster(n_workers=2, processes=True) as running:
         yield running
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.distributed.loopback import local_cluster
 from tests.models import FAMILIES, build, draw
 from tests.tagging.samples import sample_tagger
 
@@ -16,16 +17,6 @@ import dask  # noqa: E402
 from fasthmm.distributed import cluster as clusters  # noqa: E402
 from fasthmm.distributed import decode, fit, score  # noqa: E402
 from fasthmm.distributed.tagging import tag_on_cluster  # noqa: E402
-
-
-def local_cluster(**options):
-    return distributed.LocalCluster(
-        host="127.0.0.1",
-        threads_per_worker=1,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        **options,
-    )
 
 
 @pytest.fixture(params=[fit, score, decode, tag_on_cluster])

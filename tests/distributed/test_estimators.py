@@ -6,12 +6,13 @@ import dask.array
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from numpy.testing import assert_array_equal
 
 from fasthmm import ImpossibleSequenceError, distributed
 from fasthmm.base import ConvergenceMonitor
 from fasthmm.distributed import shards as shards_module
+from tests.distributed.loopback import local_cluster
 from tests.models import FAMILIES, VARIANTS, assert_same_parameters, blank, build, draw, with_gaps
 
 LENGTHS = [30, 20, 50]
@@ -89,11 +90,9 @@ def test_a_worker_that_dies_midway_changes_nothing(client):
 def test_workers_compile_into_one_cold_cache(tmp_path):
     X, lengths, shards = data("categorical")
     cold = {"NUMBA_CACHE_DIR": str(tmp_path)}
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
     def fit_on_new_workers():
-        with LocalCluster(n_workers=2, env=cold, **options) as cluster, Client(cluster):
+        with local_cluster(n_workers=2, env=cold) as cluster, Client(cluster):
             return distributed.fit(blank("categorical", **OPTIONS), shards)
 
     first, second = fit_on_new_workers(), fit_on_new_workers()

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from fasthmm.cli import app
 from fasthmm.tagging import FormatError, Writing, tag_into_folder
+from tests.distributed.loopback import local_cluster
 from tests.tagging.samples import conllu, french_tagger
 
 distributed = pytest.importorskip("distributed")
@@ -86,13 +87,8 @@ def test_a_worker_may_die_midway(client, inputs):
 def test_workers_may_compile_into_one_cold_cache(inputs, tmp_path):
     cache = tmp_path / "cache"
     tokens = [path for path in inputs if path.suffix == ".tok"]
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "env": {"NUMBA_CACHE_DIR": str(cache)},
-    }
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        local_cluster(n_workers=2, env={"NUMBA_CACHE_DIR": str(cache)}) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         assert on_cluster(client, tokens, piece_bytes=2000) == local(tokens)
